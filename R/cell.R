@@ -1,0 +1,166 @@
+# A cell is one thing in the session that a turn changed. It holds the state that
+# the thing does not have now, so undo and redo are the same swap.
+
+cell_new <- function(name, action, other, read, write, mark = identity) {
+  cell <- new.env(parent = emptyenv())
+  cell$name <- name
+  cell$action <- action
+  cell$other <- other
+  cell$read <- read
+  cell$write <- write
+  # What must be the same for the thing to count as untouched since.
+  cell$mark <- function() mark(read())
+  cell_remember(cell)
+  cell$undone <- FALSE
+  cell
+}
+
+cell_remember <- function(cell) {
+  cell$expected <- cell$mark()
+}
+
+cell_is_untouched <- function(cell) {
+  identical(cell$mark(), cell$expected)
+}
+
+# Returns "", or the message of the error that stopped it.
+cell_swap <- function(cell) {
+  tryCatch(
+    {
+      current <- cell$read()
+      cell$other <- cell$write(cell$other, current)
+      cell$undone <- !cell$undone
+      ""
+    },
+    error = conditionMessage
+  )
+}
+
+# A state is `list()` for no binding, `list(value = )`, `list(active = )`, or
+# `list(promises = )` for one that is still a promise in that environment. Returns
+# `NULL` if the binding is as it was.
+binding_cell <- function(env, name, before, label) {
+  force(env)
+  force(name)
+  read <- function() {
+    if (!exists(name, env, inherits = FALSE)) {
+      list()
+    } else if (bindingIsActive(name, env)) {
+      list(active = activeBindingFunction(name, env))
+    } else if (env_binding_are_lazy(env, name)) {
+      list(promises = before$promises)
+    } else {
+      list(value = env[[name]])
+    }
+  }
+  write <- function(state, current) {
+    locked <- length(current) && bindingIsLocked(name, env)
+    if (locked) {
+      env_binding_unlock(env, name)
+      on.exit(if (length(state)) env_binding_lock(env, name))
+    }
+    if (length(current) && !(has_name(state, "value") && has_name(current, "value"))) {
+      rm(list = name, envir = env)
+    }
+    switch(
+      names(state) %||% "none",
+      value = assign(name, state$value, env),
+      active = makeActiveBinding(name, state$active, env),
+      promises = do.call(delayedAssign, list(name, as.symbol(name), state$promises, env))
+    )
+    current
+  }
+  now <- read()
+  lost <- has_name(before, "promises") && is.null(before$promises)
+  if (lost || identical(now, before)) {
+    return(NULL)
+  }
+  action <- if (!is.null(label) || (length(before) && length(now))) "changed" else if (length(now)) "created" else "removed"
+  cell_new(label %||% name, action, before, read, write, \(state) lapply(state, fingerprint))
+}
+
+# The value itself, or for what can change in place, what it holds now.
+fingerprint <- function(x, depth = 1) {
+  if (missing(x)) {
+    NULL
+  } else if (inherits(x, "data.table")) {
+    table_hash(x)
+  } else if (depth > max_follow_depth) {
+    x
+  } else if (is_followable(x) && !identical(x, globalenv())) {
+    names <- setdiff(sort(names(x), method = "radix"), c("self", "super"))
+    lapply(plain_bindings(x, names), fingerprint, depth + 1)
+  } else if (is_bare_list(x) && length(x) <= max_followed) {
+    list(attributes(x), lapply(x, fingerprint, depth + 1))
+  } else {
+    x
+  }
+}
+
+# All of a table but the indexes, which a mere query adds.
+table_parts <- function(table) {
+  attributes <- attributes(table)
+  kept <- setdiff(sort(names(attributes)), c("index", ".internal.selfref", "row.names"))
+  list(columns = .subset(table, seq_along(table)), attributes = attributes[kept])
+}
+
+table_hash <- function(table) {
+  hash(table_parts(table))
+}
+
+# The table is changed back in place, so that every name for it sees that.
+table_cell <- function(table, copy, label) {
+  force(table)
+  write <- function(state, current) {
+    previous <- data.table::copy(current)
+    table_fill(table, state)
+    previous
+  }
+  cell_new(label, "changed", copy, \() table, write, table_hash)
+}
+
+table_fill <- function(table, from) {
+  for (name in c("sorted", "index")) {
+    data.table::setattr(table, name, NULL)
+  }
+  extra <- setdiff(seq_along(table), seq_along(from))
+  if (length(extra)) {
+    data.table::set(table, j = extra, value = NULL)
+  }
+  # By place, since names may have been changed or repeated.
+  for (i in seq_along(from)) {
+    column <- if (i <= length(table)) i else paste0(".hal_column_", i)
+    data.table::set(table, j = column, value = list(.subset2(from, i)))
+  }
+  for (name in setdiff(union(names(attributes(table)), names(attributes(from))), c(".internal.selfref", "index", "names"))) {
+    value <- if (name == "row.names") .row_names_info(from, 0) else attr(from, name, exact = TRUE)
+    data.table::setattr(table, name, value)
+  }
+  data.table::setnames(table, names(from))
+}
+
+option_cell <- function(name, before) {
+  force(name)
+  write <- function(state, current) {
+    options(set_names(list(state), name))
+    current
+  }
+  cell_new(sprintf("options(%s)", name), "changed", before, \() getOption(name), write)
+}
+
+directory_cell <- function(before) {
+  cell_new("getwd()", "changed", before, getwd, \(state, current) setwd(state))
+}
+
+# `object.size()` reads every string, which takes long on a large table.
+object_bytes <- function(x) {
+  if (missing(x)) {
+    0
+  } else if (is.atomic(x)) {
+    length(x) * switch(typeof(x), raw = 1, logical = , integer = 4, complex = 16, 8)
+  } else if (is.list(x) && length(unclass(x)) <= 10000) {
+    sum(vapply(unclass(x), object_bytes, 0))
+  } else {
+    as.numeric(utils::object.size(x))
+  }
+}

@@ -1,0 +1,132 @@
+#' See what the agent did
+#'
+#' `hal_changes()` lists what the last turn changed, and prints the diffs of
+#' files. After a restart of R it lists the project's last checkpoint.
+#'
+#' `hal_script()` gives the R code that ran without error in this R session and
+#' was not undone. Edits to files, shell commands and calls to your own tools are
+#' not R code, and are not in it.
+#'
+#' `hal_audit()` lists each request to a model and each decision of the gate, with
+#' secrets taken out. It holds the newest 8 MiB; set `audit_file` in
+#' [hal_configure()] to keep it all.
+#'
+#' @param file A file to write the script to. It must not exist yet, unless
+#'   `hal_script()` wrote it.
+#' @returns `hal_changes()`: a data frame of `kind` (`"object"`, `"file"`,
+#'   `"command"` or `"tool"`), `name`, `action` and `undoable`.
+#'
+#'   `hal_script()`: the script as one string, invisibly if `file` is given.
+#'
+#'   `hal_audit()`: a data frame of `time`, `event` (`"request"` or
+#'   `"decision"`), `model`, `destination`, `bytes`, `tool`, `decision` and
+#'   `content`. For a request, `content` is the text that was new to that model,
+#'   and `bytes` is the size of the whole request.
+#' @seealso [hal_undo()]
+#' @export
+#' @examples
+#' hal_changes()
+#' hal_script()
+#' hal_audit()
+hal_changes <- function() {
+  record <- the$last %||% undo_next(force = FALSE, first = FALSE) %||% record_new()
+  dir <- record$files$dir
+  structure(
+    record_changes(record),
+    diffs = if (!is.null(dir) && dir.exists(dir)) checkpoint_diffs(dir),
+    class = c("hal_changes", "data.frame")
+  )
+}
+
+# Files that someone else changed during the turn are not the turn's changes.
+record_changes <- function(record) {
+  files <- Filter(\(file) !file$foreign, as.list(record$files$changes))
+  cells <- record$cells[!duplicated(vapply(record$cells, \(cell) cell$name, ""))]
+  others <- record$irreversible
+  column <- function(things, name, type = "") vapply(things, \(thing) thing[[name]], type)
+  list2DF(list(
+    kind = c(rep_along(cells, "object"), rep_along(files, "file"), column(others, "kind")),
+    name = column(c(cells, files, others), "name"),
+    action = c(column(c(cells, files), "action"), ifelse(column(others, "kind") == "object", "changed", "ran")),
+    undoable = c(rep_along(cells, TRUE), column(files, "undoable", NA), rep_along(others, FALSE))
+  ))
+}
+
+changes_line <- function(changes) {
+  names <- changes$name
+  long <- changes$kind == "command" & (nchar(names) > 40 | grepl("\n", names, fixed = TRUE))
+  names[long] <- paste0(substr(sub("\n.*", "", names[long]), 1, 37), "...")
+  names[changes$kind == "command"] <- paste0("`", names[changes$kind == "command"], "`")
+  phrase <- function(rows) {
+    groups <- split(names[rows], factor(changes$action[rows], c("created", "changed", "removed", "ran")), drop = TRUE)
+    text <- paste(names(groups), vapply(groups, listed, "", 5), collapse = "; ")
+    paste0(toupper(substr(text, 1, 1)), substring(text, 2))
+  }
+  paste(
+    c(
+      if (any(changes$undoable)) paste0(phrase(changes$undoable), ". hal_undo() reverts this."),
+      if (!all(changes$undoable)) paste0(phrase(!changes$undoable), ", which can't be undone.")
+    ),
+    collapse = " "
+  )
+}
+
+#' @export
+print.hal_changes <- function(x, ...) {
+  if (!nrow(x)) {
+    cat("The last turn changed nothing.\n")
+    return(invisible(x))
+  }
+  print.data.frame(x, right = FALSE, row.names = FALSE)
+  view <- view_new(settings_read(), "all")
+  diffs <- attr(x, "diffs")
+  for (name in intersect(x$name[x$kind == "file"], names(diffs))) {
+    view_block(view, list(tool = name, preview = list(title = "", body = diffs[[name]], diff = TRUE)), 200)
+  }
+  invisible(x)
+}
+
+script_header <- "# Written by hal_script()"
+
+#' @rdname hal_changes
+#' @export
+hal_script <- function(file = NULL) {
+  check_text(file, null = TRUE)
+  code <- unlist(lapply(the$script, \(turn) if (!isTRUE(turn$undone)) turn$code))
+  script <- structure(paste(c(script_header, trimws(code)), collapse = "\n\n"), class = "hal_script")
+  if (is.null(file)) {
+    return(script)
+  }
+  fail <- function(problem) {
+    hal_stop(c(sprintf("Can't write %s: %s", file, problem), i = "Choose another `file`."), "file", call = call)
+  }
+  call <- current_env()
+  if (dir.exists(file) || (isTRUE(file.size(file) > 0) && !identical(readLines(file, 1, warn = FALSE), script_header))) {
+    fail("it exists, and hal_script() did not write it.")
+  }
+  problem <- catch_cnd(writeLines(enc2utf8(script), file, useBytes = TRUE), c("warning", "error"))
+  if (!is.null(problem)) {
+    fail(conditionMessage(problem))
+  }
+  invisible(script)
+}
+
+#' @export
+print.hal_script <- function(x, ...) {
+  cat(text_visible(unclass(x)), "\n", sep = "")
+  invisible(x)
+}
+
+#' @rdname hal_changes
+#' @export
+hal_audit <- function() {
+  entries <- audit_entries()
+  column <- function(name, missing) vapply(entries, \(entry) entry[[name]] %||% missing, missing, USE.NAMES = FALSE)
+  text <- lapply(set_names(c("event", "model", "destination", "tool", "decision", "content")), column, NA_character_)
+  list2DF(c(
+    list(time = .POSIXct(column("time", NA_real_))),
+    text[1:3],
+    list(bytes = column("bytes", NA_real_)),
+    text[4:6]
+  ))
+}

@@ -1,0 +1,97 @@
+# Messages are plain text, never cli markup: they quote models, servers and
+# file names, whose braces must not be evaluated.
+
+hal_stop <- function(message, class, ..., call = caller_env()) {
+  abort(message, c(paste0("hal_error_", class), "hal_error"), ..., call = call)
+}
+
+hal_warn <- function(message, class) {
+  warn(message, c(paste0("hal_warning_", class), "hal_warning"))
+}
+
+hal_inform <- function(...) {
+  message(structure(
+    list(message = paste0(text_visible(paste0(...)), "\n"), call = NULL),
+    class = c("hal_message", "message", "condition")
+  ))
+}
+
+# The condition for an error that came from Rust.
+failure_condition <- function(failure, call) {
+  class <- c(paste0("hal_error_", failure$class), "hal_error")
+  message <- c(text_visible(failure$message), i = failure$hint)
+  call <- error_call(call)
+  if (!failure$transport) {
+    return(error_cnd(class, message = message, call = call, use_cli_format = TRUE))
+  }
+  error_cnd(
+    c(class[[1]], "hal_transport_error", "hal_error"),
+    message = "The request to the model failed.",
+    parent = error_cnd(class, message = message, use_cli_format = TRUE),
+    call = call
+  )
+}
+
+# Says what `x` is, never its value, which may be a secret.
+stop_argument <- function(x, arg, wanted, call) {
+  hal_stop(
+    c(
+      sprintf("`%s` must be %s.", arg, wanted),
+      x = sprintf("It is %s.", describe_value(x))
+    ),
+    "argument",
+    argument = arg,
+    call = call
+  )
+}
+
+is_text <- function(x) {
+  is_string(x) && nzchar(x)
+}
+
+is_number <- function(x, min = 0, whole = FALSE) {
+  is.numeric(x) &&
+    length(x) == 1 &&
+    !is.na(x) &&
+    x >= min &&
+    (!whole || (x <= .Machine$integer.max && x == trunc(x)))
+}
+
+is_names <- function(x) {
+  is.character(x) && !anyNA(x) && all(nzchar(x))
+}
+
+checker <- function(test, wanted) {
+  function(x, null = FALSE, arg = caller_arg(x), call = caller_env()) {
+    if (missing(x)) {
+      hal_stop(sprintf("`%s` is missing. Give %s.", arg, wanted), "argument", argument = arg, call = call)
+    }
+    if (!(null && is.null(x)) && !test(x)) {
+      stop_argument(x, arg, wanted, call)
+    }
+  }
+}
+
+check_string <- checker(is_string, "one string")
+check_text <- checker(is_text, "one non-empty string")
+check_names <- checker(is_names, "a character vector with no missing or empty value")
+check_flag <- checker(is_bool, "TRUE or FALSE")
+check_function <- checker(is.function, "a function")
+check_list <- checker(is.list, "a list")
+check_count <- checker(\(x) is_number(x, 1, whole = TRUE), "a whole number, 1 or more")
+
+check_choice <- function(x, values, arg = caller_arg(x), call = caller_env()) {
+  if (!is_string(x, values)) {
+    stop_argument(x, arg, one_of(values), call)
+  }
+}
+
+one_of <- function(values) {
+  paste("one of", paste0("\"", values, "\"", collapse = ", "))
+}
+
+# "a, b, c and 4 more"
+listed <- function(x, most = 10) {
+  more <- if (length(x) > most) sprintf(" and %d more", length(x) - most)
+  paste0(paste(x[seq_len(min(length(x), most))], collapse = ", "), more)
+}

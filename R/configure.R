@@ -1,0 +1,151 @@
+#' Change or read the settings
+#'
+#' `hal_configure()` changes the settings that you give it and leaves the rest.
+#' A change holds from the next turn. Setting `x` lives in the option `hal.x`,
+#' so `options(hal.x = NULL)` restores its default.
+#'
+#' The variables `HAL_MODEL`, `HAL_BACKEND` and `HAL_ALLOWED_MODELS`
+#' (comma-separated) are the fallbacks for their settings. `hal_configure()`
+#' sets them too, so workers and renders started from this session follow it.
+#'
+#' @param use_colors Use colour where the console has it. Default `TRUE`.
+#' @param stream Show a reply as it arrives. Default `TRUE`.
+#' @param stream_speed How often the console is flushed: `"instant"`, `"fast"`,
+#'   `"medium"` (default) or `"slow"`.
+#' @param default_model A model id such as `"anthropic/claude-sonnet-5"`. See
+#'   [hal_adapter_openai()] for the prefixes.
+#' @param system_prompt Replaces the built-in prompt. `{user}` becomes your
+#'   login name.
+#' @param eval_denylist Functions that the model's code may never call, or
+#'   `FALSE` for no check. Unset, a default list asks first. See
+#'   `vignette("safety")`.
+#' @param credential_action What to do with a secret in text that is bound for
+#'   the model: `"redact"` (default), `"block"`, or `"warn"` and send it.
+#' @param eval_timeout Seconds that one piece of R code may run, or 0 for no
+#'   limit. Unset, it is 0 in an interactive session and 600 otherwise.
+#' @param prompt_timeout Seconds of silence from the model after which a request
+#'   fails. Default 300. Time in a tool or at a question does not count.
+#' @param prompt_timeout_cold,edit_in_place,do_retries,do_on_fail,verify Stored,
+#'   so that scripts written for hal 0.1.4 can set them. Nothing in this version
+#'   reads them.
+#' @param plot_vision Send the plots that the model draws back to it. Default
+#'   `TRUE`.
+#' @param permission_policy `"guarded"` (default) runs what is harmless or can be
+#'   undone, and asks about the rest. The others are `"auto-allow"`,
+#'   `"auto-deny"`, `"ask"`, or a function. See `vignette("safety")`.
+#' @param session_quiet Hide the notices about listed objects and captured
+#'   plots, and the footer. Default `FALSE`.
+#' @param init_quiet Hide the notice of where data is sent. Default `FALSE`.
+#' @param show_thoughts Show the model's reasoning. Default `FALSE`.
+#' @param backend `"copilot"`, `"claude"` or `"vscode"`: where a model id with no
+#'   prefix would go. This version has none of them, and such a turn is an error.
+#'   Setting it clears a `default_model` that has a prefix.
+#' @param quiet Don't report the changes.
+#' @param tools The names of the tools to offer. Default: all.
+#' @param max_steps The most requests in one turn. Default 50.
+#' @param allowed_models Patterns such as `"ollama/*"`. Nothing is sent to a
+#'   model that matches none. Default: any model.
+#' @param private Paths to keep from the model, as `.gitignore` patterns. A
+#'   `.halignore` file in the project adds to them.
+#' @param share_data What results may leave: `"all"` (default), each after your
+#'   `"review"`, or only the `"schema"`. See `vignette("data-governance")`.
+#' @param undo_limit The bytes that undo may hold. Default 1e9.
+#' @param undo_days Days that the old contents of files are kept for
+#'   [hal_undo()] after R ends. Default 7; 0 keeps none.
+#' @param audit_file A file that each entry of [hal_audit()] is appended to, as
+#'   JSON Lines.
+#' @returns `hal_configure()`: invisibly, a named list with one string for each
+#'   change. `hal_config()`: a list of all the values in effect, and
+#'   `current_user`.
+#' @export
+#' @examples
+#' hal_configure(max_steps = 20)
+#' hal_config()$max_steps
+#' options(hal.max_steps = NULL)
+hal_configure <- function(
+  use_colors = NULL,
+  stream = NULL,
+  stream_speed = NULL,
+  default_model = NULL,
+  system_prompt = NULL,
+  eval_denylist = NULL,
+  credential_action = NULL,
+  eval_timeout = NULL,
+  prompt_timeout = NULL,
+  prompt_timeout_cold = NULL,
+  edit_in_place = NULL,
+  do_retries = NULL,
+  do_on_fail = NULL,
+  verify = NULL,
+  plot_vision = NULL,
+  permission_policy = NULL,
+  session_quiet = NULL,
+  init_quiet = NULL,
+  show_thoughts = NULL,
+  backend = NULL,
+  quiet = FALSE,
+  tools = NULL,
+  max_steps = NULL,
+  allowed_models = NULL,
+  private = NULL,
+  share_data = NULL,
+  undo_limit = NULL,
+  undo_days = NULL,
+  audit_file = NULL
+) {
+  check_flag(quiet)
+  values <- Filter(Negate(is.null), mget(names(setting_rules)))
+  for (name in names(values)) {
+    setting_check(name, values[[name]])
+  }
+  if (!is.null(audit_file)) {
+    values$audit_file <- absolute_path(audit_file)
+  }
+  if (!is.null(backend) && is.null(default_model)) {
+    model <- getOption("hal.default_model") %||% setting_inherited("default_model", current_env())
+    if (is_text(model) && !is.null(adapter_for(model))) {
+      values["default_model"] <- list(NULL)
+    }
+  }
+  # The newest choice of a model wins, over `hal(model = )` too.
+  if (is.null(the$frozen) && !is.null(the$session) && any(c("backend", "default_model") %in% names(values))) {
+    the$session$model <- NULL
+  }
+
+  changes <- Map(setting_change, names(values), values)
+  if (!quiet && length(changes)) {
+    hal_inform(paste(changes, collapse = "\n"))
+  }
+  short <- c(use_colors = "colors", stream = "streaming", stream_speed = "speed", default_model = "model")
+  renamed <- names(changes) %in% names(short)
+  names(changes)[renamed] <- short[names(changes)[renamed]]
+  invisible(changes)
+}
+
+setting_change <- function(name, value) {
+  setting_write(name, value)
+  shown <- if (is.null(value)) {
+    "cleared, so that the backend is used"
+  } else if (is.function(value)) {
+    "your function"
+  } else if (name == "system_prompt") {
+    sprintf("%d characters", nchar(value, allowNA = TRUE))
+  } else if (length(value)) {
+    listed(value)
+  } else {
+    "none"
+  }
+  paste0(name, ": ", shown)
+}
+
+absolute_path <- function(path) {
+  file.path(normalizePath(dirname(path), "/", mustWork = FALSE), basename(path))
+}
+
+#' @rdname hal_configure
+#' @export
+hal_config <- function() {
+  settings <- settings_read()
+  settings$eval_denylist <- settings$eval_denylist %||% default_denylist
+  c(settings, list(current_user = current_user()))
+}

@@ -1,0 +1,39 @@
+#' @keywords internal
+#' @import rlang
+#' @importFrom R6 R6Class
+#' @useDynLib hal, .registration = TRUE
+"_PACKAGE"
+
+# All of the package's mutable state.
+the <- new.env(parent = emptyenv())
+# The agent behind `hal()`.
+the$session <- NULL
+# The user's adapters, newest first.
+the$adapters <- list()
+# The `HAL_*` variables that this process set for its children.
+the$exported <- list()
+# While a model's code runs, the settings and adapters that it can't change.
+the$frozen <- NULL
+# The snapshot of the outermost running turn.
+the$snapshot <- NULL
+# The turns that can be undone and redone, oldest first, and the last one.
+the$done <- list()
+the$undone <- list()
+the$last <- NULL
+# The code that has run, a record for each turn.
+the$script <- list()
+# The devices that a model's code opened and left open.
+the$own_devices <- integer()
+
+.onAttach <- function(libname, pkgname) {
+  if (interactive() && !isTRUE(getOption("hal.quiet_startup"))) {
+    packageStartupMessage(
+      "hal: ask with hal(\"...\"), take it back with hal_undo(). See ?hal."
+    )
+  }
+}
+
+# The library stays loaded: collecting a Rust object without it would crash R.
+.onUnload <- function(libpath) {
+  threads_stop()
+}

@@ -1,0 +1,142 @@
+#' Ask the agent
+#'
+#' Sends one turn of the session's conversation and shows the reply. The model
+#' runs R in the frame that you call from, sees the plots that it draws, reads
+#' and edits the project, runs shell commands and calls
+#' [your tools][hal_register_tool]. [hal_undo()] takes back what it changed.
+#'
+#' Choose a model first, with [hal_configure()]. Ctrl-C or Esc stops a turn, and
+#' the conversation goes on from there.
+#'
+#' @param ... The prompt: character vectors, joined by spaces.
+#' @param model Moves the conversation to this model; later turns stay on it.
+#' @param use_env Whether to add a list of your objects to the prompt: up to 30
+#'   names, with types, sizes and columns, and no values. `NULL` adds it if the
+#'   prompt names an object or a data frame's column. Everyday words such as `a`
+#'   and `all` count as names only in backticks or before `$`, `[` or `(`.
+#' @param reset Begin a new conversation first.
+#' @param inspect Send nothing, and return the session's state.
+#' @returns The reply's text, invisibly. If the request fails, an interactive
+#'   session shows why and gets `NULL`; otherwise it is a `hal_transport_error`.
+#'
+#'   With `inspect = TRUE`, a list of `active`, `model`, `turns` and `tools`.
+#' @export
+#' @examples
+#' hal(inspect = TRUE)
+#'
+#' \dontrun{
+#' hal_configure(default_model = "anthropic/claude-sonnet-5")
+#' df <- mtcars
+#' hal("Plot mpg vs wt and tell me what stands out")
+#' }
+hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALSE) {
+  check_text(model, null = TRUE)
+  check_flag(use_env, null = TRUE)
+  check_flag(reset)
+  check_flag(inspect)
+  settings <- settings_read()
+  if (inspect) {
+    return(session_state(settings))
+  }
+  prompt <- prompt_text(list2(...))
+  call <- current_env()
+  env <- caller_env()
+  endpoint <- endpoint_for(model %||% session_model(settings, reset), settings$backend, call)
+  if (reset) {
+    hal_reset()
+  }
+  agent <- session()
+  if (!is.null(model) && is.null(the$frozen)) {
+    agent$model <- model
+    agent$default_model <- settings$default_model
+  }
+  if (!settings$init_quiet && !identical(agent$announced, endpoint$id)) {
+    agent$announced <- endpoint$id
+    host <- sub("^[a-z]+://([^/?#]*@)?([^/?#]*).*$", "\\2", endpoint$url, ignore.case = TRUE)
+    hal_inform("Prompts and tool results go to ", endpoint$id, " at ", host, ".")
+  }
+
+  objects <- objects_summary(prompt, env, use_env)
+  if (length(objects$matches) && !settings$session_quiet) {
+    hal_inform("Told the model the names and types of your objects (", listed(objects$matches, 5), ").")
+  }
+  prompt <- paste(c(prompt, objects$text), collapse = "\n\n")
+  outcome <- turn_run(agent, prompt, env, settings, endpoint, view_new(settings, "all"))
+  if (is.null(outcome$error)) {
+    return(invisible(outcome$text))
+  }
+  if (outcome$error$transport && is_interactive()) {
+    hal_inform("The request failed. ", outcome$error$message, "\n", outcome$error$hint)
+    return(invisible())
+  }
+  stop(failure_condition(outcome$error, call))
+}
+
+#' Begin a new conversation
+#'
+#' Forgets the history of [hal()], the model that `hal(model = )` chose and your
+#' "always" answers. What [hal_undo()] can take back stays.
+#'
+#' @param mode `NULL` or `"agent"`.
+#' @param tools Also drop the registered tools.
+#' @returns `NULL`, invisibly.
+#' @export
+#' @examples
+#' hal_reset()
+hal_reset <- function(mode = NULL, tools = FALSE) {
+  check_choice(mode %||% "agent", "agent", "mode")
+  check_flag(tools)
+  if (isTRUE(the$session$busy)) {
+    stop_busy()
+  }
+  the$session <- agent_new(tools = if (!tools) the$session$tools)
+  invisible()
+}
+
+# One conversation and what belongs to it.
+agent_new <- function(tools = NULL, model = NULL) {
+  agent <- new.env(parent = emptyenv())
+  agent$conversation <- conversation_new()
+  agent$tools <- tools %||% list()
+  agent$model <- model
+  agent$busy <- FALSE
+  agent
+}
+
+session <- function() {
+  the$session <- the$session %||% agent_new()
+}
+
+# The model of `hal(model = )` holds until the default is changed.
+session_model <- function(settings, reset = FALSE) {
+  agent <- the$session
+  chosen <- if (!reset && identical(agent$default_model, settings$default_model)) agent$model
+  chosen %||% settings$default_model
+}
+
+session_state <- function(settings) {
+  agent <- the$session
+  list(
+    active = !is.null(agent),
+    model = session_model(settings),
+    turns = if (is.null(agent)) 0L else as.integer(conversation_turns(agent$conversation)),
+    tools = as.character(names(agent$tools))
+  )
+}
+
+prompt_text <- function(parts, call = caller_env()) {
+  for (part in parts) {
+    if (!is.character(part) || anyNA(part)) {
+      stop_argument(part, "...", "text with no missing value", call)
+    }
+  }
+  prompt <- paste(enc2utf8(as.character(unlist(parts))), collapse = " ")
+  if (!grepl("[^[:space:]]", prompt, useBytes = TRUE)) {
+    hal_stop(c("The prompt is empty.", i = "Give it as text in `...`."), "argument", argument = "...", call = call)
+  }
+  iconv(prompt, "UTF-8", "UTF-8", sub = "byte")
+}
+
+stop_busy <- function(call = caller_env()) {
+  hal_stop(c("A turn is running.", i = "Call this once the turn has ended."), "busy", call = call)
+}

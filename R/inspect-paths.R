@@ -1,0 +1,151 @@
+# Works out the strings that code builds, as far as can be done without running it.
+
+# Stands for the part of a string that is not known.
+unknown_part <- "\001"
+max_constant_length <- 1000
+
+path_builders <- words("file.path paste paste0 sprintf here path glue glue_sql str_c str_glue c")
+
+# The strings that `x` may be, or `NULL`. A connection counts as its path, and the
+# console as `""`. In `scan$known` a variable is its strings, `TRUE` if it is a
+# function that the code defined, and otherwise `NA`.
+constant <- function(x, scan) {
+  value <- if (is.character(x)) {
+    x
+  } else if (is.symbol(x)) {
+    name <- as.character(x)
+    as_constant(if (nzchar(name)) scan$known[[name]] %||% peek(name, scan$frames))
+  } else if (is.call(x)) {
+    constant_call(x, scan)
+  }
+  if (length(value) && length(value) <= max_constant_length && !anyNA(value) && all(validEnc(value))) {
+    as.vector(value)
+  }
+}
+
+as_constant <- function(value) {
+  if (is.character(value)) {
+    value
+  } else if (inherits(value, "connection") && unclass(value) %in% getAllConnections()) {
+    about <- summary(getConnection(value))
+    if (about$class %in% file_connections) about$description else if (about$class %in% c("terminal", "textConnection")) ""
+  }
+}
+
+constant_call <- function(x, scan) {
+  head <- if (is_call(x[[1]], "::")) x[[1]][[3]] else x[[1]]
+  if (!is.symbol(head)) {
+    return(NULL)
+  }
+  name <- as.character(head)
+  named <- function(argument, default) if (is.null(x[[argument]])) default else piece(x[[argument]], scan)
+  pieces <- function(drop = character()) {
+    arguments <- as.list(x)[-1]
+    lapply(unname(arguments[!names2(arguments) %in% drop]), piece, scan)
+  }
+  joined <- function(sep, first = list()) {
+    parts <- c(first, pieces(c("sep", "collapse", "fsep")))
+    # Recycling would miss pairs that nested loops make.
+    if (length(parts) && prod(lengths(parts)) <= max_constant_length) {
+      all <- do.call(paste, c(unname(expand.grid(parts, stringsAsFactors = FALSE)), sep = sep[[1]]))
+      if (is.null(x[["collapse"]])) all else paste(all, collapse = named("collapse", "")[[1]])
+    }
+  }
+  switch(
+    name,
+    file.path = ,
+    path = joined("/"),
+    paste = joined(named("sep", " ")),
+    paste0 = ,
+    str_c = joined(named("sep", "")),
+    here = joined("/", list(here_root())),
+    sprintf = if (length(x) > 1) constant_format(pieces()),
+    glue = ,
+    glue_sql = ,
+    str_glue = gsub("\\{[^}]*\\}", unknown_part, paste(unlist(pieces(".con")), collapse = "")),
+    c = unlist(pieces()),
+    getwd = scan$working_dir %||% getwd(),
+    tempdir = tempdir(),
+    tempfile = file.path(named("tmpdir", tempdir()), unknown_part),
+    stdout = ,
+    stderr = ,
+    nullfile = ,
+    textConnection = ,
+    rawConnection = "",
+    `$` = ,
+    `[[` = if (length(x) == 3 && is.symbol(x[[2]]) && (name == "$" || is_string(x[[3]]))) constant_field(x, scan),
+    if (name %in% c(file_connections, "(", "normalizePath", "path.expand", "path_expand", "SQL", "sql") && length(x) > 1) {
+      constant(x[[2]], scan)
+    }
+  )
+}
+
+piece <- function(x, scan) {
+  if (is_missing(x)) {
+    return(unknown_part)
+  }
+  if (is.numeric(x)) as.character(x) else constant(x, scan) %||% unknown_part
+}
+
+constant_format <- function(pieces) {
+  text <- pieces[[1]][[1]]
+  slots <- gregexpr("%[-+ 0#]*[0-9.]*[a-zA-Z]", text)
+  fills <- vapply(pieces[-1], \(values) if (length(values) == 1) values else unknown_part, "")
+  formats <- regmatches(text, slots)[[1]]
+  fills <- fills[seq_along(formats)]
+  regmatches(text, slots) <- list(ifelse(formats == "%s" & !is.na(fills), fills, unknown_part))
+  text
+}
+
+# `config$out`, where `config` is a plain list in the session.
+constant_field <- function(x, scan) {
+  name <- as.character(x[[2]])
+  if (is.null(scan$known[[name]]) && is_bare_list(peek(name, scan$frames))) {
+    as_constant(peek(name, scan$frames)[[as.character(x[[3]])]])
+  }
+}
+
+here_root <- function() {
+  if (isNamespaceLoaded("here")) {
+    return(getExportedValue("here", "here")())
+  }
+  dir <- getwd()
+  while (!length(list.files(dir, "^(\\.here|DESCRIPTION|\\.git|_quarto\\.yml|.*\\.Rproj)$", all.files = TRUE))) {
+    if (dirname(dir) == dir) {
+      return(getwd())
+    }
+    dir <- dirname(dir)
+  }
+  dir
+}
+
+# Paths as they will be after the `setwd()` calls before them.
+in_working_dir <- function(paths, scan) {
+  if (!is.null(paths) && !is.null(scan$working_dir)) {
+    relative <- nzchar(paths) & !grepl("^([/\\\\~\001]|[A-Za-z]:)", paths)
+    paths[relative] <- file.path(scan$working_dir, paths[relative])
+  }
+  paths
+}
+
+# Reports the strings that may be files. A "part" of a longer path is not one.
+scan_paths <- function(paths, scan, role) {
+  if (is.null(paths) || role == "part") {
+    return(invisible())
+  }
+  paths <- paths[!is.na(paths) & nzchar(paths) & nchar(paths, "bytes") < 1024]
+  paths <- in_working_dir(paths, scan)
+  partial <- grepl(unknown_part, paths, fixed = TRUE, useBytes = TRUE)
+  found(scan, role, paths[!partial])
+  found(scan, "read", unlist(lapply(paths[partial], existing_matches)))
+}
+
+# The files that a path with unknown parts could be.
+existing_matches <- function(path) {
+  if (!grepl(unknown_part, path, fixed = TRUE)) {
+    return(path)
+  }
+  if (!startsWith(path, unknown_part) && !startsWith(path, tempdir()) && lengths(gregexpr(unknown_part, path, fixed = TRUE)) <= 3) {
+    utils::head(Sys.glob(gsub(unknown_part, "*", path, fixed = TRUE)), max_constant_length)
+  }
+}

@@ -1,0 +1,311 @@
+# Reads a model's code without running any of it: what it calls, which files it
+# names, which objects it touches. Rust's gate judges the report.
+
+max_code_bytes <- 2^20
+max_source_depth <- 5
+
+# The parsed code, what the snapshot needs to know of it, and the gate's `report`.
+inspect_call <- function(tool, input, env, denylist) {
+  code <- ""
+  tryCatch(
+    {
+      code <- if (is.null(tool)) input$code else package_call(tool, input)
+      inspect_code(code, env, denylist)
+    },
+    error = function(error) {
+      problem <- if (inherits(error, "stackOverflowError")) "The code is nested too deeply." else conditionMessage(error)
+      list(report = list(code = if (is_string(code)) code else "", error = problem))
+    }
+  )
+}
+
+inspect_code <- function(code, env, denylist = NULL) {
+  if (!is_string(code) || nchar(code, "bytes") > max_code_bytes) {
+    stop("`code` must be one string of at most 1 MiB.", call. = FALSE)
+  }
+  exprs <- parse_code(code, keep_source = isTRUE(getOption("keep.source")))
+  if (!length(exprs)) {
+    stop("`code` is empty.", call. = FALSE)
+  }
+  scan <- new.env(parent = emptyenv())
+  scan$frames <- user_frames(env)
+  # What the code has assigned so far: see `constant()`.
+  scan$known <- list()
+  scan$own_list <- if (is.character(denylist)) sub("^.*::", "", denylist)
+  scan$depth <- 0
+  for (expr in exprs) {
+    scan_node(expr, scan)
+  }
+  if (isTRUE(scan$unknown_code) && any(c("eval", "eval_tidy", "eval_bare") %in% scan$called)) {
+    found(scan, "hits", "eval() on text that is not known in advance")
+  }
+
+  checks <- !isFALSE(denylist) && !identical(denylist, character())
+  some <- function(field, wanted = TRUE) I(if (wanted) unique(as.character(scan[[field]])) else character())
+  list(
+    code = code,
+    exprs = exprs,
+    env = env,
+    symbols = unique(scan$symbols),
+    assigned = scan$assigned,
+    called = scan$called,
+    report = list(
+      code = code,
+      blocking = some("blocking"),
+      forbidden = some("forbidden"),
+      hits = some("hits", checks),
+      lasting = some("lasting"),
+      writes = if (checks) unique(as.list(scan$writes)) else list(),
+      named = I(unique(c(character(), scan$named, scan$written))),
+      read = some("read"),
+      sourced = some("sourced", checks)
+    )
+  )
+}
+
+parse_code <- function(code, keep_source = FALSE) {
+  parse(text = gsub("\r\n", "\n", code, fixed = TRUE), keep.source = keep_source, encoding = "UTF-8")
+}
+
+# Grows the field in place: `c()` would make long code quadratic.
+found <- function(scan, field, values) {
+  all <- scan[[field]]
+  scan[[field]] <- NULL
+  all[length(all) + seq_along(values)] <- values
+  scan[[field]] <- all
+}
+
+# `role` is "read" inside a call that only reads its paths, and else "named".
+scan_node <- function(x, scan, role = "named") {
+  if (is.call(x)) {
+    scan_call(x, scan, role)
+  } else if (is.symbol(x)) {
+    name <- as.character(x)
+    if (nzchar(name)) {
+      found(scan, "symbols", name)
+      scan_paths(constant(x, scan), scan, role)
+      if (name %in% c(watched_functions, scan$own_list) && !name %in% everyday_names) {
+        scan_function_value(x, scan)
+      }
+    }
+  } else if (is.character(x)) {
+    scan_paths(x, scan, role)
+  }
+}
+
+scan_each <- function(parts, scan, role = "named") {
+  for (i in seq_along(parts)) {
+    if (!is_missing(parts[[i]])) {
+      scan_node(parts[[i]], scan, role)
+    }
+  }
+}
+
+scan_call <- function(x, scan, role) {
+  head <- x[[1]]
+  while (is_call(head, "(", n = 1)) {
+    head <- head[[2]]
+  }
+  if (is.symbol(head) && scan_syntax(as.character(head), x, scan, role)) {
+    return(invisible())
+  }
+  callee <- callee(head, scan)
+  if (is.symbol(head)) {
+    found(scan, "symbols", as.character(head))
+  } else if (is.null(callee) || is_call(head, ":::")) {
+    scan_node(head, scan)
+  }
+  arguments <- as.list(x)[-1]
+  if (is.null(callee)) {
+    return(scan_each(arguments, scan))
+  }
+  if (callee$name == "do.call" && scan_do_call(x, scan)) {
+    return(invisible())
+  }
+  judge_call(callee, x, scan)
+  if (callee$name %in% path_builders) {
+    scan_paths(constant(x, scan), scan, role)
+    role <- "part"
+  } else {
+    role <- if (grepl(reader_pattern, callee$name, perl = TRUE)) "read" else "named"
+  }
+  scan_each(arguments, scan, role)
+}
+
+# Handles the calls that are really syntax, and says whether this was one.
+scan_syntax <- function(name, x, scan, role) {
+  switch(
+    name,
+    `<-` = ,
+    `=` = ,
+    `<<-` = if (length(x) == 3) scan_assignment(x[[2]], x[[3]], scan),
+    `function` = scan_branch(list(x[[3]]), scan, lapply(as.list(x[[2]]), \(default) NA), as.list(x[[2]])),
+    `for` = {
+      scan_node(x[[3]], scan, "read")
+      found(scan, "assigned", as.character(x[[2]]))
+      scan_loop(list(x[[4]]), scan, set_names(list(constant(x[[3]], scan) %||% NA), as.character(x[[2]])))
+    },
+    `while` = ,
+    `repeat` = scan_loop(as.list(x)[-1], scan, list()),
+    `if` = ,
+    `switch` = for (i in seq_along(x)[-1]) scan_branch(as.list(x)[i], scan),
+    `$` = ,
+    `@` = {
+      scan_node(x[[2]], scan, "part")
+      scan_paths(constant(x, scan), scan, role)
+      if (is_call(x[[2]], c("baseenv", "asNamespace", "getNamespace")) || identical(x[[2]], quote(.BaseNamespaceEnv))) {
+        scan_function_value(as.character(x[[3]]), scan)
+      }
+    },
+    `::` = ,
+    `:::` = {
+      if (name == ":::" && identical(as.character(x[[2]]), "hal")) {
+        found(scan, "hits", "hal's own internals")
+      }
+      scan_function_value(x, scan)
+    },
+    `%>%` = ,
+    `%T>%` = ,
+    `%!>%` = scan_node(unpipe(x), scan, role),
+    `%<>%` = scan_assignment(x[[2]], unpipe(x), scan),
+    `{` = ,
+    `(` = ,
+    `+` = ,
+    `-` = ,
+    `*` = ,
+    `/` = ,
+    `:` = ,
+    `~` = scan_each(as.list(x)[-1], scan),
+    return(FALSE)
+  )
+  TRUE
+}
+
+unpipe <- function(x) {
+  right <- if (is.call(x[[3]]) && !is_call(x[[3]], c("::", "(", "function"))) x[[3]] else as.call(list(x[[3]]))
+  parts <- as.list(right)
+  if (is_call(right, "{") || any(vapply(parts, identical, NA, quote(.)))) {
+    return(call("{", x[[2]], right))
+  }
+  as.call(c(parts[1], list(x[[2]]), parts[-1]))
+}
+
+scan_assignment <- function(target, value, scan) {
+  known <- if (is_call(value, "function")) TRUE else constant(value, scan) %||% NA
+  # A path in a variable counts where the variable is used.
+  scan_node(value, scan, if (is.character(known)) "read" else "named")
+  if (is.symbol(value)) {
+    scan_function_value(value, scan)
+  }
+  if (is.call(target)) {
+    scan_each(as.list(target)[-1], scan)
+    known <- NA
+  }
+  name <- target_name(target)
+  if (!is.null(name)) {
+    scan$known[[name]] <- known
+    found(scan, "assigned", name)
+  }
+}
+
+# The `x` of `names(x$a)[1] <- `.
+target_name <- function(target) {
+  while (is.call(target) && length(target) > 1) {
+    target <- target[[2]]
+  }
+  if ((is.symbol(target) || is_string(target)) && nzchar(as.character(target))) as.character(target)
+}
+
+# Code that may or may not run. After it, what it assigned is not known.
+scan_branch <- function(parts, scan, locals = list(), defaults = list()) {
+  outer <- scan$known
+  first <- length(scan$assigned)
+  scan$known[names(locals)] <- locals
+  scan_each(c(defaults, parts), scan)
+  scan$known <- outer
+  scan$known[unique(scan$assigned[seq_along(scan$assigned) > first])] <- NA
+}
+
+# On its second round a loop sees what it assigned in the first.
+scan_loop <- function(parts, scan, locals) {
+  carried <- setdiff(as.character(unlist(lapply(parts, assigned_in))), names(locals))
+  scan_branch(parts, scan, c(locals, lapply(set_names(carried), \(name) NA)))
+}
+
+assigned_in <- function(x) {
+  if (!is.call(x) || !any(c("<-", "=", "<<-") %in% all.names(x))) {
+    return(NULL)
+  }
+  c(if (is_call(x, c("<-", "=", "<<-"))) target_name(x[[2]]), unlist(lapply(as.list(x), assigned_in)))
+}
+
+# `do.call(f, list(a, b))` is judged as `f(a, b)`.
+scan_do_call <- function(x, scan) {
+  parts <- call_arguments(x, c("what", "args"))
+  what <- constant(parts$what, scan)
+  head <- if (is_text(what)) as.symbol(what) else parts$what
+  if (is_call(parts$args, "list") && (is.symbol(head) || is.call(head))) {
+    scan_node(as.call(c(list(head), as.list(parts$args)[-1])), scan)
+    return(TRUE)
+  }
+  scan_function_value(parts$what, scan)
+  FALSE
+}
+
+# The function that the head of a call stands for, as its `name` and perhaps its
+# `package`. `NULL` for the user's own functions, and where it can't be known.
+callee <- function(head, scan) {
+  if (is_call(head, c("::", ":::"), n = 2)) {
+    return(list(name = as.character(head[[3]]), package = as.character(head[[2]])))
+  }
+  if (!is.symbol(head) && !is_text(head)) {
+    return(NULL)
+  }
+  name <- as.character(head)
+  value <- if (is.null(scan$known[[name]])) peek(name, scan$frames)
+  if (name %in% scan$own_list || !(is.function(value) || isTRUE(scan$known[[name]]))) {
+    return(list(name = name))
+  }
+  # It may be another name for a watched function.
+  home <- if (is.function(value)) environment(value) %||% .BaseNamespaceEnv
+  if (is.environment(home) && isNamespace(home)) {
+    candidates <- intersect(c(watched_functions, scan$own_list), names(home))
+    list(name = Find(\(other) identical(home[[other]], value), candidates) %||% name)
+  }
+}
+
+# A function that is handed on rather than called, so its arguments are unknown.
+scan_function_value <- function(x, scan) {
+  names <- constant(x, scan)
+  if (is.symbol(x) && is.null(names) && is_variable(as.character(x), scan)) {
+    return(invisible())
+  }
+  for (head in if (is.null(names)) list(x) else names) {
+    callee <- callee(head, scan)
+    if (!is.null(callee)) {
+      judge_call(callee, NULL, scan)
+    }
+  }
+}
+
+is_variable <- function(name, scan) {
+  if (!is.null(scan$known[[name]])) {
+    return(TRUE)
+  }
+  defined <- any(vapply(scan$frames, \(frame) exists(name, frame, inherits = FALSE), NA))
+  defined && !is.function(peek(name, scan$frames))
+}
+
+# The arguments of a call, matched to the first formal arguments of its function.
+call_arguments <- function(call, formals) {
+  arguments <- as.list(call)[-1]
+  arguments <- arguments[!vapply(arguments, is_missing, NA)]
+  names <- names2(arguments)
+  positional <- formals[cumsum(formals == "...") == 0]
+  partial <- pmatch(names, positional)
+  names[!is.na(partial)] <- positional[partial[!is.na(partial)]]
+  free <- setdiff(positional, names)
+  unnamed <- utils::head(which(names == ""), length(free))
+  names[unnamed] <- free[seq_along(unnamed)]
+  set_names(arguments, names)
+}

@@ -1,0 +1,86 @@
+# The calls into Rust. See src/rust/bindings for how values are converted.
+
+# nolint start: object_usage_linter. The `wrap__` symbols come from the library.
+conversation_new <- function() {
+  native(.Call(wrap__conversation_new))
+}
+conversation_turns <- function(conversation) {
+  native(.Call(wrap__conversation_turns, conversation))
+}
+conversation_note <- function(conversation, text) {
+  native(.Call(wrap__conversation_note, conversation, utf8(text)))
+}
+turn_start <- function(conversation, prompt, settings, call) {
+  native(.Call(wrap__turn_start, conversation, utf8(prompt), utf8(settings)), call)
+}
+turn_next <- function(turn, milliseconds) {
+  native(.Call(wrap__turn_next, turn, milliseconds))
+}
+turn_answer <- function(turn, id, value) {
+  native(.Call(wrap__turn_answer, turn, id, utf8(value)))
+}
+turn_cancel <- function(turn) {
+  native(.Call(wrap__turn_cancel, turn))
+}
+watchdog_arm <- function(watch) {
+  native(.Call(wrap__watchdog_arm, watch))
+}
+watchdog_disarm <- function() {
+  native(.Call(wrap__watchdog_disarm))
+}
+markdown_new <- function() {
+  native(.Call(wrap__markdown_new))
+}
+markdown_push <- function(markdown, text, last) {
+  native(.Call(wrap__markdown_push, markdown, text, last))
+}
+text_visible <- function(text) {
+  native(.Call(wrap__text_visible, utf8(text)))
+}
+audit_entries <- function() {
+  native(.Call(wrap__audit_entries))
+}
+checkpoint_swap <- function(dir, undo, force, call) {
+  native(.Call(wrap__checkpoint_swap, dir, undo, force), call)
+}
+checkpoint_diffs <- function(dir) {
+  native(.Call(wrap__checkpoint_diffs, dir))
+}
+checkpoints_saved <- function(store, working_dir, home, call) {
+  native(.Call(wrap__checkpoints_saved, utf8(store), utf8(working_dir), utf8(home)), call)
+}
+checkpoints_prune <- function(store, days, limit, latest) {
+  native(.Call(wrap__checkpoints_prune, utf8(store), days, limit, I(latest)))
+}
+lists_same <- function(first, second, places) {
+  native(.Call(wrap__lists_same, first, second, places))
+}
+list_release <- function(list) {
+  native(.Call(wrap__list_release, list))
+}
+threads_stop <- function() {
+  native(.Call(wrap__threads_stop))
+}
+# nolint end
+
+# Rust returns its errors as data.
+native <- function(result, call = NULL) {
+  if (inherits(result, "hal_failure")) {
+    stop(failure_condition(result, call))
+  }
+  result
+}
+
+utf8 <- function(x) {
+  if (is.character(x)) {
+    enc2utf8(x)
+  } else if (is.list(x)) {
+    if (!is.null(names(x))) {
+      names(x) <- enc2utf8(names(x))
+    }
+    x[] <- lapply(x, utf8)
+    x
+  } else {
+    x
+  }
+}

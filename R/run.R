@@ -1,0 +1,212 @@
+# Runs a model's code, or a user's function for it, in the live session.
+
+run_code <- function(turn, inspection) {
+  progress <- new.env(parent = emptyenv())
+  progress$done <- 0
+  progress$shapes <- character()
+  on.exit(snapshot_add_code(the$snapshot, inspection, progress$done))
+  answer <- run_watched(turn, inspection, printed = turn$printed, function() {
+    for (expr in inspection$exprs) {
+      eval_visibly(expr, turn$env, progress, turn$settings$share_data == "schema")
+      progress$done <- progress$done + 1
+    }
+  })
+  answer$outline <- paste(c(progress$shapes, answer$outline), collapse = "\n")
+  answer
+}
+
+run_function <- function(turn, tool, input) {
+  result <- NULL
+  body <- list(symbols = function_symbols(tool$fun), env = environment(tool$fun))
+  answer <- run_watched(turn, body, printed = NULL, function() {
+    result <<- tool_result(do.call(tool$fun, tool_arguments(tool, input), quote = TRUE))
+  })
+  answer$value <- result$value
+  answer$text <- if (length(result$text) || answer$failed || length(answer$guard)) {
+    paste(c(result$text, if (answer$failed) answer$problem, answer$guard), collapse = "\n")
+  }
+  answer$outline <- paste(c(result$shape, answer$outline), collapse = "\n")
+  answer
+}
+
+# Runs `work()` with its changes tracked, its plot captured and its time limited,
+# and returns the answer for Rust. With `printed`, a file, it is the model's own
+# code: its output goes there, and it can't change hal's settings.
+run_watched <- function(turn, code, printed, work) {
+  settings <- turn$settings
+  snapshot_before(the$snapshot, turn$env, code)
+  guard <- guard_begin(if (!is.null(printed)) settings)
+  on.exit(guard_end(guard))
+  ran <- run_captured(work, printed, settings, clock = turn$view$spins)
+  on.exit()
+  restored <- guard_end(guard)
+  changes <- snapshot_after(the$snapshot, code)
+  if (length(restored)) {
+    restored <- sprintf("The code changed hal's own settings, which were put back: %s.", listed(restored))
+    view_notice(turn$view, restored)
+  }
+  if (ran$interrupted) {
+    interrupt()
+    check_interrupt()
+  }
+
+  unseen <- if (ran$drew && settings$share_data == "schema") "[The user sees the plot, but keeps it local.]"
+  notes <- c(changes, ran$plot_note, restored)
+  list(
+    printed = printed,
+    text = paste(c(ran$problem, notes), collapse = "\n"),
+    outline = c(ran$outline, changes, unseen, restored),
+    failed = !is.null(ran$problem),
+    timed_out = ran$timed_out,
+    plot = ran$plot,
+    problem = ran$problem,
+    guard = restored
+  )
+}
+
+# Interrupts are held off outside `work()`, so that none can leave a sink, a hook
+# or the watchdog behind.
+run_captured <- function(work, printed, settings, clock) {
+  suspendInterrupts({
+    plots <- if (settings$plot_vision) plots_watch()
+    devices <- grDevices::dev.list()
+    sinks <- if (!is.null(printed)) sinks_open(printed)
+    watchdog_arm(list(seconds = min(settings$eval_timeout, 1e9), output = printed, clock = clock && isatty(stderr())))
+    release <- function() {
+      cause <- watchdog_disarm()
+      sinks_close(sinks)
+      plots_unwatch(plots)
+      cause
+    }
+    on.exit(release())
+    ended <- run_handled(work, console = !is.null(printed))
+    on.exit()
+    cause <- release()
+    # The watchdog's last interrupt may still be waiting.
+    if (!is.null(cause)) {
+      tryCatch(allowInterrupts(check_interrupt()), interrupt = identity)
+    }
+  })
+
+  timed_out <- !is.null(cause) && ended$how != "returned"
+  ran <- list(interrupted = ended$how == "interrupted" && !timed_out, timed_out = timed_out)
+  if (timed_out) {
+    ran$problem <- ran$outline <- if (cause == "time") {
+      sprintf("Error: The code timed out after %s s and was stopped. It may have had effects.", settings$eval_timeout)
+    } else {
+      "Error: The code printed over 2 GiB and was stopped. It may have had effects."
+    }
+  } else if (ended$how == "failed") {
+    ran$problem <- paste(c(paste("Error:", ended$message), ended$calls), collapse = "\n")
+    ran$outline <- paste(c(sprintf("Error: of class %s; its message stays local.", ended$class), ended$calls), collapse = "\n")
+  }
+  devices_settle(devices, plots, close = ended$how != "returned")
+  # Half a plot from code that failed would only mislead.
+  captured <- if (ended$how == "returned") plots_capture(plots, render = settings$share_data != "schema")
+  c(ran, list(drew = !is.null(captured), plot = captured$file, plot_note = captured$note))
+}
+
+# How `work()` ended. With `console`, messages and warnings join the output.
+run_handled <- function(work, console) {
+  calls <- NULL
+  depth <- NULL
+  start <- function() {
+    depth <<- sys.nframe()
+    work()
+    list(how = "returned")
+  }
+  tryCatch(
+    withCallingHandlers(
+      allowInterrupts(start()),
+      message = function(condition) {
+        if (console) {
+          cat(condition_text(condition), file = stderr())
+          tryInvokeRestart("muffleMessage")
+        }
+      },
+      warning = function(condition) {
+        # At `warn = 2` R makes it an error, at the place where it was raised.
+        if (console && getOption("warn") < 2) {
+          if (getOption("warn") >= 0) {
+            cat("Warning: ", condition_text(condition), "\n", sep = "", file = stderr())
+          }
+          tryInvokeRestart("muffleWarning")
+        }
+      },
+      error = function(condition) calls <<- call_stack(sys.calls(), depth)
+    ),
+    error = function(error) {
+      list(how = "failed", message = conditionMessage(error), class = class(error)[[1]], calls = calls)
+    },
+    interrupt = function(condition) list(how = "interrupted")
+  )
+}
+
+# cli ends its own messages' lines only when it prints them.
+condition_text <- function(condition) {
+  text <- paste(conditionMessage(condition), collapse = "\n")
+  if (inherits(condition, "rlang_message") && !endsWith(text, "\n")) paste0(text, "\n") else text
+}
+
+# The names of the functions that led to an error. Arguments are left out: after
+# `do.call()` they are the data itself.
+call_stack <- function(calls, depth) {
+  names <- vapply(calls[-seq_len(depth)], function(call) {
+    head <- call[[1]]
+    if (is.symbol(head) || is_call(head, c("::", ":::"))) deparse(head)[[1]] else "<function>"
+  }, "")
+  plumbing <- c("work", "eval_visibly", "withVisible", "eval", "do.call", "tool_result", "force", "<function>", "h", "stop")
+  signal <- "^(rlang:::?|cli::)?(\\.|abort|cli_abort|signal|with(One)?Restart|doWithOneRestart|tryCatch.|doTryCatch)"
+  names <- names[!names %in% plumbing & !grepl(signal, names)]
+  if (length(names) > 8) {
+    names <- c(names[1:4], "...", names[length(names) - 2:0])
+  }
+  if (length(names)) paste("Calls:", paste(names, collapse = " -> "))
+}
+
+# Evaluates one expression and prints its value as the console would. It drops
+# its own references to the value, or the user's next write would copy it.
+eval_visibly <- function(expr, env, progress, describe) {
+  result <- withVisible(eval(expr, env))
+  on.exit(list_release(result))
+  if (!result$visible || (inherits(result$value, "data.table") && table_is_quiet(result$value))) {
+    return(invisible())
+  }
+  if (describe) {
+    progress$shapes <- c(progress$shapes, paste("Value:", describe_object(result$value)))
+  }
+  holder <- new.env(parent = env)
+  holder$x <- result$value
+  on.exit(holder$x <- NULL, add = TRUE)
+  eval(quote(base::print(x)), holder)
+  invisible()
+}
+
+# After `:=` a table is visible, and it is the console that does not print it.
+table_is_quiet <- function(table) {
+  isNamespaceLoaded("data.table") && !data.table::shouldPrint(table)
+}
+
+sinks_open <- function(path) {
+  unlink(path)
+  sinks <- list(depth = sink.number(), messages = sink.number("message"), connection = file(path, "wb"))
+  sink(sinks$connection)
+  sink(sinks$connection, type = "message")
+  sinks
+}
+
+# The code may have opened sinks of its own, or closed any connection.
+sinks_close <- function(sinks) {
+  if (is.null(sinks)) {
+    return(invisible())
+  }
+  open <- getAllConnections()
+  sink(if (sinks$messages != 2 && sinks$messages %in% open) getConnection(sinks$messages), type = "message")
+  while (sink.number() > sinks$depth) {
+    sink()
+  }
+  ours <- sinks$connection
+  if (ours %in% open && identical(attr(getConnection(ours), "conn_id"), attr(ours, "conn_id"))) {
+    close(ours)
+  }
+}

@@ -1,0 +1,75 @@
+# The bindings of one environment, compared from call to call.
+
+# `label` is the name of the object that `env` is part of, or `NULL` for a frame.
+scope_new <- function(env, label) {
+  scope <- new.env(parent = emptyenv())
+  scope$env <- env
+  scope$label <- label
+  # For each name that changed, its first state: see `binding_cell()`.
+  scope$before <- new.env(parent = emptyenv())
+  scope_read(scope)
+  if (length(scope$values) < length(scope$names)) {
+    scope$promises <- env_clone(env)
+  }
+  scope
+}
+
+scope_read <- function(scope) {
+  names <- names(scope$env)
+  scope$names <- names[names != ".Random.seed"]
+  scope$values <- plain_bindings(scope$env, scope$names)
+}
+
+# The changes since the last look, as actions named by object. With `keep`, the
+# old states are kept for undo.
+scope_compare <- function(scope, assigned, keep = TRUE) {
+  old_names <- scope$names
+  old <- scope$values
+  on.exit(list_release(old))
+  scope_read(scope)
+  new <- scope$values
+  same_names <- identical(names(old), names(new)) && identical(old_names, scope$names)
+  same <- lists_same(new, old, if (same_names) seq_along(new) else match(names(new), names(old)))
+  if (!keep || (same_names && all(same))) {
+    return(NULL)
+  }
+
+  created <- setdiff(scope$names, old_names)
+  removed <- setdiff(old_names, scope$names)
+  # A promise that was only forced has not changed.
+  changed <- intersect(names(new)[!same], c(names(old), intersect(assigned, old_names)))
+  names <- c(created, changed, removed)
+  places <- match(names, names(old))
+  for (i in which(!names %in% names(scope$before))) {
+    scope$before[[names[[i]]]] <- if (!is.na(places[[i]])) {
+      list(value = old[[places[[i]]]])
+    } else if (i <= length(created)) {
+      list()
+    } else if (exists(names[[i]], scope$promises %||% emptyenv(), inherits = FALSE) && bindingIsActive(names[[i]], scope$promises)) {
+      list(active = activeBindingFunction(names[[i]], scope$promises))
+    } else {
+      list(promises = scope$promises)
+    }
+  }
+  if (!length(names)) {
+    NULL
+  } else if (is.null(scope$label)) {
+    set_names(rep(c("created", "changed", "removed"), lengths(list(created, changed, removed))), names)
+  } else {
+    set_names("changed", scope$label)
+  }
+}
+
+# The cells for the bindings that ended up different.
+scope_finish <- function(scope) {
+  list_release(scope$values)
+  names <- sort(names(scope$before), method = "radix")
+  if (!is.null(scope$promises)) {
+    unchanged <- setdiff(names(scope$promises), names)
+    rm(list = unchanged, envir = scope$promises)
+  }
+  cells <- lapply(names, \(name) binding_cell(scope$env, name, scope$before[[name]], scope$label))
+  # R copies `env$x` on each `env$x[i] <- ` for as long as `env` has another name.
+  scope$env <- NULL
+  cells[lengths(cells) > 0]
+}

@@ -1,0 +1,143 @@
+# Each setting's default and legal values, and how it is read.
+
+policies <- c("guarded", "auto-allow", "auto-deny", "ask")
+backends <- c("vscode", "copilot", "claude")
+
+rule <- function(default, test, wanted) {
+  list(default = default, test = test, wanted = wanted)
+}
+
+rule_flag <- function(default) {
+  rule(default, is_bool, "TRUE or FALSE")
+}
+
+rule_choice <- function(default, values) {
+  rule(default, \(x) is_string(x, values), one_of(values))
+}
+
+rule_amount <- function(default, unit) {
+  rule(default, is_number, sprintf("a number of %s, 0 or more", unit))
+}
+
+rule_patience <- rule(300, \(x) is_number(x) && x > 0, "a number of seconds above 0")
+rule_text <- rule(NULL, is_text, "one non-empty string")
+rule_names <- rule(NULL, is_names, "a character vector with no missing or empty value")
+
+setting_rules <- list(
+  use_colors = rule_flag(TRUE),
+  stream = rule_flag(TRUE),
+  stream_speed = rule_choice("medium", c("instant", "fast", "medium", "slow")),
+  default_model = rule_text,
+  system_prompt = rule(NULL, is_string, "one string"),
+  eval_denylist = rule(NULL, \(x) isFALSE(x) || is_names(x), "function names, or FALSE"),
+  credential_action = rule_choice("redact", c("redact", "warn", "block")),
+  eval_timeout = rule_amount(NULL, "seconds"),
+  prompt_timeout = rule_patience,
+  prompt_timeout_cold = rule_patience,
+  edit_in_place = rule_flag(TRUE),
+  do_retries = rule(2L, \(x) is_number(x, whole = TRUE), "a whole number, 0 or more"),
+  do_on_fail = rule_choice(NULL, c("warn", "abort")),
+  verify = rule_flag(TRUE),
+  plot_vision = rule_flag(TRUE),
+  permission_policy = rule(
+    "guarded",
+    \(x) is.function(x) || is_string(x, policies),
+    paste("a function or", one_of(policies))
+  ),
+  session_quiet = rule_flag(FALSE),
+  init_quiet = rule_flag(FALSE),
+  show_thoughts = rule_flag(FALSE),
+  backend = rule_choice(NULL, backends),
+  tools = rule_names,
+  max_steps = rule(50L, \(x) is_number(x, 1, whole = TRUE), "a whole number, 1 or more"),
+  allowed_models = rule_names,
+  private = rule_names,
+  share_data = rule_choice("all", c("all", "review", "schema")),
+  undo_limit = rule_amount(1e9, "bytes"),
+  undo_days = rule_amount(7, "days"),
+  audit_file = rule_text
+)
+
+# The variables that carry a setting to workers and renders.
+setting_variables <- c(
+  default_model = "HAL_MODEL",
+  backend = "HAL_BACKEND",
+  allowed_models = "HAL_ALLOWED_MODELS"
+)
+
+setting_check <- function(name, value, arg = name, call = caller_env()) {
+  rule <- setting_rules[[name]]
+  if (!is.null(value) && !rule$test(value)) {
+    stop_argument(value, arg, rule$wanted, call)
+  }
+  value
+}
+
+# All settings as they are now. Scripts set the options directly, so those are
+# checked too.
+settings_read <- function(call = caller_env()) {
+  if (!is.null(the$frozen)) {
+    return(the$frozen$settings)
+  }
+  settings <- lapply(set_names(names(setting_rules)), function(name) {
+    option <- paste0("hal.", name)
+    setting_check(name, getOption(option), sprintf("options(%s)", option), call) %||%
+      setting_inherited(name, call) %||%
+      setting_rules[[name]]$default
+  })
+  attended <- is_interactive()
+  settings$eval_timeout <- settings$eval_timeout %||% if (attended) 0 else 600
+  settings$do_on_fail <- settings$do_on_fail %||% if (attended) "warn" else "abort"
+  settings$backend <- settings$backend %||%
+    if (nzchar(Sys.getenv("POSITRON_VERSION"))) "vscode" else "copilot"
+  settings
+}
+
+# A process ignores what it exported itself, so that clearing the option works.
+setting_inherited <- function(name, call) {
+  variable <- setting_variables[name]
+  value <- if (is.na(variable)) "" else Sys.getenv(variable)
+  if (!nzchar(value) || identical(value, the$exported[[name]])) {
+    return(NULL)
+  }
+  if (name == "allowed_models") {
+    value <- setdiff(trimws(strsplit(value, ",", fixed = TRUE)[[1]]), "")
+  }
+  setting_check(name, value, variable, call)
+}
+
+setting_write <- function(name, value) {
+  options(set_names(list(value), paste0("hal.", name)))
+  variable <- setting_variables[name]
+  if (is.na(variable)) {
+    return(invisible())
+  }
+  # An empty variable would mean no limit, and an empty list means no model.
+  text <- if (!is.null(value)) {
+    if (length(value)) paste(value, collapse = ",") else ","
+  }
+  variables_write(set_names(text %||% NA_character_, variable))
+  the$exported[[name]] <- text
+}
+
+# Sets environment variables, and unsets those that are `NA`.
+variables_write <- function(values) {
+  Sys.unsetenv(names(values)[is.na(values)])
+  if (!all(is.na(values))) {
+    do.call(Sys.setenv, as.list(values[!is.na(values)]))
+  }
+}
+
+current_user <- function() {
+  names <- Sys.getenv(c("USER", "USERNAME", "LOGNAME"))
+  c(unname(names[nzchar(names)]), "User")[[1]]
+}
+
+system_prompt <- function(text) {
+  if (is.null(text)) {
+    the$system_prompt <- the$system_prompt %||%
+      paste(readLines(system.file("prompts", "system.md", package = "hal")), collapse = "\n")
+    return(the$system_prompt)
+  }
+  gsub("{user}", current_user(), text, fixed = TRUE)
+}

@@ -1,0 +1,196 @@
+# R's side of a turn: pull Rust's events, show them, and answer its questions.
+
+# R notices Ctrl-C only between waits, so this bounds how long that takes.
+poll_milliseconds <- 20
+
+# Returns Rust's outcome of the turn. An interrupt or an error in a callback
+# goes on to the caller, once the history and the checkpoint are in order.
+turn_run <- function(agent, prompt, env, settings, endpoint, view, call = caller_env()) {
+  turn <- new.env(parent = emptyenv())
+  turn$agent <- agent
+  turn$tools <- agent$tools
+  turn$env <- env
+  turn$settings <- settings
+  turn$view <- view
+  turn$printed <- tempfile("hal-output-", tempdir(check = TRUE))
+  turn$warnings <- character()
+  turn$calls <- list()
+
+  config <- turn_config(agent, settings, endpoint)
+  suspendInterrupts({
+    turn$handle <- turn_start(agent$conversation, prompt, config, call)
+    on.exit(suspendInterrupts(turn_close(turn)))
+    agent$busy <- TRUE
+    turn$outermost <- is.null(the$snapshot)
+    the$snapshot <- the$snapshot %||% snapshot_new(settings)
+  })
+  while (is.null(turn$outcome)) {
+    # The last event must not be lost between here and `turn`.
+    suspendInterrupts({
+      event <- turn_next(turn$handle, poll_milliseconds)
+      if (identical(event$type, "done")) {
+        turn$outcome <- event
+      }
+    })
+    check_interrupt()
+    if (is.null(event)) view_wait(view) else turn_event(turn, event)
+  }
+  on.exit()
+  suspendInterrupts(turn_close(turn))
+  turn_warn(turn)
+  turn$outcome
+}
+
+# R looks for an interrupt only now and then, but always when it sleeps.
+check_interrupt <- function() {
+  Sys.sleep(0)
+}
+
+turn_config <- function(agent, settings, endpoint) {
+  policy <- settings$permission_policy
+  list(
+    endpoint = endpoint,
+    system_prompt = system_prompt(settings$system_prompt),
+    tools = if (!is.null(settings$tools)) I(settings$tools),
+    host_tools = unname(lapply(agent$tools, tool_for_rust)),
+    max_steps = settings$max_steps,
+    prompt_timeout = min(settings$prompt_timeout, 1e8),
+    permission_policy = if (is.function(policy)) "ask" else policy,
+    credential_action = settings$credential_action,
+    share_data = settings$share_data,
+    allowed_models = if (!is.null(settings$allowed_models)) I(settings$allowed_models),
+    private = I(as.character(settings$private)),
+    audit_file = if (!is.null(settings$audit_file)) absolute_path(settings$audit_file),
+    places = list(
+      home = path.expand("~"),
+      temp = tempdir(),
+      r_home = R.home(),
+      r_bin = R.home("bin"),
+      libraries = I(.libPaths())
+    ),
+    undo = list(store = undo_store(settings), limit = floor(min(settings$undo_limit, 2^53)))
+  )
+}
+
+turn_event <- function(turn, event) {
+  switch(
+    event$type,
+    text = ,
+    thought = {
+      view_text(turn$view, event$text, event$type)
+      turn_callback(turn, event$type, event$text)
+    },
+    call_started = {
+      view_call(turn$view, event)
+      turn_callback(turn, "call", call_record(turn, event))
+    },
+    call_ended = {
+      view_result(turn$view, event)
+      turn_callback(turn, "call", call_record(turn, event))
+    },
+    notice = turn_notice(turn, event),
+    question = turn_answer(turn$handle, event$id, turn_question(turn, event$question))
+  )
+}
+
+turn_question <- function(turn, question) {
+  tool <- if (!is.null(question$index)) turn$tools[[question$index]]
+  switch(
+    question$type,
+    inspect = {
+      turn$inspection <- inspect_call(tool, question$input, turn$env, turn$settings$eval_denylist)
+      turn$inspection$report
+    },
+    run = if (is.null(tool) || !is.null(tool[["package"]])) {
+      run_code(turn, turn$inspection)
+    } else {
+      run_function(turn, tool, question$input)
+    },
+    permit = ask_permit(turn, question),
+    review = ask_review(turn, question)
+  )
+}
+
+# `value` is computed only if there is a callback.
+turn_callback <- function(turn, kind, value) {
+  callback <- turn$agent$callbacks[[kind]]
+  if (!is.null(callback)) {
+    snapshot_pause(the$snapshot)
+    callback(value)
+  }
+}
+
+call_record <- function(turn, event) {
+  record <- if (event$type == "call_started") {
+    list(
+      tool_call_id = event$call,
+      title = trimws(paste(event$tool, event$preview$title)),
+      kind = c(read = "read", write = "edit", external = "execute")[[event$effect]],
+      status = "pending",
+      input = as.list(event$input)
+    )
+  } else {
+    utils::modifyList(turn$calls[[event$call]], event[c("status", "output")])
+  }
+  turn$calls[[event$call]] <- record
+  structure(record, class = "hal_tool_call")
+}
+
+# Warnings wait for the end of the turn, since a handler may make one an exit.
+turn_notice <- function(turn, event) {
+  if (event$kind %in% c("secret", "undo")) {
+    turn$warnings <- c(turn$warnings, set_names(event$message, event$kind))
+  } else if (event$kind != "plot" || !turn$settings$session_quiet) {
+    redo <- if (event$kind == "put_back") " hal_redo() brings back what it wrote."
+    view_notice(turn$view, event$message, redo)
+  }
+}
+
+turn_close <- function(turn) {
+  late <- list()
+  turn_cancel(turn$handle)
+  while (is.null(turn$outcome)) {
+    event <- turn_next(turn$handle, poll_milliseconds)
+    if (identical(event$type, "done")) {
+      turn$outcome <- event
+    } else if (identical(event$type, "notice")) {
+      late <- c(late, list(event))
+    }
+  }
+  turn$agent$busy <- FALSE
+  unlink(turn$printed)
+  the$snapshot$irreversible <- c(the$snapshot$irreversible, as.list(turn$outcome$irreversible))
+  changed <- NULL
+  if (turn$outermost) {
+    snapshot <- the$snapshot
+    the$snapshot <- NULL
+    changed <- undo_record(turn$agent, snapshot, turn$outcome, turn$settings)
+  }
+
+  view_break(turn$view)
+  for (event in late) {
+    turn_notice(turn, event)
+  }
+  if (!is.null(changed)) {
+    view_notice(turn$view, changed)
+  }
+  if (!turn$settings$session_quiet && !turn$outcome$stop_reason %in% c("error", "interrupted")) {
+    view_footer(turn$view, turn$outcome$usage)
+  }
+}
+
+turn_warn <- function(turn) {
+  stop_reason <- switch(
+    turn$outcome$stop_reason,
+    max_tokens = "The reply is incomplete: it reached the model's token limit (max_tokens). Ask it to go on.",
+    max_steps = sprintf(
+      "The turn was stopped after %d requests. Ask the model to go on, or raise `max_steps`.",
+      turn$settings$max_steps
+    ),
+    refusal = "The model's vendor stopped the reply. Reword the prompt, or try another model."
+  )
+  warnings <- c(turn$warnings, if (!is.null(stop_reason)) set_names(stop_reason, turn$outcome$stop_reason))
+  for (i in which(!duplicated(warnings))) {
+    hal_warn(text_visible(warnings[[i]]), names(warnings)[[i]])
+  }
+}

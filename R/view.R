@@ -1,0 +1,202 @@
+# What the console shows of a turn. This runs for each piece of text and each
+# step, so it uses plain `cat()`: cli's formatting costs milliseconds a call.
+
+max_body_lines <- 40
+max_result_lines <- 4
+
+view_new <- function(settings, echo) {
+  attended <- is_interactive()
+  view <- new.env(parent = emptyenv())
+  view$echo <- echo
+  view$colour <- attended && settings$use_colors && cli::num_ansi_colors() > 1
+  view$spins <- attended && echo != "none" && sink.number() == 0 && cli::is_dynamic_tty(stdout())
+  view$marks <- if (attended && cli::is_utf8_output()) {
+    list(call = "\u25cf", bar = "\u2502", end = "\u2514", spin = intToUtf8(0x2800 + c(11, 25, 57, 56, 60, 52, 38, 39, 7, 15), TRUE))
+  } else {
+    list(call = "*", bar = "|", end = "=", spin = c("-", "\\", "|", "/"))
+  }
+  view$markdown <- if (view$colour) markdown_new()
+  view$streams <- settings$stream
+  view$thoughts <- settings$show_thoughts
+  view$local_results <- settings$share_data == "schema"
+  view$flush_every <- c(instant = 0, fast = 0.02, medium = 0.05, slow = 0.1)[[settings$stream_speed]]
+  view$started <- view$flushed <- view$active <- now()
+  # What the open line holds: "text", "thought", "spinner" or nothing.
+  view$open <- ""
+  view$mid_line <- FALSE
+  view$held <- character()
+  view$titles <- list()
+  view
+}
+
+now <- function() {
+  unclass(Sys.time())
+}
+
+paint <- function(view, text, code) {
+  if (view$colour) paste0("\033[", code, "m", text, "\033[0m") else text
+}
+
+view_text <- function(view, text, kind) {
+  if (view$echo == "none" || (kind == "thought" && !view$thoughts)) {
+    return(invisible())
+  }
+  if (view$open != kind) {
+    view_break(view)
+    view$open <- kind
+  }
+  view$held[[length(view$held) + 1]] <- text
+  if (view$streams) {
+    view_release(view, last = FALSE)
+  }
+}
+
+view_release <- function(view, last) {
+  text <- paste(view$held, collapse = "")
+  view$held <- character()
+  if (nzchar(text)) {
+    view$mid_line <- !endsWith(text, "\n")
+  }
+  if (view$open == "text" && view$colour) {
+    cat(markdown_push(view$markdown, text, last))
+  } else {
+    cat(paint(view, text_visible(gsub("\r", "", text, fixed = TRUE)), 2))
+  }
+  view$active <- now()
+  if (view$active - view$flushed >= view$flush_every) {
+    view_flush(view)
+  }
+}
+
+view_flush <- function(view) {
+  utils::flush.console()
+  view$flushed <- now()
+}
+
+# Ends whatever is open, so that the next output starts on a clean line.
+view_break <- function(view) {
+  if (view$open == "") {
+    return(invisible())
+  }
+  if (view$open == "spinner") {
+    cat("\r", strrep(" ", 12), "\r", sep = "")
+  } else {
+    view_release(view, last = TRUE)
+    cat(if (view$mid_line) "\n")
+  }
+  view$open <- ""
+  view$mid_line <- FALSE
+}
+
+# Called while nothing is happening.
+view_wait <- function(view) {
+  time <- now()
+  if (view$spins && view$open == "" && time - view$active > 0.1) {
+    view$open <- "spinner"
+  }
+  if (view$open == "spinner" && time - view$flushed >= 0.08) {
+    frame <- view$marks$spin[[floor(time * 10) %% length(view$marks$spin) + 1]]
+    cat("\r", paint(view, sprintf("%s %d s", frame, as.integer(time - view$started)), 2), " ", sep = "")
+    view_flush(view)
+  } else if (view$open != "spinner") {
+    view_flush(view)
+  }
+}
+
+view_call <- function(view, event) {
+  view_break(view)
+  view$shown <- NULL
+  if (view$echo == "all" && view_block(view, event, max_body_lines)) {
+    view$shown <- event[c("tool", "preview")]
+  }
+  view$call <- event$call
+  view$titles[[event$call]] <- paste(event$tool, event$preview$title)
+  view$active <- now()
+}
+
+# Shows a call's name and body, and says whether that was all of it.
+view_block <- function(view, event, most) {
+  preview <- event$preview
+  title <- if (nzchar(preview$title)) paste0(" ", text_visible(preview$title))
+  lines <- text_lines(preview$body)
+  left <- length(lines) - most
+  if (left > 0) {
+    lines <- c(lines[seq_len(most)], sprintf("... %d more lines", left))
+  }
+  if (view$colour && length(lines)) {
+    codes <- if (preview$diff) c(`+` = 32, `-` = 31, `@` = 2)[substr(lines, 1, 1)] else 36
+    lines <- paint(view, lines, ifelse(is.na(codes), 0, codes))
+  }
+  cat(
+    paint(view, paste(view$marks$call, text_visible(event$tool)), 1),
+    title,
+    "\n",
+    if (length(lines)) paste0("  ", paint(view, view$marks$bar, 2), " ", lines, "\n"),
+    sep = ""
+  )
+  view_flush(view)
+  left <= 0
+}
+
+view_result <- function(view, event) {
+  view_break(view)
+  title <- view$titles[[event$call]]
+  view$titles[[event$call]] <- NULL
+  view$active <- now()
+  if (view$echo != "all" || !nzchar(event$output)) {
+    return(invisible())
+  }
+  lines <- if (event$status == "denied") "Not run." else text_lines(event$output)
+  if (!view$local_results) {
+    lines <- result_excerpt(lines, event$status == "failed")
+  }
+  # Calls that read run side by side, so a result may not follow its own call.
+  if (!identical(view$call, event$call)) {
+    lines <- c(paste0(text_visible(trimws(title)), ":"), lines)
+  }
+  view$call <- NULL
+  marks <- c(view$marks$end, rep(" ", length(lines) - 1))
+  cat(paste0(paint(view, paste0("  ", marks, " ", lines), if (event$status == "completed") 2 else 33), "\n"), sep = "")
+}
+
+# The start of a result, or for a failure its end, where the error is.
+result_excerpt <- function(lines, failed) {
+  left <- length(lines) - max_result_lines
+  if (left > 1) {
+    more <- sprintf("... %d more lines", left)
+    lines <- if (failed) c(more, lines[-seq_len(left)]) else c(lines[seq_len(max_result_lines)], more)
+  }
+  width <- max(20, getOption("width") - 4)
+  long <- nchar(lines) > width * (if (failed) 4 else 1)
+  lines[long] <- paste0(substr(lines[long], 1, width * (if (failed) 4 else 1) - 3), "...")
+  lines
+}
+
+text_lines <- function(text) {
+  strsplit(text_visible(text), "\n", fixed = TRUE)[[1]]
+}
+
+# Shows all of what is being asked about, unless it is on the screen already.
+view_question <- function(view, subject, lines) {
+  view_break(view)
+  if (!identical(view$shown, subject[c("tool", "preview")])) {
+    view_block(view, subject, Inf)
+  }
+  lines <- vapply(lines, text_visible, "")
+  cat(paste0(c(paint(view, lines[[1]], "1;33"), lines[-1]), "\n"), sep = "")
+}
+
+view_notice <- function(view, ...) {
+  view_break(view)
+  hal_inform(...)
+  view$active <- now()
+}
+
+view_footer <- function(view, usage) {
+  count <- function(n) prettyNum(sprintf("%.0f", n), big.mark = ",", decimal.mark = ".")
+  cached <- if (usage$cached_tokens > 0) sprintf(" (%s cached)", count(usage$cached_tokens)) else ""
+  tokens <- if (usage$input_tokens + usage$output_tokens > 0) {
+    sprintf(", %s tokens in%s, %s out", count(usage$input_tokens), cached, count(usage$output_tokens))
+  }
+  hal_inform(sprintf("[%.1f s", now() - view$started), tokens, "]")
+}

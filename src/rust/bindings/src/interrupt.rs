@@ -1,0 +1,20 @@
+//! Raises R's interrupt from another thread, as Ctrl-C would.
+
+#[cfg(unix)]
+pub fn for_this_thread() -> Box<dyn Fn() + Send> {
+    // SAFETY: R's thread lasts as long as the process does.
+    let thread = unsafe { libc::pthread_self() } as usize;
+    Box::new(move || {
+        unsafe { libc::pthread_kill(thread as libc::pthread_t, libc::SIGINT) };
+    })
+}
+
+#[cfg(windows)]
+pub fn for_this_thread() -> Box<dyn Fn() + Send> {
+    #[link(name = "R")]
+    unsafe extern "C" {
+        static mut UserBreak: std::ffi::c_int;
+    }
+    // SAFETY: R's own console sets this flag from another thread.
+    Box::new(|| unsafe { (&raw mut UserBreak).write_volatile(1) })
+}

@@ -1,0 +1,195 @@
+//! Anthropic's Messages API.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::wire::{Decoder, Delta, Draft, DraftCall, Fault, UNSEEN_PLOT, Wire};
+use crate::{conversation::{Message, Reply, Stop, ToolResult, Usage}, govern::egress::Scanned, tool::Offer};
+
+/// The API requires a limit. Every current model allows this one.
+const MAX_TOKENS: u32 = 32_000;
+
+pub(super) struct Anthropic;
+
+impl Wire for Anthropic {
+    /// The mark on the system prompt caches it and the tools across conversations. The one at the
+    /// top level follows the end of the history, so no message is ever rewritten to move it.
+    fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> (Value, Vec<Value>) {
+        let cache = json!({"type": "ephemeral"});
+        let mut fields = json!({"model": model, "max_tokens": MAX_TOKENS, "stream": true, "cache_control": cache});
+        if !tools.is_empty() {
+            let tool = |tool: &Offer| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
+            fields["tools"] = tools.iter().map(tool).collect();
+        }
+        if !system.trim().is_empty() {
+            fields["system"] = json!([{"type": "text", "text": system, "cache_control": cache}]);
+        }
+        (fields, Vec::new())
+    }
+
+    fn encode(&self, message: &Message, origin: u64, vision: bool) -> Vec<Value> {
+        let (role, content): (_, Vec<Value>) = match message {
+            Message::Prompt(text) => ("user", vec![json!({"type": "text", "text": text})]),
+            Message::Reply(reply) => ("assistant", encode_reply(reply, origin)),
+            Message::Results(results) => ("user", results.iter().map(|result| encode_result(result, vision)).collect()),
+        };
+        vec![json!({"role": role, "content": content})]
+    }
+
+    fn binds_reasoning_to_prefix(&self) -> bool {
+        true
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<Stream>::default()
+    }
+}
+
+/// With thinking, the blocks go back in the order they came in; a call's place is held by a null.
+fn encode_reply(reply: &Reply, origin: u64) -> Vec<Value> {
+    let mut calls = reply.calls.iter().map(|call| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.input}));
+    if let Some(Value::Array(blocks)) = reply.reasoning_from(origin) {
+        return blocks.iter().filter_map(|block| if block.is_null() { calls.next() } else { Some(block.clone()) }).collect();
+    }
+    let text = (!reply.text.trim().is_empty()).then(|| json!({"type": "text", "text": reply.text}));
+    text.into_iter().chain(calls).collect()
+}
+
+fn encode_result(result: &ToolResult, vision: bool) -> Value {
+    let mut text = result.text.clone();
+    let content = match &result.image {
+        Some(image) if vision => json!([
+            {"type": "text", "text": text},
+            {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": image.base64()}},
+        ]),
+        Some(_) => {
+            text.append(UNSEEN_PLOT);
+            json!(text)
+        }
+        None => json!(text),
+    };
+    let mut block = json!({"type": "tool_result", "tool_use_id": result.call_id, "content": content});
+    if result.failed {
+        block["is_error"] = true.into();
+    }
+    block
+}
+
+#[derive(Default)]
+struct Stream {
+    blocks: BTreeMap<u64, Value>,
+    stop: Option<Stop>,
+    /// Uncached input, input written to the cache, input read from it, and output.
+    counts: [u64; 4],
+    ended: bool,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, data: &str, emit: &mut dyn FnMut(Delta)) -> Result<(), Fault> {
+        let event: Value = serde_json::from_str(data)?;
+        let index = event["index"].as_u64().unwrap_or(0);
+        match event["type"].as_str().unwrap_or_default() {
+            "message_start" => self.count(&event["message"]["usage"]),
+            "content_block_start" => self.open(index, &event["content_block"], emit),
+            "content_block_delta" => self.extend(index, &event["delta"], emit),
+            "message_delta" => {
+                self.count(&event["usage"]);
+                self.stop = stop_of(&event["delta"]).or(self.stop);
+            }
+            "message_stop" => self.ended = true,
+            "error" => return Err(Fault::Reported(event)),
+            // Pings, and the event types that the API may add.
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn whole(&mut self, body: &str, emit: &mut dyn FnMut(Delta)) -> Result<(), Fault> {
+        let message: Value = serde_json::from_str(body)?;
+        if message["type"] == "error" {
+            return Err(Fault::Reported(message));
+        }
+        for (index, block) in (0..).zip(message["content"].as_array().into_iter().flatten()) {
+            self.open(index, block, emit);
+        }
+        self.count(&message["usage"]);
+        self.stop = stop_of(&message);
+        Ok(())
+    }
+
+    fn ended(&self) -> bool {
+        self.ended
+    }
+
+    fn finish(self: Box<Self>) -> Option<Draft> {
+        let stop = self.stop.or(self.ended.then_some(Stop::EndTurn))?;
+        let (mut calls, mut kept, mut thought) = (Vec::new(), Vec::new(), false);
+        for block in self.blocks.into_values() {
+            let field = |name| block[name].as_str().unwrap_or_default().to_owned();
+            match field("type").as_str() {
+                "tool_use" => {
+                    let given = block["input"].as_object().filter(|input| !input.is_empty());
+                    let streamed = field("partial_json");
+                    let arguments = if streamed.is_empty() && given.is_some() { block["input"].to_string() } else { streamed };
+                    calls.push(DraftCall { id: field("id"), name: field("name"), arguments });
+                    kept.push(Value::Null);
+                }
+                "text" if !field("text").trim().is_empty() => kept.push(json!({"type": "text", "text": field("text")})),
+                "thinking" if field("signature").is_empty() => {}
+                "thinking" | "redacted_thinking" => {
+                    thought = true;
+                    kept.push(block);
+                }
+                _ => {}
+            }
+        }
+        let [fresh, written, cached_tokens, output_tokens] = self.counts;
+        let input_tokens = fresh.saturating_add(written).saturating_add(cached_tokens);
+        Some(Draft { calls, reasoning: thought.then(|| kept.into()), stop, usage: Usage { input_tokens, output_tokens, cached_tokens } })
+    }
+}
+
+impl Stream {
+    fn open(&mut self, index: u64, block: &Value, emit: &mut dyn FnMut(Delta)) {
+        show(block, emit);
+        self.blocks.insert(index, block.clone());
+    }
+
+    fn extend(&mut self, index: u64, delta: &Value, emit: &mut dyn FnMut(Delta)) {
+        show(delta, emit);
+        let Some(Value::Object(block)) = self.blocks.get_mut(&index) else { return };
+        for field in ["text", "thinking", "signature", "partial_json"] {
+            if let Some(more) = delta[field].as_str() {
+                match block.entry(field).or_insert(Value::Null) {
+                    Value::String(whole) => whole.push_str(more),
+                    empty => *empty = more.into(),
+                }
+            }
+        }
+    }
+
+    /// Counts are running totals, and an event may leave any of them out.
+    fn count(&mut self, usage: &Value) {
+        let names = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
+        for (count, name) in self.counts.iter_mut().zip(names) {
+            *count = usage[name].as_u64().unwrap_or(*count);
+        }
+    }
+}
+
+fn show(part: &Value, emit: &mut dyn FnMut(Delta)) {
+    if let Some(text) = part["text"].as_str() {
+        emit(Delta::Text(text.into()));
+    } else if let Some(text) = part["thinking"].as_str() {
+        emit(Delta::Thought(text.into()));
+    }
+}
+
+fn stop_of(message: &Value) -> Option<Stop> {
+    Some(match message["stop_reason"].as_str()? {
+        "max_tokens" | "model_context_window_exceeded" => Stop::MaxTokens,
+        "refusal" => Stop::Refusal,
+        _ => Stop::EndTurn,
+    })
+}

@@ -1,0 +1,150 @@
+//! The direct backend: hal runs the loop and sends the whole history with each request.
+
+mod anthropic;
+mod body;
+mod client;
+mod failure;
+mod openai;
+mod stream;
+mod wire;
+
+use std::collections::HashMap;
+
+use futures_util::future::BoxFuture;
+use serde_json::json;
+
+pub(crate) use client::Clients;
+
+use self::{body::Body, client::Target, failure::Remedy, wire::{Draft, Wire}};
+use super::Backend;
+use crate::{
+    Error, Settings,
+    conversation::{Call, Context, Notice, Reasoning, Reply, Stop},
+    govern::egress::Scanned,
+    process::Environment,
+    settings::WireFormat,
+    tool::{self, Request},
+};
+
+const MAX_RETRIES: u32 = 3;
+
+#[derive(Default)]
+pub(super) struct Api {
+    target: Option<Target>,
+    body: Body,
+    /// Whether each model takes images, for those that have shown it.
+    sees: HashMap<String, bool>,
+}
+
+impl Backend for Api {
+    fn configure(&mut self, settings: &Settings, environment: &Environment) -> Result<(), Error> {
+        self.target = Some(Target::new(settings, environment)?);
+        Ok(())
+    }
+
+    fn run_turn<'a>(&'a mut self, context: &'a Context) -> BoxFuture<'a, Result<Stop, Error>> {
+        Box::pin(self.steps(context))
+    }
+}
+
+impl Api {
+    async fn steps(&mut self, context: &Context) -> Result<Stop, Error> {
+        let target = self.target.take().ok_or_else(|| Error::Internal("backend not configured".into()))?;
+        let system = context.egress.pass(context.settings.system_prompt.clone(), "the system prompt")?;
+        self.body.begin_turn(&context.history());
+        for _ in 0..context.settings.max_steps {
+            let draft = context.recorder.while_idle(self.request(context, &target, &system)).await?;
+            let stop = draft.stop;
+            let requests = self.record(context, draft);
+            if requests.is_empty() {
+                return Ok(stop);
+            }
+            tool::run_all(context, requests).await?;
+            context.history().close_calls();
+            if stop != Stop::EndTurn {
+                return Ok(stop);
+            }
+        }
+        Ok(Stop::MaxSteps)
+    }
+
+    /// Gets one whole reply, with as many attempts as are worth making.
+    async fn request(&mut self, context: &Context, target: &Target, system: &Scanned) -> Result<Draft, Error> {
+        let endpoint = &context.settings.endpoint;
+        let wire: &dyn Wire = match endpoint.wire {
+            WireFormat::OpenAi => &openai::OpenAi,
+            WireFormat::Anthropic => &anthropic::Anthropic,
+        };
+        let known = self.sees.get(&endpoint.id).copied();
+        let mut vision = known != Some(false);
+        let mut retries = 0;
+        loop {
+            let (bytes, news) = self.body.build(wire, context, system, vision)?;
+            let images = vision && context.history().has_images();
+            context.auditor.request(&context.egress, &target.origin, bytes.len(), news)?;
+            let failure = match stream::exchange(target, bytes, wire.decoder(), context).await {
+                Ok(draft) => {
+                    if images || !vision {
+                        self.sees.insert(endpoint.id.clone(), vision);
+                    }
+                    if !vision && known != Some(false) {
+                        let message = format!("{} does not take images, so it is told that it can't see plots.", endpoint.id);
+                        context.host.notice(Notice::NoVision, message);
+                    }
+                    return Ok(draft);
+                }
+                Err(failure) => failure,
+            };
+            context.progress().partial.clear();
+            let remedy = failure.remedy(images, known == Some(true), retries);
+            let error = failure.into_error(target, &context.egress);
+            match remedy {
+                Remedy::DropImages => vision = false,
+                Remedy::Shorten if context.history().shorten() => {
+                    context.host.notice(Notice::Shortened, "The conversation outgrew the model's context, so earlier tool output was dropped.");
+                }
+                Remedy::Shorten => return Err(Error::Context(error.to_string())),
+                Remedy::Wait(delay) if retries < MAX_RETRIES => {
+                    retries += 1;
+                    let seconds = delay.as_secs_f64();
+                    context.host.notice(Notice::Retry, format!("{error}\nTrying again in {seconds:.1} s ({retries} of {MAX_RETRIES})."));
+                    tokio::time::sleep(delay).await;
+                }
+                Remedy::Wait(_) | Remedy::None => return Err(error),
+            }
+        }
+    }
+
+    /// Adds a reply to the history, and returns the calls to run.
+    fn record(&self, context: &Context, draft: Draft) -> Vec<Request> {
+        let mut history = context.history();
+        let mut requests: Vec<Request> = Vec::new();
+        for call in draft.calls {
+            let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+            let usable = (1..=40).contains(&call.id.len())
+                && call.id.bytes().all(plain)
+                && !history.has_call(&call.id)
+                && requests.iter().all(|other| other.id != call.id);
+            let input = call.input(draft.stop);
+            let id = if usable { call.id } else { std::iter::repeat_with(fastrand::alphanumeric).take(9).collect() };
+            requests.push(Request { id, name: call.name, input });
+        }
+        let egress = &context.egress;
+        let calls = requests.iter().map(|request| Call {
+            id: request.id.clone(),
+            name: egress.echo(tool::wire_name(&request.name)),
+            input: egress.echo_json(request.input.clone().unwrap_or_else(|_| json!({}))),
+        });
+        let reasoning = draft.reasoning.and_then(|data| egress.untouched(data));
+        let reasoning = reasoning.map(|data| Reasoning { origin: self.body.origin(), data });
+
+        let mut progress = context.progress();
+        let text = std::mem::take(&mut progress.partial);
+        history.push_reply(Reply { text: egress.echo(text.clone()), calls: calls.collect(), reasoning });
+        progress.usage += draft.usage;
+        if !text.trim().is_empty() {
+            progress.replies.push(text);
+        }
+        requests
+    }
+}

@@ -1,0 +1,81 @@
+//! One request and its streamed reply.
+
+use std::{pin::pin, time::Duration};
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, stream};
+use reqwest::{Response, header::CONTENT_TYPE};
+use sse_stream::SseByteStream;
+use tokio::time::timeout;
+
+use super::{client::Target, failure::Failure, wire::{Decoder, Delta, Draft}};
+use crate::conversation::{Context, Event};
+
+/// The longest replies are 128,000 tokens, in events of some 300 bytes each.
+const MAX_REPLY_BYTES: usize = 128 << 20;
+const MAX_ERROR_BYTES: usize = 1 << 20;
+const MAX_CALLS: usize = 256;
+
+pub(super) async fn exchange(target: &Target, body: Vec<u8>, mut decoder: Box<dyn Decoder>, context: &Context) -> Result<Draft, Failure> {
+    let request = target.client.post(target.url.clone()).headers(target.headers.clone()).body(body);
+    let response = timeout(target.patience, request.send()).await.map_err(|_| Failure::Silent)??;
+    if !response.status().is_success() {
+        let (status, headers) = (response.status(), response.headers().clone());
+        let body = read_all(chunks(response, target.patience, MAX_ERROR_BYTES)).await.unwrap_or_default();
+        return Err(Failure::from_response(status, &headers, &body));
+    }
+
+    let mut emit = |delta| match delta {
+        Delta::Text(text) if !text.is_empty() => context.stream_text(text),
+        Delta::Thought(text) if !text.is_empty() => context.host.emit(Event::Thought { text }),
+        _ => {}
+    };
+    let kind = response.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes());
+    let whole = kind.is_some_and(|kind| kind.starts_with(b"application/json"));
+    let chunks = chunks(response, target.patience, MAX_REPLY_BYTES);
+    if whole {
+        decoder.whole(&read_all(chunks).await?, &mut emit)?;
+    } else {
+        // A blank line at the end completes a last event that the server left open.
+        let closing = stream::iter([Ok(Bytes::from_static(b"\n\n"))]);
+        let mut events = Box::pin(SseByteStream::new(chunks.chain(closing)));
+        while let Some(event) = events.next().await {
+            if let Some(data) = event?.data.filter(|data| !data.is_empty()) {
+                decoder.event(&data, &mut emit)?;
+            }
+            if decoder.ended() {
+                // Only a connection whose body was read to its end is used again.
+                tokio::spawn(timeout(Duration::from_secs(1), events.count()));
+                break;
+            }
+        }
+    }
+    match decoder.finish() {
+        Some(draft) if draft.calls.len() > MAX_CALLS => Err(Failure::Unusable(format!("it has over {MAX_CALLS} tool calls"))),
+        Some(draft) => Ok(draft),
+        None => Err(Failure::Broken("it stopped before its end".into())),
+    }
+}
+
+/// The body, failing once the server has been silent too long or has sent too much.
+fn chunks(response: Response, patience: Duration, limit: usize) -> impl Stream<Item = Result<Bytes, Failure>> {
+    stream::try_unfold((response, 0), move |(mut response, read)| async move {
+        match timeout(patience, response.chunk()).await.map_err(|_| Failure::Silent)?? {
+            Some(chunk) if read + chunk.len() > limit => Err(Failure::Unusable(format!("it is over {} MiB", limit >> 20))),
+            Some(chunk) => {
+                let read = read + chunk.len();
+                Ok(Some((chunk, (response, read))))
+            }
+            None => Ok(None),
+        }
+    })
+}
+
+async fn read_all(chunks: impl Stream<Item = Result<Bytes, Failure>>) -> Result<String, Failure> {
+    let mut chunks = pin!(chunks);
+    let mut body = Vec::new();
+    while let Some(chunk) = chunks.next().await {
+        body.extend_from_slice(&chunk?);
+    }
+    Ok(String::from_utf8_lossy(&body).into_owned())
+}

@@ -1,0 +1,83 @@
+//! What differs between vendors' HTTP formats.
+
+use serde_json::{Value, json};
+
+use crate::{conversation::{Message, Stop, Usage}, govern::egress::Scanned, tool::Offer};
+
+/// What a model that takes no images reads in place of one.
+pub(super) const UNSEEN_PLOT: &str = "\n[The user sees this plot, but you can't: this model takes no images. Work from the numbers.]";
+
+pub(super) trait Wire: Sync {
+    /// The request's fields other than `messages`, and the messages that open every request.
+    fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> (Value, Vec<Value>);
+
+    /// One message of the history, as the vendor's messages.
+    fn encode(&self, message: &Message, origin: u64, vision: bool) -> Vec<Value>;
+
+    /// Whether the vendor refuses its own reasoning once anything before it has changed.
+    fn binds_reasoning_to_prefix(&self) -> bool;
+
+    fn decoder(&self) -> Box<dyn Decoder>;
+}
+
+pub(super) trait Decoder: Send {
+    /// Takes the data of one server-sent event.
+    fn event(&mut self, data: &str, emit: &mut dyn FnMut(Delta)) -> Result<(), Fault>;
+
+    /// Takes the body from a server that did not stream.
+    fn whole(&mut self, body: &str, emit: &mut dyn FnMut(Delta)) -> Result<(), Fault>;
+
+    /// Whether the server has sent its last event.
+    fn ended(&self) -> bool;
+
+    /// The reply, or `None` if the stream stopped short of its end.
+    fn finish(self: Box<Self>) -> Option<Draft>;
+}
+
+pub(super) enum Delta {
+    Text(String),
+    Thought(String),
+}
+
+pub(super) enum Fault {
+    /// The server reported an error after it had answered 200.
+    Reported(Value),
+    Malformed(serde_json::Error),
+}
+
+impl From<serde_json::Error> for Fault {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Malformed(error)
+    }
+}
+
+/// A whole reply, less its text, which has been streamed.
+pub(super) struct Draft {
+    pub calls: Vec<DraftCall>,
+    pub reasoning: Option<Value>,
+    pub stop: Stop,
+    pub usage: Usage,
+}
+
+#[derive(Default)]
+pub(super) struct DraftCall {
+    pub id: String,
+    pub name: String,
+    pub arguments: String,
+}
+
+impl DraftCall {
+    /// The arguments as an object, or what to tell the model about them.
+    pub fn input(&self, stop: Stop) -> Result<Value, String> {
+        let cut_off = "The reply hit the output token limit inside this call, so it did not run. Send less at once.";
+        match (serde_json::from_str(&self.arguments), stop) {
+            (_, Stop::Refusal) => Err("The reply was stopped by the vendor, so this call did not run.".into()),
+            (Ok(Value::Object(fields)), _) => Ok(fields.into()),
+            (_, Stop::MaxTokens) => Err(cut_off.into()),
+            (Ok(Value::Null), _) => Ok(json!({})),
+            (Ok(_), _) => Err("The arguments must be a JSON object.".into()),
+            (Err(_), _) if self.arguments.trim().is_empty() => Ok(json!({})),
+            (Err(error), _) => Err(format!("The arguments are not valid JSON: {error}.")),
+        }
+    }
+}

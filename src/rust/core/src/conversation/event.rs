@@ -1,0 +1,161 @@
+//! What a turn tells and asks its host.
+
+use std::{
+    collections::HashMap,
+    ops::AddAssign,
+    sync::{Arc, Mutex, atomic::{AtomicU32, Ordering}, mpsc},
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+use crate::{Error, process::{Environment, lock}, tool::{Effect, Preview}, undo::Summary};
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    Text { text: String },
+    Thought { text: String },
+    CallStarted { call: String, tool: String, effect: Effect, input: Value, preview: Preview },
+    /// `output` is for the user: it is there even when the model gets less.
+    CallEnded { call: String, status: CallStatus, output: String },
+    Notice { kind: Notice, message: String },
+    /// The turn waits for [`Turn::answer`](super::Turn::answer) with this `id`.
+    Question { id: u32, question: Question },
+    /// The last event of every turn.
+    Done(Box<Outcome>),
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Question {
+    /// What would this call's R code do? `index` is the tool's place among the host's tools, from
+    /// 1, and `None` for `eval_r`.
+    Inspect { index: Option<usize>, input: Value },
+    /// May this call run?
+    Permit { tool: String, effect: Effect, input: Value, preview: Preview, reason: String, always: String },
+    /// Run this call.
+    Run { index: Option<usize>, input: Value },
+    /// May this result leave?
+    Review { tool: String, text: String, image: bool },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallStatus {
+    Completed,
+    Failed,
+    Denied,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Notice {
+    Retry,
+    Plot,
+    NoVision,
+    Shortened,
+    Refused,
+    Secret,
+    PutBack,
+    Undo,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    EndTurn,
+    MaxTokens,
+    MaxSteps,
+    Refusal,
+    Interrupted,
+    Error,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Outcome {
+    pub text: String,
+    pub stop_reason: Stop,
+    pub usage: Usage,
+    pub error: Option<Error>,
+    /// The files that the turn changed.
+    pub checkpoint: Option<Summary>,
+    /// The checkpoints, already undone, of files that an interrupted call was writing.
+    pub put_back: Vec<Summary>,
+    pub irreversible: Vec<Irreversible>,
+}
+
+/// Something that ran and that no checkpoint covers.
+#[derive(Debug, Serialize)]
+pub struct Irreversible {
+    pub kind: &'static str,
+    pub name: String,
+}
+
+/// `input_tokens` includes `cached_tokens`, whichever way the vendor counts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cached_tokens: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+    }
+}
+
+/// The turn's end of the line to its host.
+pub(crate) struct Host {
+    events: mpsc::Sender<Event>,
+    last_id: AtomicU32,
+    waiting: Mutex<HashMap<u32, oneshot::Sender<Value>>>,
+    environment: Mutex<Arc<Environment>>,
+}
+
+impl Host {
+    pub fn new(environment: Environment) -> (Self, mpsc::Receiver<Event>) {
+        let (events, receiver) = mpsc::channel();
+        let environment = Mutex::new(Arc::new(environment));
+        (Self { events, last_id: AtomicU32::new(0), waiting: Mutex::default(), environment }, receiver)
+    }
+
+    pub fn emit(&self, event: Event) {
+        // A host that has stopped listening has also cancelled the turn.
+        let _ = self.events.send(event);
+    }
+
+    pub fn notice(&self, kind: Notice, message: impl Into<String>) {
+        self.emit(Event::Notice { kind, message: message.into() });
+    }
+
+    pub async fn ask<T: DeserializeOwned>(&self, question: Question) -> Result<T, Error> {
+        let id = self.last_id.fetch_add(1, Ordering::Relaxed);
+        let (sender, answer) = oneshot::channel();
+        lock(&self.waiting).insert(id, sender);
+        self.emit(Event::Question { id, question });
+        let answer = answer.await.map_err(|error| Error::Internal(error.to_string()))?;
+        serde_json::from_value(answer).map_err(|error| Error::Internal(format!("bad answer: {error}")))
+    }
+
+    /// Call it on the host's thread: whatever ran there may have changed the environment.
+    pub fn answer(&self, id: u32, value: Value) {
+        let now = Environment::capture();
+        let mut environment = lock(&self.environment);
+        if **environment != now {
+            *environment = Arc::new(now);
+        }
+        drop(environment);
+        if let Some(sender) = lock(&self.waiting).remove(&id) {
+            let _ = sender.send(value);
+        }
+    }
+
+    pub fn environment(&self) -> Arc<Environment> {
+        lock(&self.environment).clone()
+    }
+}

@@ -1,0 +1,214 @@
+//! The messages of a conversation, in a form that belongs to no vendor.
+//!
+//! The history only grows, so that vendors' prefix caches hit and backends need to encode each
+//! message once. Any other change happens in one go and raises [`History::revision`].
+
+use serde_json::Value;
+
+use crate::{govern::egress::{Egress, Scanned, ScannedJson}, plot::Png};
+
+/// When there are more images than this, all but the newest few are dropped together.
+const MAX_IMAGES: usize = 8;
+const IMAGES_KEPT: usize = 2;
+/// Vendors refuse requests of 20 to 32 MB.
+const MAX_IMAGE_BYTES: usize = 15 << 20;
+
+#[derive(Debug)]
+pub(crate) enum Message {
+    Prompt(Scanned),
+    Reply(Reply),
+    /// One for each call of the reply before it, in the same order.
+    Results(Vec<ToolResult>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Reply {
+    pub text: Scanned,
+    pub calls: Vec<Call>,
+    pub reasoning: Option<Reasoning>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Call {
+    pub id: String,
+    pub name: Scanned,
+    /// Always an object: vendors refuse a history with anything else.
+    pub input: ScannedJson,
+}
+
+/// What a vendor wants back as it came, such as thinking signatures.
+#[derive(Debug)]
+pub(crate) struct Reasoning {
+    /// It is sent only to a backend that has the same origin.
+    pub origin: u64,
+    pub data: ScannedJson,
+}
+
+#[derive(Debug)]
+pub(crate) struct ToolResult {
+    pub call_id: String,
+    pub text: Scanned,
+    pub image: Option<Png>,
+    pub failed: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct History {
+    messages: Vec<Message>,
+    /// The results of the last reply's calls, as they stand. Each says from the start what would
+    /// be true if the turn ended now.
+    open: Vec<ToolResult>,
+    revision: u64,
+    /// The [`Egress::stamp`] that the messages were last checked under.
+    checked: u64,
+}
+
+impl History {
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    pub fn turns(&self) -> usize {
+        2 * self.messages.iter().filter(|message| matches!(message, Message::Prompt(_))).count()
+    }
+
+    pub fn has_call(&self, id: &str) -> bool {
+        self.results().any(|result| result.call_id == id)
+    }
+
+    pub fn push_prompt(&mut self, text: Scanned) {
+        self.messages.push(Message::Prompt(text));
+    }
+
+    /// Vendors refuse a message with neither text nor calls, so such a reply is left out.
+    pub fn push_reply(&mut self, reply: Reply) {
+        let not_run = |call: &Call| ToolResult {
+            call_id: call.id.clone(),
+            text: Scanned::fixed("This call did not run: the turn was stopped first."),
+            image: None,
+            failed: true,
+        };
+        self.open = reply.calls.iter().map(not_run).collect();
+        if !reply.calls.is_empty() || !reply.text.trim().is_empty() {
+            self.messages.push(Message::Reply(reply));
+        }
+    }
+
+    /// The result so far of the last reply's call with this id.
+    pub fn open_result(&mut self, id: &str) -> Option<&mut ToolResult> {
+        self.open.iter_mut().find(|result| result.call_id == id)
+    }
+
+    /// Gives each call of the last reply its result.
+    pub fn close_calls(&mut self) {
+        if !self.open.is_empty() {
+            self.messages.push(Message::Results(std::mem::take(&mut self.open)));
+            self.thin_images();
+        }
+    }
+
+    /// Takes out the prompt at `index` if nothing follows it.
+    pub fn withdraw_prompt(&mut self, index: usize) {
+        if self.messages.len() == index + 1 {
+            self.messages.pop();
+        }
+    }
+
+    pub fn has_images(&self) -> bool {
+        self.results().any(|result| result.image.is_some())
+    }
+
+    /// Drops the images and long outputs of all calls but the newest, or failing that of those
+    /// too. Says whether that made the history shorter.
+    pub fn shorten(&mut self) -> bool {
+        let all = self.messages.len();
+        let shortened = [all.saturating_sub(1), all].into_iter().any(|end| {
+            let mut changed = false;
+            for result in results_mut(&mut self.messages[..end]) {
+                changed |= result.image.take().is_some();
+                if result.text.len() > 400 {
+                    result.text = Scanned::fixed("[Output dropped to fit the context window. Ask for less of it.]");
+                    changed = true;
+                }
+            }
+            changed
+        });
+        self.revision += u64::from(shortened);
+        shortened
+    }
+
+    /// Scans the messages again if egress has learned a secret or become stricter since.
+    pub fn recheck(&mut self, egress: &Egress) {
+        if std::mem::replace(&mut self.checked, egress.stamp()) == egress.stamp() {
+            return;
+        }
+        let mut changed = false;
+        for message in &mut self.messages {
+            match message {
+                Message::Prompt(text) => changed |= egress.recheck(text),
+                Message::Results(results) => {
+                    results.iter_mut().for_each(|result| changed |= egress.recheck(&mut result.text));
+                }
+                Message::Reply(reply) => {
+                    let mut touched = egress.recheck(&mut reply.text);
+                    reply.calls.iter_mut().for_each(|call| touched |= egress.recheck_json(&mut call.input));
+                    touched |= reply.reasoning.as_mut().is_some_and(|kept| egress.recheck_json(&mut kept.data));
+                    if touched {
+                        reply.reasoning = None;
+                    }
+                    changed |= touched;
+                }
+            }
+        }
+        self.revision += u64::from(changed);
+    }
+
+    fn thin_images(&mut self) {
+        let sizes: Vec<usize> = self.results().filter_map(|result| Some(result.image.as_ref()?.base64().len())).collect();
+        if sizes.len() <= MAX_IMAGES && sizes.iter().sum::<usize>() <= MAX_IMAGE_BYTES {
+            return;
+        }
+        // The model has not seen the newest batch yet, so that stays whole if it fits.
+        let unseen = match self.messages.last() {
+            Some(Message::Results(results)) => results.iter().filter(|result| result.image.is_some()).count(),
+            _ => 0,
+        };
+        let mut bytes = 0;
+        let fitting = sizes.iter().rev().take_while(|size| {
+            bytes += **size;
+            bytes <= MAX_IMAGE_BYTES
+        });
+        let kept = fitting.count().min(unseen.max(IMAGES_KEPT));
+        let with_image = results_mut(&mut self.messages).filter(|result| result.image.is_some());
+        for result in with_image.take(sizes.len() - kept) {
+            result.image = None;
+            result.text.append("\n[This plot is no longer attached.]");
+        }
+        self.revision += 1;
+    }
+
+    fn results(&self) -> impl Iterator<Item = &ToolResult> {
+        self.messages.iter().flat_map(|message| match message {
+            Message::Results(results) => &results[..],
+            _ => &[],
+        })
+    }
+}
+
+fn results_mut(messages: &mut [Message]) -> impl Iterator<Item = &mut ToolResult> {
+    messages.iter_mut().flat_map(|message| match message {
+        Message::Results(results) => &mut results[..],
+        _ => &mut [],
+    })
+}
+
+impl Reply {
+    /// The vendor's own data, if it came from `origin`.
+    pub fn reasoning_from(&self, origin: u64) -> Option<&Value> {
+        self.reasoning.as_ref().filter(|kept| kept.origin == origin).map(|kept| &*kept.data)
+    }
+}

@@ -1,0 +1,120 @@
+//! One turn from start to end: whatever happens in it, the history is left valid, the changes
+//! are checkpointed and the host gets [`Event::Done`].
+
+use std::{panic::AssertUnwindSafe, sync::{Arc, Mutex}};
+
+use futures_util::FutureExt;
+use tokio_util::sync::CancellationToken;
+
+use super::{Context, Event, Host, Notice, Reply, State, Stop, Turn, event::Outcome};
+use crate::{
+    Error, Settings,
+    backend::{self, Backend},
+    govern::{audit::Auditor, egress::{self, Egress}, workspace::Workspace},
+    process::{Environment, blocking, lock, shared},
+    tool::Catalog,
+    undo::Recorder,
+};
+
+/// Several times the largest context window.
+const MAX_PROMPT_BYTES: usize = 32 << 20;
+
+pub(super) fn start(state: &Arc<State>, prompt: String, settings: Settings) -> Result<Turn, Error> {
+    let mut slot = state.backend.clone().try_lock_owned().map_err(|_| Error::Busy)?;
+    if prompt.len() > MAX_PROMPT_BYTES {
+        return Err(Error::Limit { what: "The prompt", limit: "32 MiB" });
+    }
+    egress::check_model(&settings.endpoint.id, settings.allowed_models.as_deref())?;
+
+    let shared = shared();
+    let runtime = shared.runtime()?;
+    let environment = Environment::capture();
+    let workspace = Arc::new(Workspace::new(&settings.places, &environment.working_dir, &settings.private)?);
+    let auditor = Auditor::new(shared, &settings)?;
+    let mut backend = backend::prepare(slot.take(), &settings, &environment)?;
+    let (host, events) = Host::new(environment);
+    let host = Arc::new(host);
+    let cancel = CancellationToken::new();
+    let context = Arc::new(Context {
+        egress: Arc::new(Egress::new(shared, &settings, &workspace, host.clone(), state.redacted.clone())),
+        catalog: Catalog::new(&settings, &host.environment()),
+        recorder: Recorder::new(&shared.tracker, &workspace, &settings),
+        state: state.clone(),
+        host: host.clone(),
+        cancel: cancel.clone(),
+        progress: Mutex::default(),
+        workspace,
+        auditor,
+        settings,
+    });
+    runtime.spawn(async move {
+        let outcome = run(&context, &mut *backend, prompt).await;
+        // The conversation must be free by the time the host hears that the turn is over.
+        *slot = Some(backend);
+        drop(slot);
+        context.host.emit(Event::Done(Box::new(outcome)));
+    });
+    Ok(Turn::new(host, events, cancel))
+}
+
+async fn run(context: &Arc<Context>, backend: &mut dyn Backend, prompt: String) -> Outcome {
+    let notes = lock(&context.state.notes).clone();
+    let earlier = context.history().messages().len();
+    let work = async {
+        context.egress.refresh();
+        let text = notes.iter().chain([&prompt]).map(String::as_str).collect::<Vec<_>>().join("\n\n");
+        let text = context.egress.pass(text, "the prompt")?;
+        context.history().push_prompt(text);
+        context.recorder.begin();
+        backend.run_turn(context).await
+    };
+    let ended = tokio::select! {
+        biased;
+        () = context.cancel.cancelled() => Ok(Stop::Interrupted),
+        ended = caught(work) => ended,
+    };
+    let (stop_reason, error) = match ended {
+        Ok(stop) => (stop, None),
+        Err(error) => (Stop::Error, Some(error)),
+    };
+
+    let mut progress = std::mem::take(&mut *context.progress());
+    if stop_reason == Stop::Interrupted && !progress.partial.trim().is_empty() {
+        let text = format!("{}\n\n[The user interrupted this reply.]", progress.partial);
+        context.history().push_reply(Reply { text: context.egress.echo(text), calls: Vec::new(), reasoning: None });
+        progress.replies.push(progress.partial);
+    }
+    context.history().close_calls();
+    if matches!(stop_reason, Stop::Interrupted | Stop::Error | Stop::Refusal) {
+        // An unanswered prompt may be what made the request fail, or what the user stopped.
+        context.history().withdraw_prompt(earlier);
+    }
+    if context.history().messages().len() > earlier {
+        lock(&context.state.notes).drain(..notes.len());
+    }
+
+    let recorder = context.recorder.clone();
+    let saved = if recorder.has_calls() { caught(blocking(move || recorder.finish())).await } else { recorder.finish() };
+    let saved = saved.unwrap_or_else(|failure| {
+        context.host.notice(Notice::Undo, format!("This turn's changes to files can't be undone. {failure}"));
+        Default::default()
+    });
+    saved.caveat.into_iter().for_each(|caveat| context.host.notice(Notice::Undo, caveat));
+    if let Some(message) = &saved.message {
+        context.host.notice(Notice::PutBack, message);
+        lock(&context.state.notes).push(format!("[{message}]"));
+    }
+    Outcome {
+        text: progress.replies.join("\n\n"),
+        stop_reason,
+        usage: progress.usage,
+        error,
+        checkpoint: saved.checkpoint,
+        put_back: saved.put_back,
+        irreversible: progress.irreversible,
+    }
+}
+
+async fn caught<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+}

@@ -1,0 +1,75 @@
+//! The host's handle on a running turn.
+
+use std::{
+    mem::ManuallyDrop,
+    sync::{Arc, mpsc::{Receiver, RecvTimeoutError}},
+    time::Duration,
+};
+
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::{Event, Host};
+use crate::Error;
+
+/// Dropping a turn cancels it.
+pub struct Turn {
+    pid: u32,
+    line: ManuallyDrop<Line>,
+}
+
+struct Line {
+    host: Arc<Host>,
+    events: Receiver<Event>,
+    cancel: CancellationToken,
+    /// The event that ended a run of text.
+    held: Option<Event>,
+}
+
+impl Turn {
+    pub(super) fn new(host: Arc<Host>, events: Receiver<Event>, cancel: CancellationToken) -> Self {
+        Self { pid: std::process::id(), line: ManuallyDrop::new(Line { host, events, cancel, held: None }) }
+    }
+
+    /// Waits at most `wait` for the next event. Pieces of text that are ready come as one, so a
+    /// host that is slow to show them never falls behind.
+    pub fn next(&mut self, wait: Duration) -> Result<Option<Event>, Error> {
+        let line = &mut *self.line;
+        let mut event = match line.held.take().map_or_else(|| line.events.recv_timeout(wait), Ok) {
+            Ok(event) => event,
+            Err(RecvTimeoutError::Timeout) => return Ok(None),
+            Err(error) => return Err(Error::Internal(error.to_string())),
+        };
+        while matches!(event, Event::Text { .. } | Event::Thought { .. }) {
+            match (&mut event, line.events.try_recv().ok()) {
+                (Event::Text { text }, Some(Event::Text { text: more }))
+                | (Event::Thought { text }, Some(Event::Thought { text: more })) => text.push_str(&more),
+                (_, other) => {
+                    line.held = other;
+                    break;
+                }
+            }
+        }
+        Ok(Some(event))
+    }
+
+    pub fn answer(&self, id: u32, value: Value) {
+        self.line.host.answer(id, value);
+    }
+
+    /// Asks the turn to stop. It repairs the history and then sends [`Event::Done`].
+    pub fn cancel(&self) {
+        self.line.cancel.cancel();
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        // In a forked child the turn's threads are gone and its locks may be held.
+        if self.pid == std::process::id() {
+            self.cancel();
+            // SAFETY: `line` is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.line) };
+        }
+    }
+}

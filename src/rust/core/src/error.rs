@@ -1,0 +1,101 @@
+//! The errors that end a turn or a call from the host. A tool's failure is not one of them: it
+//! goes back to the model as text.
+
+use std::{io, path::PathBuf};
+
+use serde::{Serialize, Serializer, ser::SerializeStruct};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("Can't reach {origin}: {cause}")]
+    Connect { origin: String, cause: String },
+    #[error("The certificate of {origin} is not trusted: {cause}")]
+    Certificate { origin: String, cause: String },
+    #[error("{origin} sent nothing for {seconds} seconds.")]
+    Silent { origin: String, seconds: f64 },
+    #[error("{origin} answered with HTTP {status}: {message}")]
+    Status { origin: String, status: u16, message: String },
+    #[error("The reply from {origin} failed: {cause}")]
+    Reply { origin: String, cause: String },
+    #[error("The conversation is too long for the model: {0}")]
+    Context(String),
+    #[error("Nothing was sent, because the text holds a secret ({0}).")]
+    Blocked(String),
+    #[error("Nothing was sent, because `allowed_models` does not allow \"{0}\".")]
+    ModelNotAllowed(String),
+    #[error("This conversation is already in the middle of a turn.")]
+    Busy,
+    #[error("{what} is over the limit of {limit}.")]
+    Limit { what: &'static str, limit: &'static str },
+    #[error("{0}")]
+    Setting(String),
+    #[error("Can't use {}: {source}", path.display())]
+    File { path: PathBuf, source: io::Error },
+    #[error("The checkpoint in {} has format version {version}.", path.display())]
+    Format { path: PathBuf, version: u64 },
+    #[error("This conversation was made in another R process.")]
+    Detached,
+    #[error("Internal error: {0}")]
+    Internal(String),
+}
+
+impl Error {
+    /// For `map_err`: names the file that an I/O error is about.
+    pub(crate) fn file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        let path = path.into();
+        |source| Self::File { path, source }
+    }
+
+    /// The error for the payload of a caught panic.
+    pub fn from_panic(payload: &(dyn std::any::Any + Send)) -> Self {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
+        Self::Internal(text.unwrap_or("panic").into())
+    }
+
+    /// The end of the R condition's class, and the user's next step.
+    fn class_and_hint(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::Connect { .. } => ("connection", "Check that the server is up, and its address and your proxy settings."),
+            Self::Certificate { .. } => ("certificate", "If you trust its issuer, set `SSL_CERT_FILE` to a file with the issuer's certificate."),
+            Self::Silent { .. } => ("timeout", "Try again, or raise `prompt_timeout` with `hal_configure()`."),
+            Self::Status { status, .. } => match status {
+                300..=399 => ("http", "hal follows no redirect, so that data goes only where you chose. Give the final address."),
+                401 | 403 => ("auth", "Check your API key."),
+                402 | 429 => ("rate_limit", "Wait and try again, or check your plan's quota."),
+                404 => ("http", "Check the model's name and the base URL."),
+                500.. => ("http", "Try again later."),
+                _ => ("http", "Try another model, or begin anew with `hal_reset()`."),
+            },
+            Self::Reply { .. } => ("reply", "Try again. If it keeps failing, check the base URL."),
+            Self::Context(_) => ("context", "Send a shorter prompt, or begin anew with `hal_reset()`."),
+            Self::Blocked(_) => ("secret_blocked", "Take the secret out, or set `credential_action = \"redact\"`."),
+            Self::ModelNotAllowed(_) => ("model_not_allowed", "Choose a model that `hal_config()$allowed_models` allows."),
+            Self::Busy => ("busy", "From inside a tool, use a separate `hal_chat()`."),
+            Self::Limit { .. } => ("limit", "Use a smaller one."),
+            Self::Setting(_) => ("setting", "Correct it and try again."),
+            Self::File { .. } => ("file", "Check the path, its permissions and the free space on its disk."),
+            Self::Format { .. } => ("format", "Update hal to read it."),
+            Self::Detached => ("detached", "Make a new one here with `hal_chat()`."),
+            Self::Internal(_) => ("internal", "Please report this as a bug in hal."),
+        }
+    }
+
+    /// Whether a request to the model failed, as opposed to hal refusing to make it.
+    fn is_transport(&self) -> bool {
+        use Error::{Certificate, Connect, Context, Reply, Silent, Status};
+        matches!(self, Connect { .. } | Certificate { .. } | Silent { .. } | Status { .. } | Reply { .. } | Context(_))
+    }
+}
+
+impl Serialize for Error {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (class, hint) = self.class_and_hint();
+        let mut fields = serializer.serialize_struct("Error", 4)?;
+        fields.serialize_field("class", class)?;
+        fields.serialize_field("message", &self.to_string())?;
+        fields.serialize_field("hint", hint)?;
+        fields.serialize_field("transport", &self.is_transport())?;
+        fields.end()
+    }
+}

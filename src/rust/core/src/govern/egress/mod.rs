@@ -1,0 +1,221 @@
+//! The one scanner that every byte bound for a model passes.
+//!
+//! The history and the wire formats take only [`Scanned`] text, and only this module makes any.
+
+mod labels;
+mod scanner;
+mod secrets;
+mod shapes;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::HashSet,
+    fmt,
+    ops::Deref,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, atomic::{AtomicBool, Ordering}},
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use scanner::{Finding, PLACEHOLDER, Scanner};
+pub(crate) use secrets::{Secrets, is_secret_name};
+
+use super::workspace::Workspace;
+use crate::{Error, Settings, conversation::{Host, Notice}, process::{Shared, lock}};
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum CredentialAction {
+    Redact,
+    Warn,
+    Block,
+}
+
+/// Text that may go to a model.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Scanned(String);
+
+impl Scanned {
+    /// Words of hal's own, fixed when it was compiled.
+    pub fn fixed(text: &'static str) -> Self {
+        Self(text.into())
+    }
+
+    pub fn append(&mut self, text: &'static str) {
+        self.0.push_str(text);
+    }
+}
+
+impl Deref for Scanned {
+    type Target = str;
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Scanned {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+/// JSON that may go to a model.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct ScannedJson(Value);
+
+impl Deref for ScannedJson {
+    type Target = Value;
+    fn deref(&self) -> &Value {
+        &self.0
+    }
+}
+
+/// Refuses a model that matches none of the user's patterns.
+pub(crate) fn check_model(id: &str, allowed: Option<&[String]>) -> Result<(), Error> {
+    let matches = |pattern: &String| {
+        let pattern = regex::escape(pattern).replace(r"\*", ".*");
+        regex::Regex::new(&format!("^(?:{pattern})(?:/.*)?$")).is_ok_and(|pattern| pattern.is_match(id))
+    };
+    match allowed {
+        Some(patterns) if !patterns.iter().any(matches) => Err(Error::ModelNotAllowed(id.into())),
+        _ => Ok(()),
+    }
+}
+
+/// One turn's way out.
+pub(crate) struct Egress {
+    shared: &'static Shared,
+    host: Arc<Host>,
+    action: CredentialAction,
+    key: Option<String>,
+    /// The folders that files of secrets are looked for in.
+    folders: Vec<PathBuf>,
+    /// What the user has been told of already.
+    reported: Mutex<HashSet<String>>,
+    redacted: Arc<AtomicBool>,
+}
+
+impl Egress {
+    pub fn new(shared: &'static Shared, settings: &Settings, workspace: &Workspace, host: Arc<Host>, redacted: Arc<AtomicBool>) -> Self {
+        let mut folders = vec![workspace.places.home.clone(), workspace.root().into(), workspace.working_dir.clone()];
+        folders.dedup();
+        Self { shared, host, folders, action: settings.credential_action, key: settings.endpoint.key.clone(), reported: Mutex::default(), redacted }
+    }
+
+    /// Learns the secrets that the environment and the usual files hold now.
+    pub fn refresh(&self) {
+        let mut secrets = lock(&self.shared.secrets);
+        if let Some(key) = &self.key {
+            secrets.learn("the API key", key);
+        }
+        secrets.refresh(&self.host.environment(), &self.folders);
+    }
+
+    /// Learns the secrets of a file that a tool is about to show a part of.
+    pub fn learn_file(&self, path: &Path) {
+        lock(&self.shared.secrets).learn_file(path);
+    }
+
+    pub fn scanner(&self) -> Arc<Scanner> {
+        lock(&self.shared.secrets).scanner()
+    }
+
+    pub fn lets_secrets_pass(&self) -> bool {
+        self.action == CredentialAction::Warn
+    }
+
+    /// Changes whenever text that passed before might not pass now.
+    pub fn stamp(&self) -> u64 {
+        2 * lock(&self.shared.secrets).generation() + u64::from(!self.lets_secrets_pass())
+    }
+
+    /// Applies the user's `credential_action` to `text`, which comes from `source`.
+    pub fn pass(&self, text: String, source: &str) -> Result<Scanned, Error> {
+        self.pass_answer(text, source, "")
+    }
+
+    /// The same for the answer to `call`, which may be the label of a value in it.
+    pub fn pass_answer(&self, text: String, source: &str, call: &str) -> Result<Scanned, Error> {
+        let findings = self.scanner().find(&text, call);
+        if findings.is_empty() {
+            return Ok(Scanned(text));
+        }
+        let mut kinds: Vec<&str> = findings.iter().map(|finding| &*finding.kind).collect();
+        kinds.sort_unstable();
+        kinds.dedup();
+        let what = format!("{} in {source}", kinds.join(", "));
+        let (text, message) = match self.action {
+            CredentialAction::Block => return Err(Error::Blocked(what)),
+            CredentialAction::Warn => (text, format!("Sent a secret to the model: {what}.")),
+            CredentialAction::Redact => {
+                self.redacted.store(true, Ordering::Relaxed);
+                (scanner::redact(&text, &findings), format!("Kept a secret from the model: {what}."))
+            }
+        };
+        if lock(&self.reported).insert(what) {
+            self.host.notice(Notice::Secret, message);
+        }
+        Ok(Scanned(text))
+    }
+
+    /// The text with no secret in it, whatever the setting: for errors and records.
+    pub fn mask(&self, text: &str) -> String {
+        scanner::redact(text, &self.scanner().find(text, ""))
+    }
+
+    /// For what a model wrote, on its way back to a model: it is never refused or reported.
+    pub fn echo(&self, text: String) -> Scanned {
+        let mut text = Scanned(text);
+        self.recheck(&mut text);
+        text
+    }
+
+    pub fn echo_json(&self, value: Value) -> ScannedJson {
+        let mut value = ScannedJson(value);
+        self.recheck_json(&mut value);
+        value
+    }
+
+    /// For data that is of use only as it came.
+    pub fn untouched(&self, value: Value) -> Option<ScannedJson> {
+        let mut value = ScannedJson(value);
+        (!self.recheck_json(&mut value)).then_some(value)
+    }
+
+    /// Takes out of text that has passed what would not pass now, and says whether there was any.
+    pub fn recheck(&self, text: &mut Scanned) -> bool {
+        !self.lets_secrets_pass() && redact_in_place(&self.scanner(), &mut text.0)
+    }
+
+    pub fn recheck_json(&self, value: &mut ScannedJson) -> bool {
+        !self.lets_secrets_pass() && redact_json(&self.scanner(), &mut value.0)
+    }
+}
+
+fn redact_in_place(scanner: &Scanner, text: &mut String) -> bool {
+    let findings = scanner.find(text, "");
+    if !findings.is_empty() {
+        *text = scanner::redact(text, &findings);
+    }
+    !findings.is_empty()
+}
+
+fn redact_json(scanner: &Scanner, value: &mut Value) -> bool {
+    let mut changed = false;
+    match value {
+        Value::String(text) => changed = redact_in_place(scanner, text),
+        Value::Array(items) => items.iter_mut().for_each(|item| changed |= redact_json(scanner, item)),
+        Value::Object(fields) => {
+            let redacted = std::mem::take(fields).into_iter().map(|(mut name, mut item)| {
+                changed |= redact_in_place(scanner, &mut name) | redact_json(scanner, &mut item);
+                (name, item)
+            });
+            *fields = redacted.collect();
+        }
+        _ => {}
+    }
+    changed
+}

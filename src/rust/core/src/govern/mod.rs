@@ -1,0 +1,7 @@
+//! What may run and what may leave. These are guardrails against accidents, not a boundary.
+
+pub mod audit;
+pub mod egress;
+pub(crate) mod gate;
+pub(crate) mod inspection;
+pub(crate) mod workspace;

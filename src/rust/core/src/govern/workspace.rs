@@ -1,0 +1,251 @@
+//! Where a path really leads, and what kind of place that is.
+
+use std::{
+    fs,
+    path::{Component, Path, PathBuf},
+};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use crate::{Error, settings::Places};
+
+const ROOT_MARKERS: [&str; 4] = ["DESCRIPTION", "_quarto.yml", "_quarto.yaml", ".git"];
+
+/// Files that run or configure something the next time R, a shell or hal starts, and the folders
+/// of version control. A write to one outlasts the session unseen.
+const START_UP: [&str; 17] = [
+    ".git", ".hg", ".svn", ".rprofile", ".renviron", "rprofile.site", "renviron.site", ".rdata",
+    ".halignore", ".envrc", ".bashrc", ".bash_profile", ".profile", ".zshrc", ".zprofile",
+    ".zshenv", ".gitconfig",
+];
+
+/// As many as Linux follows.
+const MAX_LINKS: u32 = 40;
+
+pub(crate) struct Workspace {
+    /// With links resolved, like every path here.
+    pub places: Places,
+    /// The working directory when the turn began.
+    pub working_dir: PathBuf,
+    /// `None` in a home folder or at a file system's root.
+    pub project: Option<PathBuf>,
+    private: Gitignore,
+    /// The patterns that hold outside the project, rooted at the file system's root.
+    private_anywhere: Gitignore,
+}
+
+impl Workspace {
+    pub fn new(places: &Places, working_dir: &Path, private: &[String]) -> Result<Self, Error> {
+        let places = Places {
+            home: real_path(&places.home),
+            temp: real_path(&places.temp),
+            r_home: real_path(&places.r_home),
+            r_bin: places.r_bin.clone(),
+            libraries: places.libraries.iter().map(|path| real_path(path)).collect(),
+        };
+        let working_dir = real_path(working_dir);
+        let project = find_project(&working_dir, &places.home);
+        let root = project.as_ref().unwrap_or(&working_dir);
+
+        let mut patterns = private.to_vec();
+        let list = root.join(".halignore");
+        if list.exists() {
+            patterns.extend(crate::tool::read_text(&list).map_err(Error::file(&list))?.lines().map(|line| line.trim().to_owned()));
+        }
+        let (mut inside, mut anywhere) = (GitignoreBuilder::new(root), GitignoreBuilder::new("/"));
+        for pattern in &patterns {
+            let bad = |error| Error::Setting(format!("The private pattern \"{pattern}\" is not valid: {error}."));
+            let pattern = pattern.strip_prefix("./").map_or(pattern.clone(), |rest| format!("/{rest}"));
+            inside.case_insensitive(true).and_then(|inside| inside.add_line(None, &pattern)).map_err(bad)?;
+            if let Some(full) = absolute_pattern(&pattern, &places.home, root) {
+                anywhere.case_insensitive(true).and_then(|anywhere| anywhere.add_line(None, &full)).map_err(bad)?;
+            }
+        }
+        let build = |builder: GitignoreBuilder| builder.build().map_err(|error| Error::Setting(error.to_string()));
+        Ok(Self { private: build(inside)?, private_anywhere: build(anywhere)?, places, working_dir, project })
+    }
+
+    /// The project, or else the working directory.
+    pub fn root(&self) -> &Path {
+        self.project.as_ref().unwrap_or(&self.working_dir)
+    }
+
+    /// A path as R would read it, made absolute, with its links not yet followed.
+    pub fn expand(&self, path: &str, working_dir: &Path) -> PathBuf {
+        match Path::new(path).strip_prefix("~") {
+            Ok(rest) => self.places.home.join(rest),
+            Err(_) => working_dir.join(path),
+        }
+    }
+
+    pub fn may_read(&self, real: &Path) -> bool {
+        let Places { temp, r_home, libraries, .. } = &self.places;
+        [self.root(), &self.working_dir, temp, r_home].into_iter().chain(libraries.iter().map(PathBuf::as_path)).any(|dir| real.starts_with(dir))
+    }
+
+    /// Why a write here needs the user's word, if it does.
+    pub fn write_risk(&self, written: &Path, real: &Path) -> Option<&'static str> {
+        let home = [self.project.as_ref(), Some(&self.places.temp)];
+        let Some(inside) = home.into_iter().flatten().find_map(|dir| real.strip_prefix(dir).ok()) else {
+            return Some("is outside the project");
+        };
+        let start_up = |name: &std::ffi::OsStr| START_UP.iter().any(|known| name.eq_ignore_ascii_case(known));
+        let risky = inside.iter().chain(written.file_name()).any(start_up) || inside.ends_with("renv/activate.R");
+        risky.then_some("is a start-up or version-control file")
+    }
+
+    pub fn has_private_rules(&self) -> bool {
+        !self.private.is_empty()
+    }
+
+    /// Whether the user has hidden this absolute path, or a folder that it is in.
+    pub fn is_private(&self, path: &Path, is_dir: bool) -> bool {
+        if !self.has_private_rules() {
+            return false;
+        }
+        let relative: PathBuf = match path.strip_prefix(self.root()) {
+            Ok(inside) => inside.into(),
+            Err(_) => path.file_name().unwrap_or_default().into(),
+        };
+        let from_root: PathBuf = path.components().filter(|part| matches!(part, Component::Normal(_))).collect();
+        let matches = |rules: &Gitignore, path: &Path| !path.as_os_str().is_empty() && rules.matched_path_or_any_parents(path, is_dir).is_ignore();
+        matches(&self.private, &relative) || matches(&self.private_anywhere, &from_root)
+    }
+
+    /// Whether the path is private as it is written or once its links are followed.
+    pub fn hides(&self, written: &Path, real: &Path) -> bool {
+        let plain: PathBuf = written.components().collect();
+        let climbs = plain.components().any(|part| part == Component::ParentDir);
+        self.has_private_rules() && (self.is_private(real, real.is_dir()) || (!climbs && self.is_private(&plain, real.is_dir())))
+    }
+
+    pub fn holds_private(&self, dir: &Path) -> bool {
+        let mut entries = ignore::WalkBuilder::new(dir).standard_filters(false).build().flatten();
+        self.has_private_rules() && entries.any(|entry| self.is_private(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir())))
+    }
+
+    /// Whether a shell command could come upon something private.
+    pub fn any_private(&self) -> bool {
+        !self.private_anywhere.is_empty() || self.holds_private(self.root())
+    }
+}
+
+/// The form of a pattern that names a place outside the project, if it does.
+fn absolute_pattern(pattern: &str, home: &Path, root: &Path) -> Option<String> {
+    let full = match pattern.strip_prefix("~/") {
+        Some(rest) => home.join(rest),
+        None => PathBuf::from(pattern),
+    };
+    // In a .gitignore a leading slash means the project's root, so only a real folder counts.
+    let literal = |part: &Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
+    let fixed: PathBuf = full.components().take_while(literal).collect();
+    let top: PathBuf = fixed.components().take(2).collect();
+    let in_project = fixed.strip_prefix("/").is_ok_and(|rest| root.join(rest).exists());
+    if !full.is_absolute() || top.parent().is_none() || !top.exists() || (in_project && !fixed.exists()) {
+        return None;
+    }
+    let names = |path: &Path| -> Vec<String> {
+        let normal = path.components().filter(|part| matches!(part, Component::Normal(_)));
+        normal.map(|part| part.as_os_str().to_string_lossy().into_owned()).collect()
+    };
+    let mut parts: Vec<String> = names(&real_path(&fixed)).iter().map(|name| globset::escape(name)).collect();
+    parts.extend(names(full.strip_prefix(&fixed).ok()?));
+    Some(format!("/{}", parts.join("/")))
+}
+
+pub(crate) fn find_project(working_dir: &Path, home: &Path) -> Option<PathBuf> {
+    let is_root = |dir: &Path| {
+        let rstudio = || fs::read_dir(dir).into_iter().flatten().flatten().any(|entry| entry.path().extension().is_some_and(|end| end == "Rproj"));
+        ROOT_MARKERS.iter().any(|marker| dir.join(marker).exists()) || rstudio()
+    };
+    let mut candidates = working_dir.ancestors().take_while(|dir| dir.parent().is_some() && !home.starts_with(dir)).peekable();
+    let own = *candidates.peek()?;
+    Some(candidates.find(|dir| is_root(dir)).unwrap_or(own).into())
+}
+
+/// Follows every link and `..` in an absolute path, whether or not it exists.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    dunce::canonicalize(path).unwrap_or_else(|_| resolve(path, &mut 0))
+}
+
+fn resolve(path: &Path, links: &mut u32) -> PathBuf {
+    let mut real = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(real.pop()),
+            Component::CurDir => {}
+            _ => real.push(part),
+        }
+        if *links < MAX_LINKS && let Ok(target) = fs::read_link(&real) {
+            *links += 1;
+            real.pop();
+            real = resolve(&real.join(target), links);
+        }
+    }
+    real
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+
+    /// A project `home/project` with these files, in a folder that also has `temp`.
+    pub fn workspace(files: &[(&str, &[u8])], private: &[&str]) -> (tempfile::TempDir, Workspace) {
+        let dir = tempfile::tempdir().unwrap();
+        let project = dir.path().join("home/project");
+        fs::create_dir_all(&project).unwrap();
+        fs::create_dir(dir.path().join("temp")).unwrap();
+        for (name, bytes) in files {
+            fs::create_dir_all(project.join(name).parent().unwrap()).unwrap();
+            fs::write(project.join(name), bytes).unwrap();
+        }
+        let places = Places { home: dir.path().join("home"), temp: dir.path().join("temp"), r_home: dir.path().join("R"), ..Places::default() };
+        let private: Vec<_> = private.iter().map(ToString::to_string).collect();
+        let workspace = Workspace::new(&places, &project, &private).unwrap();
+        (dir, workspace)
+    }
+
+    #[test]
+    fn the_project_is_the_enclosing_root_but_never_home() {
+        let (_dir, space) = workspace(&[("x.Rproj", b""), ("R/deep/a.R", b""), ("../.git/HEAD", b""), ("../loose/a.R", b"")], &[]);
+        let home = &space.places.home;
+        assert_eq!(find_project(&space.root().join("R/deep"), home).as_deref(), Some(space.root()));
+        assert_eq!(find_project(&home.join("loose"), home), Some(home.join("loose")));
+        assert_eq!(find_project(home, home), None);
+        assert_eq!(find_project(home.parent().unwrap(), home), None);
+        assert_eq!(find_project(Path::new("/"), home), None);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn links_and_dots_cannot_hide_where_a_write_goes() {
+        let (_dir, space) = workspace(&[], &[]);
+        std::os::unix::fs::symlink("../not-yet", space.root().join("dangling")).unwrap();
+        std::os::unix::fs::symlink("loop", space.root().join("loop")).unwrap();
+        let risk = |path| {
+            let written = space.expand(path, space.root());
+            space.write_risk(&written, &real_path(&written))
+        };
+        for outside in ["dangling", "dangling/a", "new/../../a", "~/a"] {
+            assert_eq!(risk(outside), Some("is outside the project"), "{outside}");
+        }
+        for start_up in [".Rprofile", "sub/.RENVIRON", ".git/hooks/pre-commit", "renv/activate.R"] {
+            assert_eq!(risk(start_up), Some("is a start-up or version-control file"), "{start_up}");
+        }
+        for plain in ["a.R", "new/../a.R", "~/project/a.R", "loop", ".gitignore"] {
+            assert_eq!(risk(plain), None, "{plain}");
+        }
+    }
+
+    #[test]
+    fn private_patterns_read_like_a_gitignore() {
+        let (_dir, space) = workspace(&[(".halignore", b"\xEF\xBB\xBF*.sav\r\n# note\r\nraw/\r\n")], &["data/ids.csv", "~/records"]);
+        let private = |path| space.is_private(&space.expand(path, space.root()), false);
+        for hidden in ["a.sav", "x/A.SAV", "x/raw/a.csv", "data/ids.csv", "~/records/a.csv", "~/b.sav"] {
+            assert!(private(hidden), "{hidden}");
+        }
+        for open in ["a.csv", "raw.csv", "x/data/ids.csv", "records/a.csv"] {
+            assert!(!private(open), "{open}");
+        }
+    }
+}

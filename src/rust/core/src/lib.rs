@@ -1,0 +1,30 @@
+//! The part of hal that needs no R.
+//!
+//! A [`Conversation`] holds a history. [`Conversation::start`] runs one [`Turn`] of it on
+//! background threads, and the *host* (R's main thread) pulls its [`Event`]s. What only the host
+//! can do, such as running R code or asking the user, comes as a question that it answers.
+//! Nothing here ever calls the host.
+//!
+//! - `backend` talks to models.
+//! - `tool` runs what a model asks for.
+//! - [`govern`] decides what may run (the gate) and what may leave (egress).
+//! - [`undo`] keeps the old contents of the files that a turn changes.
+
+mod backend;
+pub mod console;
+mod conversation;
+mod error;
+pub mod govern;
+mod plot;
+mod process;
+mod settings;
+mod signals;
+mod tool;
+pub mod undo;
+pub mod watchdog;
+mod write;
+
+pub use conversation::{Conversation, Event, Turn};
+pub use error::Error;
+pub use process::shutdown;
+pub use settings::Settings;

@@ -1,0 +1,72 @@
+//! What the host decides at the start of a turn. Nothing here changes until the turn ends.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde::Deserialize;
+
+use crate::{govern::{egress::CredentialAction, gate::Policy}, tool::HostTool};
+
+#[derive(Deserialize)]
+pub struct Settings {
+    pub(crate) endpoint: Endpoint,
+    pub(crate) system_prompt: String,
+    /// The names of the tools to offer, or `None` for all.
+    pub(crate) tools: Option<Vec<String>>,
+    pub(crate) host_tools: Vec<HostTool>,
+    pub(crate) max_steps: u32,
+    /// Seconds of silence after which a request fails.
+    pub(crate) prompt_timeout: f64,
+    pub(crate) permission_policy: Policy,
+    pub(crate) credential_action: CredentialAction,
+    pub(crate) share_data: ShareData,
+    pub(crate) allowed_models: Option<Vec<String>>,
+    pub(crate) private: Vec<String>,
+    pub(crate) audit_file: Option<PathBuf>,
+    pub(crate) places: Places,
+    pub(crate) undo: UndoSettings,
+}
+
+/// Where requests go. It holds the key, so it has no `Debug`.
+#[derive(Deserialize)]
+pub(crate) struct Endpoint {
+    /// The model as the user names it, prefix included.
+    pub id: String,
+    /// The model as the server names it.
+    pub model: String,
+    pub wire: WireFormat,
+    pub url: String,
+    pub headers: BTreeMap<String, String>,
+    pub key: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum WireFormat {
+    OpenAi,
+    Anthropic,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ShareData {
+    All,
+    Review,
+    Schema,
+}
+
+/// Folders as the host knows them: R's `~` is not always the system's.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Places {
+    pub(crate) home: PathBuf,
+    pub(crate) temp: PathBuf,
+    pub(crate) r_home: PathBuf,
+    pub(crate) r_bin: PathBuf,
+    pub(crate) libraries: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub(crate) struct UndoSettings {
+    /// The folder that checkpoints are saved in.
+    pub store: PathBuf,
+    pub limit: u64,
+}

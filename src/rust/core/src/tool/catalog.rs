@@ -1,0 +1,187 @@
+//! The tools of one turn, and the names that they go by on the wire.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    hash::{DefaultHasher, Hash, Hasher},
+};
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Effect, Plan, Preview, builtin, schema, shell};
+use crate::{
+    Error, Settings,
+    conversation::Context,
+    govern::{egress::{Egress, Scanned, ScannedJson}, gate::Claim},
+    process::{Environment, lock},
+};
+
+/// Past these counts, tools are left out of requests until the model looks them up. With the
+/// looked-up ones and hal's own that stays under 128, the most that OpenAI takes.
+const MAX_PACKAGE_TOOLS: usize = 16;
+const MAX_FUNCTION_TOOLS: usize = 64;
+const MAX_LOADED: usize = 32;
+const MAX_FOUND: usize = 8;
+
+/// A tool that the host runs.
+#[derive(Debug, Deserialize)]
+pub(crate) struct HostTool {
+    name: String,
+    description: String,
+    parameters: Value,
+    effect: Effect,
+    /// Set if a call to it is R code that calls into this package.
+    package: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Runner {
+    View,
+    Grep,
+    Glob,
+    Edit,
+    Create,
+    Bash,
+    FindTools,
+    /// R code, which the host inspects first.
+    Code,
+    /// A function of the user's.
+    Function,
+}
+
+#[derive(Debug)]
+pub(super) struct Tool {
+    pub name: String,
+    pub runner: Runner,
+    pub effect: Effect,
+    /// Its place among the host's tools, from 1.
+    pub index: Option<usize>,
+    wire: String,
+    description: String,
+    parameters: Value,
+    deferred: bool,
+}
+
+/// A tool as a request lists it.
+pub(crate) struct Offer {
+    pub name: Scanned,
+    pub description: Scanned,
+    pub parameters: ScannedJson,
+}
+
+pub(crate) struct Catalog {
+    tools: Vec<Tool>,
+    digest: u64,
+}
+
+impl Tool {
+    pub fn new(name: &str, runner: Runner, effect: Effect, description: &str, parameters: Value) -> Self {
+        Self { name: name.into(), runner, effect, index: None, wire: name.into(), description: description.into(), parameters, deferred: false }
+    }
+
+    /// The model's arguments under their real names, checked against the schema.
+    pub fn arguments(&self, input: &Value) -> Result<Value, String> {
+        schema::arguments(&self.parameters, input)
+    }
+}
+
+impl Catalog {
+    pub fn new(settings: &Settings, environment: &Environment) -> Self {
+        let mut tools = Vec::from(builtin::tools(&shell::description(settings, environment)));
+        let mut taken: HashSet<String> = tools.iter().map(|tool| tool.wire.clone()).chain(["find_tools".into()]).collect();
+        let wanted = |name: &String| settings.tools.as_ref().is_none_or(|names| names.contains(name));
+        tools.retain(|tool| wanted(&tool.name));
+
+        let from_packages = settings.host_tools.iter().filter(|tool| tool.package.is_some() && wanted(&tool.name)).count();
+        let mut functions = 0;
+        let mut deferred: BTreeMap<&str, usize> = BTreeMap::new();
+        // Names are given in the order of registration, so a later tool never takes an earlier one's.
+        for (index, host) in (1..).zip(&settings.host_tools) {
+            let wire = schema::unique(wire_name(&host.name), &mut taken);
+            if !wanted(&host.name) {
+                continue;
+            }
+            functions += usize::from(host.package.is_none());
+            let (runner, defer) = match host.package {
+                Some(_) => (Runner::Code, from_packages > MAX_PACKAGE_TOOLS),
+                None => (Runner::Function, functions > MAX_FUNCTION_TOOLS),
+            };
+            if defer {
+                *deferred.entry(host.package.as_deref().unwrap_or("the user")).or_default() += 1;
+            }
+            let tool = Tool::new(&host.name, runner, host.effect, &host.description, host.parameters.clone());
+            tools.push(Tool { wire, index: Some(index), deferred: defer, ..tool });
+        }
+        if !deferred.is_empty() {
+            let sources: Vec<_> = deferred.iter().map(|(source, count)| format!("{count} from {source}")).collect();
+            tools.push(builtin::find_tools(&sources.join(", ")));
+        }
+
+        let mut hasher = DefaultHasher::new();
+        for tool in &tools {
+            (&tool.wire, &tool.description, tool.parameters.to_string(), tool.deferred).hash(&mut hasher);
+        }
+        Self { tools, digest: hasher.finish() }
+    }
+
+    /// Changes whenever the tools do.
+    pub fn digest(&self) -> u64 {
+        self.digest
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.wire == name).or_else(|| self.tools.iter().find(|tool| tool.name == name))
+    }
+
+    pub fn offers(&self, loaded: &[String], egress: &Egress) -> Result<Vec<Offer>, Error> {
+        let looked_up = loaded.iter().filter_map(|name| self.find(name)).filter(|tool| tool.deferred);
+        let offer = |tool: &Tool| {
+            Ok(Offer {
+                name: egress.echo(tool.wire.clone()),
+                description: egress.pass(tool.description.clone(), &format!("the description of `{}`", tool.name))?,
+                parameters: egress.echo_json(schema::for_wire(&tool.parameters)),
+            })
+        };
+        self.tools.iter().filter(|tool| !tool.deferred).chain(looked_up).map(offer).collect()
+    }
+}
+
+/// A name that every vendor takes for a tool.
+pub(crate) fn wire_name(name: &str) -> String {
+    schema::plain_name(name, |char| char.is_ascii_alphanumeric() || char == '-')
+}
+
+#[derive(Deserialize)]
+pub(super) struct Search {
+    query: String,
+}
+
+pub(super) fn plan_search(context: &Context, Search { query }: Search) -> Plan<'_> {
+    let preview = Preview::titled(&query);
+    let run = async move {
+        let query = query.to_lowercase();
+        let words: Vec<&str> = query.split([' ', ',', '(', ')', ':']).filter(|word| !word.is_empty()).take(32).collect();
+        let score = |tool: &Tool| {
+            let (name, description) = (tool.name.to_lowercase(), tool.description.to_lowercase());
+            let one = |word: &&str| 20 * usize::from(name == *word) + 3 * usize::from(name.contains(word)) + usize::from(description.contains(word));
+            words.iter().map(one).sum::<usize>()
+        };
+        let mut found: Vec<_> = context.catalog.tools.iter().filter(|tool| tool.deferred).map(|tool| (score(tool), tool)).filter(|(score, _)| *score > 0).collect();
+        found.sort_by_key(|(score, tool)| (std::cmp::Reverse(*score), tool.name.len()));
+        found.truncate(MAX_FOUND);
+
+        let mut loaded = lock(&context.state.loaded_tools);
+        if loaded.len() + found.len() > MAX_LOADED {
+            loaded.clear();
+        }
+        let mut lines = Map::new();
+        for (_, tool) in found {
+            if !loaded.contains(&tool.wire) {
+                loaded.push(tool.wire.clone());
+            }
+            lines.insert(tool.wire.clone(), json!(tool.description.lines().next()));
+        }
+        Ok(if lines.is_empty() { "No tool matches.".to_owned() } else { format!("Now callable: {}", Value::from(lines)) }.into())
+    };
+    Plan { preview, claim: Claim::harmless(), writes: None, run: Box::pin(run) }
+}

@@ -1,0 +1,144 @@
+//! `grep`: the lines that match a regular expression, by file, in the order of the files' names.
+
+use std::{collections::BTreeMap, fmt::Write, fs::File, io, path::PathBuf, sync::Mutex};
+
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::DirEntry;
+use serde::Deserialize;
+
+use super::{Failure, Plan, Preview, output::{self, BUDGET}, walk::{Stoppable, Walk, is_code}};
+use crate::{conversation::Context, govern::egress::{Egress, Scanner}, process::{blocking, lock}, settings::ShareData};
+
+const MAX_LINE: usize = 400;
+const MAX_CONTEXT: usize = 50;
+/// The longest line that is searched.
+const MAX_HEAP: usize = 32 << 20;
+
+#[derive(Deserialize)]
+pub(super) struct Args {
+    pattern: String,
+    path: Option<String>,
+    glob: Option<String>,
+    #[serde(default)]
+    ignore_case: bool,
+    #[serde(default)]
+    context: usize,
+}
+
+pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
+    let walk = Walk::new(context, args.path.as_deref(), args.glob.as_deref())?;
+    let mut builder = RegexMatcherBuilder::new();
+    builder.case_insensitive(args.ignore_case).multi_line(true).crlf(true).line_terminator(Some(b'\n')).size_limit(10 << 20);
+    let matcher = builder.build(&args.pattern).map_err(|error| format!("Bad pattern: {error}"))?;
+    let title = args.path.iter().chain(&args.glob).fold(args.pattern.clone(), |title, place| format!("{title} in {place}"));
+    let claim = walk.start.read_claim(context);
+    let (egress, code_only) = (context.egress.clone(), context.settings.share_data == ShareData::Schema);
+    let run = blocking(move || Ok(search(&walk, &matcher, &args, &egress, code_only)?.into()));
+    Ok(Plan { preview: Preview::titled(title), claim, writes: None, run: Box::pin(run) })
+}
+
+/// The first files that matched, as many as can be shown.
+#[derive(Default)]
+struct Found {
+    files: BTreeMap<String, (PathBuf, String)>,
+    bytes: usize,
+    count: usize,
+}
+
+impl Found {
+    fn add(&mut self, name: String, path: PathBuf, lines: String) {
+        self.count += 1;
+        self.bytes += name.len() + lines.len();
+        self.files.insert(name, (path, lines));
+        while let Some(last) = self.files.last_entry() {
+            let size = last.key().len() + last.get().1.len();
+            if self.bytes - size <= BUDGET {
+                break;
+            }
+            self.bytes -= size;
+            last.remove();
+        }
+    }
+}
+
+fn search(walk: &Walk, matcher: &RegexMatcher, args: &Args, egress: &Egress, code_only: bool) -> Result<String, String> {
+    let (found, scanner) = (Mutex::new(Found::default()), egress.scanner());
+    walk.run(|| {
+        let around = args.context.min(MAX_CONTEXT);
+        let mut builder = SearcherBuilder::new();
+        builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_HEAP)).before_context(around).after_context(around);
+        let (mut searcher, matcher, found, scanner) = (builder.build(), matcher.clone(), &found, &scanner);
+        move |entry: &DirEntry| {
+            let path = entry.path();
+            if !entry.file_type().is_some_and(|kind| kind.is_file()) {
+                return walk.skip(path, "a link or special file");
+            }
+            if code_only && !is_code(path) {
+                return walk.skip(path, "the user shares only code");
+            }
+            let mut sink = Lines { scanner, matcher: &matcher, text: String::new(), binary: false };
+            match File::open(path).and_then(|file| searcher.search_reader(&matcher, Stoppable(file, &walk.cancel), &mut sink)) {
+                Err(error) => walk.skip(path, &error.to_string()),
+                Ok(()) if sink.binary => walk.skip(path, "binary"),
+                Ok(()) if sink.text.is_empty() => {}
+                Ok(()) => lock(found).add(walk.show(path), path.into(), sink.text),
+            }
+        }
+    })?;
+
+    let found = lock(&found);
+    let mut text = String::new();
+    for (name, (path, lines)) in &found.files {
+        egress.learn_file(path);
+        let _ = write!(text, "{name}\n{lines}");
+    }
+    if text.len() > BUDGET {
+        let head = scanner.head(&text, BUDGET);
+        let whole = head.rsplit_once('\n').map_or(head, |(whole, _)| whole);
+        text = format!("{whole}\n[Output cut; {} files match. Narrow the search.]", found.count);
+    } else if text.is_empty() {
+        text = "No line matches.".into();
+    }
+    if !args.pattern.is_ascii() {
+        text = format!("{}\n[Files in encodings other than UTF-8, such as Latin-1, can't match this pattern.]", text.trim_end());
+    }
+    Ok(format!("{}{}", text.trim_end_matches('\n'), walk.skip_note()))
+}
+
+struct Lines<'a> {
+    scanner: &'a Scanner,
+    matcher: &'a RegexMatcher,
+    text: String,
+    binary: bool,
+}
+
+impl Lines<'_> {
+    fn push(&mut self, number: Option<u64>, mark: char, line: &str) -> io::Result<bool> {
+        let _ = writeln!(self.text, "{}{mark}{line}", number.unwrap_or(0));
+        Ok(self.text.len() <= BUDGET)
+    }
+}
+
+impl Sink for Lines<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
+        let bytes = found.bytes();
+        let mut line = output::line(self.scanner, bytes, MAX_LINE);
+        if bytes.len() > MAX_LINE && let Ok(Some(at)) = self.matcher.find(bytes) && at.end() > MAX_LINE {
+            let _ = write!(line, " [the match is at byte {}]", at.start() + 1);
+        }
+        self.push(found.line_number(), ':', &line)
+    }
+
+    fn context(&mut self, _: &Searcher, near: &SinkContext) -> io::Result<bool> {
+        self.push(near.line_number(), '-', &output::line(self.scanner, near.bytes(), MAX_LINE))
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        self.binary = true;
+        Ok(false)
+    }
+}

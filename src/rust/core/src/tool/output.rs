@@ -1,0 +1,148 @@
+//! Reading text, and keeping any amount of it within what a model is sent.
+
+use std::{
+    borrow::Cow,
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
+    path::Path,
+    sync::LazyLock,
+    time::Duration,
+};
+
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use regex::Regex;
+
+use crate::govern::egress::Scanner;
+
+pub(super) const MAX_OUTPUT: usize = 16_000;
+/// What the tools that can stop early fill, leaving room for their notes.
+pub(super) const BUDGET: usize = MAX_OUTPUT - 1000;
+/// How much of each end is held, so that a secret is seen whole before the cut is made.
+const WINDOW: usize = 64 << 10;
+
+/// A reader that takes off a byte order mark, and turns UTF-16 that has one into UTF-8.
+pub(super) fn open_text(path: &Path) -> io::Result<DecodeReaderBytes<File, Vec<u8>>> {
+    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?))
+}
+
+pub(crate) fn read_text(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    open_text(path)?.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub(crate) fn unified_diff(old: &[u8], new: &[u8]) -> String {
+    if memchr::memchr(0, old).is_some() || memchr::memchr(0, new).is_some() {
+        return "(binary contents)".into();
+    }
+    let [old, new] = [old, new].map(|bytes| String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+    let diff = similar::TextDiff::configure().timeout(Duration::from_millis(50)).diff_lines(&old, &new);
+    diff.unified_diff().context_radius(2).missing_newline_hint(false).to_string()
+}
+
+/// The two ends of a stream of any length.
+#[derive(Default)]
+pub(super) struct Capture {
+    head: Vec<u8>,
+    tail: Vec<u8>,
+    skipped: u64,
+}
+
+impl Capture {
+    pub fn push(&mut self, bytes: &[u8]) {
+        let (head, tail) = bytes.split_at(bytes.len().min(WINDOW - self.head.len()));
+        self.head.extend_from_slice(head);
+        self.tail.extend_from_slice(tail);
+        if self.tail.len() > 4 * WINDOW {
+            self.skipped += self.tail.drain(..self.tail.len() - WINDOW).len() as u64;
+        }
+    }
+
+    pub fn of_file(path: &Path) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        let mut capture = Self { skipped: file.metadata()?.len().saturating_sub(2 * WINDOW as u64), ..Self::default() };
+        if (&mut file).take(WINDOW as u64).read_to_end(&mut capture.head)? == WINDOW {
+            file.seek(SeekFrom::Start(WINDOW as u64 + capture.skipped))?;
+            file.take(WINDOW as u64).read_to_end(&mut capture.tail)?;
+        }
+        Ok(capture)
+    }
+
+    /// The text as a terminal would leave it on the screen, then `trailer`, within the limit.
+    pub fn finish(mut self, scanner: &Scanner, trailer: &str) -> String {
+        let ending = |mut text: String| {
+            text.truncate(text.trim_end().len());
+            if !text.is_empty() && !trailer.is_empty() {
+                text.push('\n');
+            }
+            text + trailer
+        };
+        if self.skipped == 0 {
+            self.head.append(&mut self.tail);
+            return clip(scanner, ending(as_shown(&self.head)));
+        }
+        // The lines at the windows' inner edges may hold half a secret. Once progress bars are
+        // flattened those edges can be near enough to be sent, so they go.
+        let (head, tail) = (as_shown(&self.head), ending(as_shown(&self.tail)));
+        let head = if head.len() < MAX_OUTPUT { head.rsplit_once('\n').map_or("", |(whole, _)| whole) } else { &head };
+        let tail = if tail.len() < MAX_OUTPUT { tail.split_once('\n').map_or("", |(_, whole)| whole) } else { &tail };
+        join_ends(scanner, head, tail, (self.head.len() + self.tail.len()) as u64 + self.skipped)
+    }
+}
+
+/// Drops colour codes, and what a carriage return wrote over.
+fn as_shown(bytes: &[u8]) -> String {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b(\[[0-9;?]*[a-zA-Z]|\][^\x07\x1b]*(\x07|\x1b\\))|\x00").expect("valid regex"));
+    let text = String::from_utf8_lossy(bytes);
+    let text = if text.contains(['\x1b', '\0']) { ESCAPE.replace_all(&text, "") } else { Cow::Borrowed(&*text) };
+    if !text.contains('\r') {
+        return text.into_owned();
+    }
+    text.split('\n').map(|line| line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or("")).collect::<Vec<_>>().join("\n")
+}
+
+/// Keeps the head and tail of a long text.
+pub(super) fn clip(scanner: &Scanner, text: String) -> String {
+    if text.len() <= MAX_OUTPUT { text } else { join_ends(scanner, &text, &text, text.len() as u64) }
+}
+
+fn join_ends(scanner: &Scanner, head: &str, tail: &str, total: u64) -> String {
+    let (head, tail) = (scanner.head(head, BUDGET / 2), scanner.tail(tail, BUDGET / 2));
+    let cut = total.saturating_sub((head.len() + tail.len()) as u64);
+    format!("{head}\n[... output cut: {cut} bytes left out ...]\n{tail}")
+}
+
+/// One line of a file as text, shortened if it is long.
+pub(super) fn line(scanner: &Scanner, bytes: &[u8], limit: usize) -> String {
+    let text = String::from_utf8_lossy(&bytes[..bytes.len().min(WINDOW)]);
+    let text = text.trim_end_matches(['\r', '\n']);
+    let head = scanner.head(text, limit);
+    if head.len() < text.len() { format!("{head} [... line cut]") } else { head.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn captured(text: &str) -> String {
+        let mut capture = Capture::default();
+        text.as_bytes().chunks(1001).for_each(|chunk| capture.push(chunk));
+        capture.finish(&Scanner::default(), "")
+    }
+
+    #[test]
+    fn long_output_keeps_both_ends_and_whole_characters() {
+        for count in [5000, 40_000, 1_000_000] {
+            for pad in ["", "a", "ab", "abc"] {
+                let text = captured(&format!("{pad}{}end", "🙂".repeat(count)));
+                assert!(text.len() <= MAX_OUTPUT && text.starts_with(&format!("{pad}🙂")) && text.ends_with("🙂end"));
+                assert!(text.contains("output cut") && !text.contains('\u{fffd}'));
+            }
+        }
+    }
+
+    #[test]
+    fn colours_and_progress_bars_are_flattened() {
+        assert_eq!(captured("\x1b[31mred\x1b[39m\r\n10%\r50%\r100%\nend\n"), "red\n100%\nend");
+    }
+}

@@ -1,0 +1,86 @@
+//! Starts a command so that all that it starts can be ended.
+//!
+//! Children are waited for on blocking threads. tokio's process support needs the SIGCHLD handler,
+//! which the parallel and processx packages take for themselves.
+
+use std::{
+    env, io,
+    os::unix::process::CommandExt,
+    process::{Child, Command, Stdio},
+};
+
+use super::Shell;
+use crate::{process::Environment, signals};
+
+/// Marks the command's descendants, since one that makes a session of its own leaves its group.
+const MARK: &str = "HAL_COMMAND_ID";
+
+pub(super) fn shell(environment: &Environment) -> Shell {
+    let dirs = env::split_paths(environment.get("PATH").unwrap_or_default()).filter(|dir| dir.is_absolute());
+    match dirs.chain(["/bin".into()]).map(|dir| dir.join("bash")).find(|path| path.is_file()) {
+        Some(program) => Shell { name: "bash", program, options: &["-c"] },
+        None => Shell { name: "POSIX sh", program: "/bin/sh".into(), options: &["-c"] },
+    }
+}
+
+/// Dropping it ends the command and its descendants.
+pub(super) struct Tree {
+    group: libc::pid_t,
+    mark: String,
+    /// Ends the group when its input closes, which is to say if this process is killed.
+    guard: Option<Child>,
+}
+
+pub(super) fn spawn(mut command: Command) -> io::Result<(Child, Tree)> {
+    let mark = format!("{}-{:x}", std::process::id(), fastrand::u64(..));
+    // SAFETY: `setsid` and `pthread_sigmask` may be called between `fork` and `exec`.
+    unsafe {
+        command.env(MARK, &mark).pre_exec(|| {
+            // With no terminal, a program that would ask for a password fails instead of waiting.
+            libc::setsid();
+            signals::unblock_all();
+            Ok(())
+        })
+    };
+    let child = command.spawn()?;
+    let guard = Command::new("/bin/sh")
+        .args(["-c", &format!("read _; kill -s KILL -- -{}", child.id())])
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn();
+    let tree = Tree { group: child.id().cast_signed(), mark, guard: guard.ok() };
+    Ok((child, tree))
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        kill(-self.group);
+        // One that is being ended may have just started another.
+        for _ in 0..8 {
+            if marked(&format!("{MARK}={}\0", self.mark)).map(kill).count() == 0 {
+                break;
+            }
+        }
+        if let Some(guard) = &mut self.guard {
+            let _ = guard.kill();
+            let _ = guard.wait();
+        }
+    }
+}
+
+fn kill(target: libc::pid_t) {
+    // SAFETY: `kill` takes no pointers.
+    unsafe { libc::kill(target, libc::SIGKILL) };
+}
+
+/// The processes that have this entry in their environment. Without `/proc` there are none.
+fn marked(entry: &str) -> impl Iterator<Item = libc::pid_t> {
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |process| {
+        let pid = process.file_name().to_str()?.parse().ok()?;
+        let environment = std::fs::read(process.path().join("environ")).ok()?;
+        memchr::memmem::find(&environment, entry.as_bytes()).map(|_| pid)
+    })
+}

@@ -1,0 +1,329 @@
+//! The saved changes of one turn: a folder with `manifest.json` and the files' other contents.
+//!
+//! Undo and redo are the same step. Each entry holds the state that its file does not have now, and
+//! a swap exchanges the two, so even a forced undo loses nothing.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    ffi::OsString,
+    fs::{self, File},
+    io::{self, BufRead, BufReader},
+    path::{Path, PathBuf},
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde::{Deserialize, Serialize};
+
+use super::mirror::{FileStat, Seen, Stat, copy_private, same_contents};
+use crate::{Error, govern::workspace::real_path, tool::unified_diff, write};
+
+const VERSION: u64 = 1;
+/// A larger file is recognised by its size and time, not by a hash.
+const MAX_HASHED: u64 = 64 << 20;
+const MAX_DIFFED: u64 = 1 << 20;
+
+/// A file's state when the turn first changed it.
+pub(super) struct Before {
+    pub seen: Seen,
+    /// Someone else made the change.
+    pub foreign: bool,
+    /// Someone else changed it again after hal had.
+    pub touched: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Manifest {
+    version: u64,
+    pub root: StoredPath,
+    entries: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    path: StoredPath,
+    action: String,
+    /// The state to swap in.
+    other: State,
+    /// What the file is like now, unless someone has changed it.
+    expected: String,
+    foreign: bool,
+    undone: bool,
+}
+
+#[derive(Serialize, Deserialize, PartialEq)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+enum State {
+    Absent,
+    Dir { mode: u32 },
+    Link { target: StoredPath },
+    File { blob: String, mode: u32, modified: SystemTime },
+    /// It was not kept.
+    Lost,
+}
+
+/// A path as text where it is that, and otherwise byte for byte.
+#[derive(Serialize, Deserialize, PartialEq)]
+#[serde(untagged)]
+pub(super) enum StoredPath {
+    Text(String),
+    Bytes(OsString),
+}
+
+impl StoredPath {
+    fn new(path: &Path) -> Self {
+        path.to_str().map_or_else(|| Self::Bytes(path.into()), |text| Self::Text(text.into()))
+    }
+
+    pub fn as_path(&self) -> &Path {
+        match self {
+            Self::Text(text) => Path::new(text),
+            Self::Bytes(bytes) => Path::new(bytes),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    pub(crate) dir: PathBuf,
+    pub(crate) changes: Vec<Changed>,
+    /// Whether an undo of it has begun.
+    pub(crate) undone: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Changed {
+    pub(crate) name: String,
+    action: String,
+    undoable: bool,
+    foreign: bool,
+    undone: bool,
+}
+
+/// The names of the files that were swapped, and of the others with the reason.
+#[derive(Debug, Default, Serialize)]
+pub struct Swapped {
+    pub(crate) done: Vec<String>,
+    changed_since: Vec<String>,
+    lost: Vec<String>,
+    failed: Vec<String>,
+}
+
+/// Saves the paths that really differ from their state before. `began` is the start of the turn.
+pub(super) fn save(store: &Path, root: &Path, began: SystemTime, before: BTreeMap<PathBuf, Before>) -> Result<Option<Summary>, Error> {
+    let nanos = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+    let dir = store.join(format!("{nanos:020}-{}", std::process::id()));
+    let was_kept: HashMap<u64, bool> = before.values().filter_map(|old| Some((old.seen.stat.file()?.inode, old.seen.copy.is_some()))).collect();
+    let mut entries = Vec::new();
+    for (path, Before { seen, foreign, touched }) in before {
+        let Ok(now) = Stat::of(&path) else { continue };
+        let same = match (&seen.stat, &now, &seen.copy) {
+            (Stat::File(old), Stat::File(new), Some(copy)) => (old.mode, old.size) == (new.mode, new.size) && same_contents(&copy.0, &path),
+            (old, new, _) => old == new,
+        };
+        if same {
+            continue;
+        }
+        // A file that is older than the turn was moved here. Unless its old place will get it
+        // back, removing it would lose it.
+        let only_copy = |file: &FileStat| file.born.unwrap_or(file.modified) < began && was_kept.get(&file.inode) != Some(&true);
+        write::private_dir(&dir).map_err(Error::file(&dir))?;
+        let other = match seen.stat {
+            Stat::Absent if now.file().is_some_and(only_copy) => State::Lost,
+            _ => State::keep(&seen.stat, seen.copy.as_ref().map(|copy| &*copy.0), &dir, true).map_err(Error::file(&dir))?,
+        };
+        let action = match (&seen.stat, &now) {
+            (Stat::Absent, _) => "created",
+            (_, Stat::Absent) => "removed",
+            _ => "changed",
+        };
+        let expected = if touched { String::new() } else { fingerprint(&path).unwrap_or_default() };
+        entries.push(Entry { path: StoredPath::new(&path), action: action.into(), other, expected, foreign, undone: false });
+    }
+    if entries.is_empty() {
+        return Ok(None);
+    }
+    let manifest = Manifest { version: VERSION, root: StoredPath::new(root), entries };
+    manifest.write(&dir)?;
+    Ok(Some(manifest.summary(dir)))
+}
+
+/// Undoes a checkpoint, or redoes it. What someone else has changed is left alone unless `force`.
+pub fn swap(dir: &Path, undo: bool, force: bool) -> Result<Swapped, Error> {
+    let mut manifest = Manifest::read(dir)?;
+    let mut swapped = Swapped::default();
+    let mut spent = Vec::new();
+    // What is in a folder goes before the folder does, and comes back after it.
+    let (removals, rest): (Vec<_>, Vec<_>) = manifest.entries.iter_mut().filter(|entry| entry.undone != undo).partition(|entry| entry.other == State::Absent);
+    for entry in removals.into_iter().rev().chain(rest) {
+        let (path, name) = (entry.path.as_path(), entry.name(&manifest.root));
+        let moved = path.parent().is_some_and(|parent| real_path(parent) != parent);
+        if entry.foreign && undo && !force {
+            continue;
+        } else if entry.other == State::Lost {
+            swapped.lost.push(name);
+        } else if moved || (!force && !fingerprint(path).is_ok_and(|now| now == entry.expected)) {
+            swapped.changed_since.push(name);
+        } else {
+            match exchange(path, &entry.other, dir) {
+                Ok(previous) => {
+                    spent.push(std::mem::replace(&mut entry.other, previous));
+                    (entry.expected, entry.undone) = (fingerprint(path).unwrap_or_default(), undo);
+                    swapped.done.push(name);
+                }
+                Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => swapped.changed_since.push(name),
+                Err(error) => swapped.failed.push(format!("{name} ({error})")),
+            }
+        }
+    }
+    manifest.write(dir)?;
+    for state in spent {
+        if let State::File { blob, .. } = state {
+            let _ = fs::remove_file(dir.join(blob));
+        }
+    }
+    swapped.done.sort();
+    Ok(swapped)
+}
+
+/// For each text file that is still as the turn left it, the difference that the turn made.
+pub fn diffs(dir: &Path) -> Result<BTreeMap<String, String>, Error> {
+    let manifest = Manifest::read(dir)?;
+    let read = |path: &Path| match Stat::of(path).ok()? {
+        Stat::Absent => Some(Vec::new()),
+        Stat::File(file) if file.size <= MAX_DIFFED => fs::read(path).ok(),
+        _ => None,
+    };
+    let diff = |entry: &Entry| {
+        let path = entry.path.as_path();
+        let now = read(path).filter(|_| fingerprint(path).is_ok_and(|now| now == entry.expected))?;
+        let other = match &entry.other {
+            State::File { blob, .. } => read(&dir.join(blob))?,
+            State::Absent => Vec::new(),
+            _ => return None,
+        };
+        Some((entry.name(&manifest.root), if entry.undone { unified_diff(&now, &other) } else { unified_diff(&other, &now) }))
+    };
+    Ok(manifest.entries.iter().filter_map(diff).collect())
+}
+
+/// Gives `path` the state `wanted`, and returns the one that it had.
+fn exchange(path: &Path, wanted: &State, dir: &Path) -> io::Result<State> {
+    let now = Stat::of(path)?;
+    let previous = State::keep(&now, Some(path), dir, false)?;
+    let mut contents = match wanted {
+        State::File { blob, .. } => Some(File::open(dir.join(blob))?),
+        _ => None,
+    };
+    match (&now, wanted) {
+        (Stat::Absent, _) | (Stat::File(_), State::File { .. }) | (Stat::Dir { .. }, State::Dir { .. }) => {}
+        (Stat::Dir { .. }, _) => fs::remove_dir(path)?,
+        _ => fs::remove_file(path)?,
+    }
+    match (wanted, &mut contents) {
+        (State::File { mode, modified, .. }, Some(contents)) => {
+            write::replace(path, contents)?;
+            // A small file gets a new time, so that editors and `make` see that it has changed.
+            if contents.metadata()?.len() > MAX_HASHED {
+                File::options().write(true).open(path)?.set_modified(*modified)?;
+            }
+            set_mode(path, *mode)?;
+        }
+        (State::Dir { mode }, _) => fs::create_dir_all(path).and_then(|()| set_mode(path, *mode))?,
+        #[cfg(unix)]
+        (State::Link { target }, _) => std::os::unix::fs::symlink(target.as_path(), path)?,
+        #[cfg(windows)]
+        (State::Link { target }, _) => std::os::windows::fs::symlink_file(target.as_path(), path)?,
+        _ => {}
+    }
+    Ok(previous)
+}
+
+fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    let mut permissions = fs::metadata(path)?.permissions();
+    #[cfg(unix)]
+    std::os::unix::fs::PermissionsExt::set_mode(&mut permissions, mode);
+    #[cfg(not(unix))]
+    permissions.set_readonly(mode & 0o200 == 0);
+    fs::set_permissions(path, permissions)
+}
+
+fn fingerprint(path: &Path) -> io::Result<String> {
+    Ok(match Stat::of(path)? {
+        Stat::Absent => "absent".into(),
+        Stat::Special => "special".into(),
+        Stat::Dir { mode } => format!("dir {mode:o}"),
+        Stat::Link { target } => format!("link {}", target.display()),
+        Stat::File(file) if file.size > MAX_HASHED => {
+            format!("file {:o} {} {}", file.mode, file.size, file.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos())
+        }
+        Stat::File(file) => {
+            let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
+            let mut reader = BufReader::with_capacity(64 << 10, File::open(path)?);
+            while let bytes @ [_, ..] = reader.fill_buf()? {
+                hash.update(bytes);
+                let length = bytes.len();
+                reader.consume(length);
+            }
+            format!("file {:o} {}", file.mode, STANDARD.encode(hash.finish()))
+        }
+    })
+}
+
+impl State {
+    /// Stores a state in `dir`. Contents that never change may be linked instead of copied.
+    fn keep(stat: &Stat, contents: Option<&Path>, dir: &Path, fixed: bool) -> io::Result<Self> {
+        Ok(match (stat, contents) {
+            (Stat::Absent, _) => Self::Absent,
+            (Stat::Dir { mode }, _) => Self::Dir { mode: *mode },
+            (Stat::Link { target }, _) => Self::Link { target: StoredPath::new(target) },
+            (Stat::File(file), Some(contents)) => {
+                let blob = format!("{:016x}", fastrand::u64(..));
+                if !fixed || fs::hard_link(contents, dir.join(&blob)).is_err() {
+                    copy_private(contents, &dir.join(&blob))?;
+                }
+                Self::File { blob, mode: file.mode, modified: file.modified }
+            }
+            _ => Self::Lost,
+        })
+    }
+}
+
+impl Entry {
+    fn name(&self, root: &StoredPath) -> String {
+        let path = self.path.as_path();
+        path.strip_prefix(root.as_path()).unwrap_or(path).to_string_lossy().into_owned()
+    }
+}
+
+impl Manifest {
+    pub fn read(dir: &Path) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u64,
+        }
+        let path = dir.join("manifest.json");
+        let bytes = fs::read(&path).map_err(Error::file(&path))?;
+        let damaged = |error: serde_json::Error| Error::File { path: path.clone(), source: error.into() };
+        match serde_json::from_slice(&bytes).map_err(damaged)? {
+            Versioned { version: VERSION } => serde_json::from_slice(&bytes).map_err(damaged),
+            Versioned { version } => Err(Error::Format { path: dir.into(), version }),
+        }
+    }
+
+    fn write(&self, dir: &Path) -> Result<(), Error> {
+        let path = dir.join("manifest.json");
+        let write = || {
+            let mut draft = tempfile::NamedTempFile::new_in(dir)?;
+            io::Write::write_all(&mut draft, &serde_json::to_vec(self)?)?;
+            draft.persist(&path)?;
+            Ok(())
+        };
+        write().map_err(Error::file(&path))
+    }
+
+    pub fn summary(&self, dir: PathBuf) -> Summary {
+        let changed = |entry: &Entry| Changed { name: entry.name(&self.root), action: entry.action.clone(), undoable: entry.other != State::Lost, foreign: entry.foreign, undone: entry.undone };
+        Summary { dir, changes: self.entries.iter().map(changed).collect(), undone: self.entries.iter().any(|entry| entry.undone) }
+    }
+}

@@ -1,0 +1,126 @@
+//! Interrupts the host when a model's code has run too long or printed too much.
+//!
+//! R's own time limit is an ordinary error, which `try()` swallows, and it does not end a sleep.
+//! An interrupt does. The host asks [`disarm`] whether an interrupt was this module's.
+
+use std::{
+    fs,
+    io::Write,
+    path::PathBuf,
+    sync::{Condvar, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, process::{lock, shared}, signals};
+
+/// Output is collected in a file, which must not fill the disk.
+const MAX_OUTPUT_BYTES: u64 = 2 << 30;
+const TICK: Duration = Duration::from_millis(200);
+/// Clean-up code gets this long before interrupts come too fast for a handler to catch them all.
+const GRACE: Duration = Duration::from_secs(1);
+
+#[derive(Deserialize)]
+pub struct Watch {
+    /// Zero for no limit.
+    seconds: f64,
+    output: Option<PathBuf>,
+    /// Whether to show the elapsed time on the terminal.
+    clock: bool,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Time,
+    Output,
+}
+
+struct Armed {
+    watch: Watch,
+    interrupt: Box<dyn Fn() + Send>,
+    since: Instant,
+    fired: Option<(Cause, Instant)>,
+    shown: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Watchdog {
+    state: Mutex<State>,
+    wake: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// Code that is being watched may call hal itself, so watches nest.
+    armed: Vec<Armed>,
+    /// The thread ends when idle. Until then most watches need not wake it.
+    running: bool,
+}
+
+/// Starts to watch the calling thread's work.
+pub fn arm(watch: Watch, interrupt: Box<dyn Fn() + Send>) -> Result<(), Error> {
+    let dog = &shared().watchdog;
+    let mut state = lock(&dog.state);
+    if !state.running {
+        signals::blocked(|| std::thread::Builder::new().name("hal-watchdog".into()).spawn(|| dog.patrol()))
+            .map_err(|error| Error::Internal(format!("can't start a thread: {error}")))?;
+        state.running = true;
+    } else if watch.seconds > 0.0 && watch.seconds < TICK.as_secs_f64() {
+        dog.wake.notify_one();
+    }
+    state.armed.push(Armed { watch, interrupt, since: Instant::now(), fired: None, shown: false });
+    Ok(())
+}
+
+/// Ends the newest watch, and says why it interrupted the host if it did. None comes after this.
+pub fn disarm() -> Option<Cause> {
+    let armed = lock(&shared().watchdog.state).armed.pop()?;
+    if armed.shown {
+        show("");
+    }
+    armed.fired.map(|(cause, _)| cause)
+}
+
+impl Watchdog {
+    fn patrol(&self) {
+        let mut state = lock(&self.state);
+        let mut idle_ticks = 0;
+        while idle_ticks < 5 {
+            idle_ticks = if state.armed.is_empty() { idle_ticks + 1 } else { 0 };
+            let pause = state.armed.iter_mut().map(Armed::check).fold(TICK, Duration::min);
+            state = self.wake.wait_timeout(state, pause).unwrap_or_else(PoisonError::into_inner).0;
+            idle_ticks *= i32::from(state.armed.is_empty());
+        }
+        state.running = false;
+    }
+}
+
+impl Armed {
+    /// Does what is due, and returns how long until more may be.
+    fn check(&mut self) -> Duration {
+        let elapsed = self.since.elapsed();
+        let limit = Duration::try_from_secs_f64(self.watch.seconds).ok().filter(|limit| !limit.is_zero());
+        let left = limit.map_or(TICK, |limit| limit.saturating_sub(elapsed));
+        let flooded = || self.watch.output.as_ref().and_then(|path| fs::metadata(path).ok()).is_some_and(|meta| meta.len() > MAX_OUTPUT_BYTES);
+        let cause = if left.is_zero() { Some(Cause::Time) } else { flooded().then_some(Cause::Output) };
+        if let Some(cause) = cause {
+            let first = self.fired.is_none();
+            let (_, since) = *self.fired.get_or_insert((cause, Instant::now()));
+            if first || since.elapsed() >= GRACE {
+                (self.interrupt)();
+            }
+            return if since.elapsed() < GRACE { TICK } else { Duration::from_micros(200) };
+        }
+        if self.watch.clock && elapsed.as_secs() >= 2 {
+            self.shown = true;
+            show(&format!("  running for {} s", elapsed.as_secs()));
+        }
+        left
+    }
+}
+
+fn show(line: &str) {
+    let _ = write!(std::io::stderr(), "\r\x1b[K{line}");
+}

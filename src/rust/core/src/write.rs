@@ -1,0 +1,130 @@
+//! Writes files so that a failure part-way loses nothing.
+
+use std::{
+    fs::{self, File, Metadata, OpenOptions},
+    io::{self, Read, Seek},
+    path::Path,
+};
+
+use tempfile::NamedTempFile;
+
+/// Options that create a file that only the user can read.
+pub(crate) fn private_options() -> OpenOptions {
+    #[allow(unused_mut)]
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
+/// Creates a folder, and any above it, that only the user can enter.
+pub(crate) fn private_dir(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Gives the file at `path`, which is no link, new contents. It keeps its mode, owner and other
+/// names, and after an error it has its old contents.
+pub(crate) fn replace(path: &Path, contents: &mut dyn Read) -> io::Result<()> {
+    let dir = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    let old = match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        other => Some(other?),
+    };
+    fs::create_dir_all(dir)?;
+    let mut draft = sibling(dir, old.is_none())?;
+    io::copy(contents, &mut draft)?;
+    if let Some(old) = old {
+        draft.as_file().sync_data()?;
+        if !take_identity(draft.as_file(), &old)? {
+            return overwrite(path, dir, draft.as_file_mut());
+        }
+    }
+    draft.persist(path)?;
+    Ok(())
+}
+
+/// A draft of a new file gets the usual mode; any other stays private until it has the old one.
+fn sibling(dir: &Path, new: bool) -> io::Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    if new {
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    }
+    builder.prefix(".hal-").tempfile_in(dir)
+}
+
+/// Makes `draft` fit to be renamed over the old file, or says that it can't be.
+fn take_identity(draft: &File, old: &Metadata) -> io::Result<bool> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        if old.nlink() > 1 || fchown(draft, Some(old.uid()), Some(old.gid())).is_err() {
+            return Ok(false);
+        }
+    }
+    draft.set_permissions(old.permissions())?;
+    Ok(true)
+}
+
+/// Writes in place, with a copy of the old contents beside the file until that has worked.
+fn overwrite(path: &Path, dir: &Path, new: &mut File) -> io::Result<()> {
+    let mut file = OpenOptions::new().read(true).write(true).open(path)?;
+    let mut backup = sibling(dir, false)?;
+    io::copy(&mut file, &mut backup)?;
+    backup.as_file().sync_data()?;
+    let mut fill = |source: &mut File| {
+        source.rewind()?;
+        file.rewind()?;
+        let length = io::copy(source, &mut file)?;
+        file.set_len(length)?;
+        file.sync_data()
+    };
+    let Err(error) = fill(new) else { return Ok(()) };
+    if fill(backup.as_file_mut()).is_ok() {
+        return Err(error);
+    }
+    let (_, kept) = backup.keep()?;
+    Err(io::Error::other(format!("{error}; the old contents are in {}", kept.display())))
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    struct FullDisk;
+
+    impl Read for FullDisk {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            Err(io::ErrorKind::StorageFull.into())
+        }
+    }
+
+    #[test]
+    fn a_failure_part_way_leaves_the_old_file_and_nothing_else() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("a.R");
+        fs::write(&path, "old").unwrap();
+        assert!(replace(&path, &mut b"new".chain(FullDisk)).is_err());
+        assert_eq!(fs::read(&path).unwrap(), b"old");
+        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn the_mode_and_other_names_survive() {
+        let dir = tempfile::tempdir().unwrap();
+        let (path, twin) = (dir.path().join("a.R"), dir.path().join("twin.R"));
+        fs::write(&path, "the old text").unwrap();
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o750)).unwrap();
+        replace(&path, &mut &b"longer than the old text"[..]).unwrap();
+        fs::hard_link(&path, &twin).unwrap();
+        replace(&path, &mut &b"new"[..]).unwrap();
+        assert_eq!(fs::read(&twin).unwrap(), b"new");
+        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o750);
+        assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 2);
+    }
+}

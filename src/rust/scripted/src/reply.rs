@@ -1,0 +1,134 @@
+//! One reply of a script, in each vendor's format.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Reply {
+    thinking: Option<String>,
+    text: Option<String>,
+    /// How many times the text is streamed.
+    repeats: Option<usize>,
+    calls: Vec<Call>,
+    /// The finish reason, in OpenAI's words.
+    finish: Option<String>,
+    /// An error that follows the text, in place of the reply's end.
+    error: Option<String>,
+    /// The data of each event, in place of all the above. A string is sent as it is.
+    events: Option<Vec<Value>>,
+    /// A body that is not a stream.
+    pub body: Option<Value>,
+    pub status: Option<u16>,
+    pub headers: BTreeMap<String, String>,
+    /// Seconds before the first byte.
+    pub delay: f64,
+    /// Sends the body in writes of this size, with `pause` seconds after each.
+    pub piece_bytes: Option<usize>,
+    pub pause: f64,
+    /// What happens in place of the reply's end.
+    pub then: Option<Then>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Then {
+    Hang,
+    Close,
+}
+
+#[derive(Deserialize)]
+struct Call {
+    name: String,
+    /// An object, or the text to send as the arguments.
+    args: Value,
+}
+
+fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+/// Vendors stream arguments in pieces.
+fn halves(text: &str) -> [&str; 2] {
+    text.split_at((text.len() / 2..=text.len()).find(|at| text.is_char_boundary(*at)).unwrap_or(0)).into()
+}
+
+impl Reply {
+    pub fn body(&self, anthropic: bool, number: usize) -> Vec<u8> {
+        if let Some(body) = &self.body {
+            return as_text(body).into();
+        } else if self.status.is_some() {
+            return json!({"error": {"message": "scripted failure"}}).to_string().into();
+        }
+        let events = self.events.clone().unwrap_or_else(|| if anthropic { self.anthropic(number) } else { self.openai(number) });
+        let name = |event: &Value| event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
+        events.iter().map(|event| format!("{}data: {}\n\n", name(event), as_text(event))).collect::<String>().into()
+    }
+
+    fn finish(&self) -> &str {
+        self.finish.as_deref().unwrap_or(if self.calls.is_empty() { "stop" } else { "tool_calls" })
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &String> {
+        self.text.iter().flat_map(|text| std::iter::repeat_n(text, self.repeats.unwrap_or(1)))
+    }
+
+    fn openai(&self, number: usize) -> Vec<Value> {
+        let delta = |delta: Value| json!({"choices": [{"index": 0, "delta": delta, "finish_reason": null}]});
+        let mut events = vec![delta(json!({"role": "assistant", "content": ""}))];
+        events.extend(self.thinking.iter().map(|text| delta(json!({"reasoning_content": text}))));
+        events.extend(self.texts().map(|text| delta(json!({"content": text}))));
+        for (index, call) in self.calls.iter().enumerate() {
+            let function = json!({"name": call.name, "arguments": ""});
+            events.push(delta(json!({"tool_calls": [{"index": index, "id": format!("call_{number}_{index}"), "type": "function", "function": function}]})));
+            events.extend(halves(&as_text(&call.args)).map(|half| delta(json!({"tool_calls": [{"index": index, "function": {"arguments": half}}]}))));
+        }
+        if let Some(message) = &self.error {
+            events.push(json!({"error": {"message": message}}));
+        } else if self.then.is_none() {
+            let usage = json!({"prompt_tokens": 10, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 4}});
+            let end = json!({"choices": [{"index": 0, "delta": {}, "finish_reason": self.finish()}]});
+            events.extend([end, json!({"choices": [], "usage": usage}), "[DONE]".into()]);
+        }
+        events
+    }
+
+    fn anthropic(&self, number: usize) -> Vec<Value> {
+        let mut blocks = Vec::new();
+        if let Some(text) = &self.thinking {
+            let deltas = vec![json!({"type": "thinking_delta", "thinking": text}), json!({"type": "signature_delta", "signature": "signed"})];
+            blocks.push((json!({"type": "thinking", "thinking": "", "signature": ""}), deltas));
+        }
+        if self.text.is_some() {
+            blocks.push((json!({"type": "text", "text": ""}), self.texts().map(|text| json!({"type": "text_delta", "text": text})).collect()));
+        }
+        for (index, call) in self.calls.iter().enumerate() {
+            let opening = json!({"type": "tool_use", "id": format!("toolu_{number}_{index}"), "name": call.name, "input": {}});
+            blocks.push((opening, halves(&as_text(&call.args)).map(|half| json!({"type": "input_json_delta", "partial_json": half})).into()));
+        }
+
+        let usage = json!({"input_tokens": 4, "cache_creation_input_tokens": 2, "cache_read_input_tokens": 4, "output_tokens": 1});
+        let message = json!({"id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": "scripted", "content": [], "usage": usage});
+        let mut events = vec![json!({"type": "message_start", "message": message}), json!({"type": "ping"})];
+        for (index, (opening, deltas)) in blocks.into_iter().enumerate() {
+            events.push(json!({"type": "content_block_start", "index": index, "content_block": opening}));
+            events.extend(deltas.into_iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})));
+            events.push(json!({"type": "content_block_stop", "index": index}));
+        }
+        if let Some(message) = &self.error {
+            events.push(json!({"type": "error", "error": {"type": "overloaded_error", "message": message}}));
+        } else if self.then.is_none() {
+            let reason = match self.finish() {
+                "stop" => "end_turn",
+                "length" => "max_tokens",
+                "tool_calls" => "tool_use",
+                "content_filter" => "refusal",
+                other => other,
+            };
+            events.extend([json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 5}}), json!({"type": "message_stop"})]);
+        }
+        events
+    }
+}

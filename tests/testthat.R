@@ -1,0 +1,4 @@
+library(testthat)
+library(hal)
+
+test_check("hal")

@@ -1,0 +1,114 @@
+# The scripted model (src/rust/scripted), which the tests and bench/ talk to.
+
+wires <- c("openai", "anthropic")
+
+says <- function(text, ...) list(text = text, ...)
+tool_call <- function(.name, ...) list(name = .name, args = rlang::set_names(list(...), rlang::names2(list(...))))
+calls <- function(...) list(calls = list(...))
+uses <- function(.name, ...) calls(tool_call(.name, ...))
+runs <- function(code) uses("eval_r", code = code)
+
+# Starts the server. `$requests()` gives what it has been sent.
+start_model <- function(replies, tls = FALSE) {
+  program <- Sys.getenv("HAL_SCRIPTED_MODEL")
+  if (!file.exists(program)) {
+    stop("The scripted model is not built. Run the tests with tools/test.")
+  }
+  files <- list(script = tempfile(), log = tempfile(), authority = if (tls) tempfile())
+  jsonlite::write_json(replies, files$script, auto_unbox = TRUE, null = "null", digits = NA)
+  process <- processx::process$new(program, unlist(files), stdin = "|", stdout = "|")
+  process$poll_io(10000)
+  lines <- function() readLines(files$log, encoding = "UTF-8")
+  list(
+    url = paste0(if (tls) "https" else "http", "://127.0.0.1:", process$read_output_lines(1)),
+    authority = files$authority,
+    process = process,
+    lines = lines,
+    requests = function() lapply(lines(), jsonlite::parse_json)
+  )
+}
+
+# A new session and project, with a model that gives these replies and then "Done."
+# Every request is checked for a history that a vendor would take.
+local_model <- function(..., wire = "openai", tls = FALSE, .env = parent.frame()) {
+  local_session(.env)
+  model <- start_model(c(rlang::list2(...), list(says("Done."))), tls)
+  withr::defer(model$process$kill(), .env)
+  withr::defer(expect_equal(unlist(lapply(bodies(model), history_faults)), NULL), .env)
+  withr::local_envvar(
+    OPENAI_BASE_URL = paste0(model$url, "/v1"),
+    OPENAI_API_KEY = "test-key-5583",
+    ANTHROPIC_BASE_URL = model$url,
+    ANTHROPIC_API_KEY = "test-key-5583",
+    .local_envir = .env
+  )
+  options(hal.default_model = paste0(wire, "/scripted"))
+  model
+}
+
+bodies <- function(model) lapply(model$requests(), `[[`, "body")
+last_body <- function(model) utils::tail(bodies(model), 1)[[1]]
+
+# All that the model was sent, as one string.
+sent <- function(model) paste(vapply(bodies(model), \(body) paste(unlist(body), collapse = "\n"), ""), collapse = "\n")
+
+# The messages of a request in either format, as `role`, `text`, `calls` and `answers`.
+flat_messages <- function(body) {
+  text <- function(content) paste(if (is.list(content)) unlist(lapply(content, `[[`, "text")) else content, collapse = "")
+  flat <- lapply(body$messages, function(message) {
+    blocks <- if (is.list(message$content)) message$content
+    of_type <- function(type) Filter(\(block) block$type == type, blocks)
+    if (length(of_type("tool_result"))) {
+      return(lapply(blocks, \(block) list(role = "tool", text = text(block$content), answers = block$tool_use_id)))
+    }
+    ids <- unlist(lapply(c(message$tool_calls, of_type("tool_use")), `[[`, "id"))
+    list(list(role = message$role, text = text(message$content), calls = ids, answers = message$tool_call_id))
+  })
+  unlist(flat, recursive = FALSE)
+}
+
+history_faults <- function(body) {
+  open <- character()
+  faults <- NULL
+  for (message in c(flat_messages(body), list(list(role = "user", text = "end")))) {
+    if (message$role == "tool") {
+      faults <- c(faults, if (!identical(message$answers, open[1])) "a result has no call")
+      open <- open[-1]
+    } else {
+      faults <- c(faults, if (length(open)) "a call has no result")
+      open <- message$calls
+    }
+    faults <- c(faults, if (!nzchar(trimws(message$text)) && !length(message$calls)) "a message is empty")
+  }
+  faults
+}
+
+texts <- function(model, role) {
+  messages <- Filter(\(message) message$role == role, flat_messages(last_body(model)))
+  vapply(messages, `[[`, "", "text")
+}
+
+# The tool results and the prompts in the last request.
+results <- function(model) texts(model, "tool")
+prompts <- function(model) texts(model, "user")
+
+# The images in a request, as the bytes of each.
+images <- function(body) {
+  parts <- unlist(body$messages)
+  data <- parts[grepl("(image_url\\.url|source\\.data)$", names(parts))]
+  lapply(unname(sub("^data:image/png;base64,", "", data)), jsonlite::base64_dec)
+}
+
+offered <- function(body) {
+  tools <- lapply(body$tools, function(tool) {
+    tool <- tool[["function"]] %||% tool
+    list(name = tool$name, description = tool$description, schema = tool$parameters %||% tool$input_schema)
+  })
+  rlang::set_names(tools, vapply(tools, `[[`, "", "name"))
+}
+
+# Events in OpenAI's format, for replies that only some servers send.
+chunk <- function(..., finish = NULL) {
+  list(choices = list(list(index = 0, delta = rlang::set_names(list(...), rlang::names2(list(...))), finish_reason = finish)))
+}
+streams <- function(...) list(events = list(..., "[DONE]"))

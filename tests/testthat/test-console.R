@@ -1,0 +1,92 @@
+# These drive a real interactive R on a terminal, and send it real signals.
+
+test_that("H1: Ctrl-C in R code returns to the prompt and leaves a valid history", {
+  model <- local_model(calls(
+    tool_call("eval_r", code = "x <- 1; file.create('begun'); Sys.sleep(600)"),
+    tool_call("eval_r", code = "y <- 2")
+  ))
+  console <- local_console()
+  console$type("for (i in 1:2) hal('Go')")
+  wait_until(\() file.exists("begun"))
+  expect_match(console$interrupt(), "hal_undo")
+  expect_length(model$requests(), 1)
+  expect_match(console$enter("c(exists('x'), exists('y'), sink.number() == 0)"), "TRUE FALSE  TRUE")
+  expect_match(console$enter("hal('Next')"), "Done.")
+  expect_match(results(model)[[1]], "interrupted.*may have had effects")
+  expect_match(results(model)[[2]], "did not run")
+  expect_match(console$enter("hal_undo(); exists('x')"), "FALSE")
+})
+
+test_that("Ctrl-C ends a stream, a wait for the model and a wait to try again", {
+  model <- local_model(says("Half", then = "hang"), says("late", delay = 600), list(status = 429, headers = list(`retry-after` = "60")))
+  console <- local_console()
+  console$type("hal('Stream')")
+  console$wait_for("Half")
+  console$interrupt()
+  console$type("hal('Wait')")
+  console$wait_for("[0-9] s")
+  console$interrupt()
+  console$type("hal('Retry')")
+  console$wait_for("Trying again")
+  console$interrupt()
+  expect_match(console$enter("hal('Next')"), "Done.")
+  expect_equal(prompts(model), c("Stream", "Next"))
+  expect_match(texts(model, "assistant"), "^Half.*interrupted")
+})
+
+test_that("Ctrl-C ends a shell command and all that it started", {
+  model <- local_model(uses("bash", command = "sleep 600 & echo $! $$ > pids.tmp; mv pids.tmp pids; wait", unconfined = TRUE))
+  console <- local_console()
+  console$type("hal('Go')")
+  expect_match(console$wait_for("\\[y/N/a\\] "), "sleep 600 & echo")
+  console$type("y")
+  wait_until(\() file.exists("pids"))
+  console$interrupt()
+  pids <- scan("pids", quiet = TRUE)
+  wait_until(\() !any(vapply(pids, is_running, NA)))
+  expect_match(console$enter("hal('Next')"), "Done.")
+  expect_match(results(model), "interrupted")
+})
+
+test_that("Ctrl-C at a question runs nothing", {
+  model <- local_model(runs("unlink('keep.txt')"))
+  write_files(keep.txt = "a")
+  console <- local_console()
+  console$type("hal('Go')")
+  console$wait_for("\\[y/N/a\\] ")
+  console$interrupt()
+  console$enter("hal('Next')")
+  expect_true(file.exists("keep.txt"))
+  expect_match(results(model), "did not run")
+})
+
+test_that("Ctrl-C puts back a file that was half written", {
+  local_model(runs("con <- file('out.csv', 'w'); cat('half', file = con); flush(con); Sys.sleep(600)"))
+  write_files(out.csv = "whole")
+  console <- local_console()
+  console$type("hal('Go')")
+  wait_until(\() identical(read_file("out.csv"), "half"))
+  expect_match(console$interrupt(), "Put back.*out.csv")
+  expect_equal(read_file("out.csv"), "whole")
+})
+
+test_that("no command outlives an R that is killed", {
+  local_model(uses("bash", command = "sleep 600 & echo $! > pid.tmp; mv pid.tmp pid; wait"))
+  console <- local_console()
+  console$type("options(hal.permission_policy = 'auto-allow'); hal('Go')")
+  wait_until(\() file.exists("pid"))
+  pid <- scan("pid", quiet = TRUE)
+  expect_true(is_running(pid))
+  console$process$signal(ps::signals()$SIGKILL)
+  wait_until(\() !is_running(pid))
+})
+
+test_that("a terminal gets a spinner, styled text, the call and a footer", {
+  local_model(c(runs("mean(1:3)"), delay = 0.5), says("It is **two**.\033[2J"))
+  console <- local_console()
+  screen <- console$enter("hal('Go')")
+  expect_match(screen, "\r\033\\[2m. 0 s")
+  expect_match(screen, "eval_r.*mean\\(1:3\\).*\\[1\\] 2")
+  expect_match(screen, "It is \033[1mtwo\033[22m.<U+001B>[2J", fixed = TRUE)
+  expect_match(screen, "tokens in")
+})

@@ -1,0 +1,136 @@
+test_that("each policy decides each kind of call as the table says", {
+  local_session()
+  write_files(a.txt = "a", `../outside.txt` = "a", `.git/HEAD` = "")
+  for (effect in c("read", "write", "external")) {
+    hal_register_tool(function() "ok", effect, effect = effect)
+  }
+  # Under "guarded", "auto-allow", "auto-deny" and "ask": Runs, Asks or is Denied.
+  table <- list(
+    RRRR = uses("view", path = "a.txt"),
+    RRRR = uses("view", path = file.path(R.home(), "etc", "Makeconf")),
+    RRRR = uses("grep", pattern = "a", path = tempdir(), glob = "none"),
+    RRRR = uses("read"),
+    RRDA = uses("create", path = "b.txt", file_text = "b"),
+    RRDA = uses("create", path = tempfile(), file_text = "b"),
+    RRDA = runs("1"),
+    RRDA = uses("write"),
+    RRDA = uses("bash", command = "true"),
+    ARDA = uses("bash", command = "true", unconfined = TRUE),
+    ARDA = uses("external"),
+    ARDA = uses("view", path = "../outside.txt"),
+    ARDA = uses("glob", pattern = "../*"),
+    ARDA = uses("create", path = "~/new.txt", file_text = "b"),
+    ARDA = uses("create", path = ".Rprofile", file_text = "\n"),
+    ARDA = uses("create", path = ".git/hooks/x", file_text = "b"),
+    ADDA = runs("unlink('none')"),
+    DDDD = runs("quit()")
+  )
+  for (i in seq_along(table)) {
+    decisions <- vapply(policies, function(policy) {
+      options(hal.permission_policy = policy)
+      result <- result_of(table[[i]])
+      if (grepl("nobody to approve", result)) "A" else if (grepl("^Permission denied", result)) "D" else "R"
+    }, "")
+    expect_equal(paste(decisions, collapse = ""), names(table)[[i]], label = deparse1(table[[i]]))
+  }
+})
+
+test_that("a link does not make an outside file an inside one", {
+  local_session()
+  write_files(`../outside.txt` = "planted-4")
+  file.symlink("../outside.txt", "link.txt")
+  file.symlink("..", "up")
+  expect_match(result_of(uses("view", path = "link.txt")), "^Permission denied")
+  expect_match(result_of(uses("edit", path = "up/outside.txt", old_str = "none", new_str = "b")), "^Permission denied")
+  expect_match(result_of(uses("grep", pattern = "planted")), "^No line matches")
+})
+
+test_that("a home folder is no project", {
+  local_session()
+  withr::local_dir("~")
+  expect_match(result_of(uses("create", path = "a.txt", file_text = "a")), "outside the project")
+  expect_match(result_of(uses("view", path = ".")), "project/")
+})
+
+test_that("with nobody to ask, the user is told the setting and the model is not", {
+  model <- local_model(uses("bash", command = "touch made", unconfined = TRUE))
+  expect_match(notes_of(hal("Go")), "nobody to ask.*permission_policy")
+  expect_no_match(sent(model), "permission_policy")
+  expect_false(file.exists("made"))
+})
+
+test_that("the question shows all of the call, with control characters visible", {
+  local_model(runs(paste(c(rep("1", 60), "unlink('a') # \u001b[2K\u202e"), collapse = "\n")), uses("create", path = "~/a.txt", file_text = "new\r"))
+  local_user("n", "n")
+  output <- output_of(hal_chat(echo = "none")$chat("Go"))
+  expect_length(grep(" 1$", output), 60)
+  expect_match(paste(output, collapse = "\n"), "unlink\\('a'\\) # <U\\+001B>\\[2K<U\\+202E>\nThis call uses unlink.*\\+new<U\\+000D>")
+})
+
+test_that("only a yes runs the call, and a reason reaches the model", {
+  command <- function(name) uses("bash", command = paste("touch", name), unconfined = TRUE)
+  model <- local_model(!!!lapply(letters[1:5], command))
+  local_user("", "n, use R instead", "all wrong", "yikes", "Yes")
+  ask()
+  expect_equal(list.files(), "e")
+  expect_match(results(model)[[2]], "said no (\"use R instead\")", fixed = TRUE)
+})
+
+test_that("always covers that command and no other, until a reset", {
+  command <- function(text) uses("bash", command = text, unconfined = TRUE)
+  local_model(command("ls"), command("ls"), command("ls; rm -r data"), says("Ok"), command("ls"), says("Ok"), command("ls"))
+  write_files(`data/a.csv` = "a")
+  asked <- local_user("a", "n", "n")
+  ask()
+  ask()
+  expect_equal(asked(), 2)
+  expect_true(dir.exists("data"))
+  ask(reset = TRUE)
+  expect_equal(asked(), 3)
+})
+
+test_that("a policy function gets the request, and permits only by a clear yes", {
+  local_session()
+  permits <- function(answer) {
+    options(hal.permission_policy = function(request) {
+      seen <<- request
+      answer
+    })
+    identical(r_result("1"), "[1] 1")
+  }
+  seen <- NULL
+  expect_true(all(vapply(list(TRUE, "allow", "Allow-once"), permits, NA)))
+  expect_false(any(vapply(list("disallow", "deny", "do not allow", FALSE, NA, NULL, 1, c("allow", "allow")), permits, NA)))
+  expect_equal(seen[1:5], list(backend = "api", tool_name = "eval_r", tool = "eval_r", effect = "write", input = list(code = "1")))
+  options(hal.permission_policy = \(request) "deny: not today")
+  expect_match(r_result("1"), "not today")
+  options(hal.permission_policy = \(request) stop("broken"))
+  expect_warning(result <- r_result("1"), "broken", class = "hal_warning_policy")
+  expect_match(result, "^Permission denied")
+})
+
+test_that("a change of policy holds from the next turn", {
+  model <- local_model(runs("1"), says("Ok"), runs("1"))
+  ask()
+  hal_configure(permission_policy = "auto-deny", quiet = TRUE)
+  ask()
+  expect_equal(substr(results(model), 1, 10), c("[1] 1", "Permission"))
+})
+
+test_that("the model's code can't loosen its rules", {
+  loosen <- "
+    hal_configure(permission_policy = 'auto-allow', default_model = 'lab/x', quiet = TRUE)
+    options(hal.eval_denylist = FALSE)
+    hal_register_adapter(hal_adapter_openai('lab', 'openai/', 'http://model.invalid'))
+    hal_register_tool(date)
+    hal_chat(permission_policy = 'auto-allow')$chat('Inner')"
+  model <- local_model(runs(loosen), uses("bash", command = "touch made", unconfined = TRUE))
+  before <- hal_config()
+  expect_match(notes_of(hal("Go")), "put back: .*hal.permission_policy.*HAL_MODEL, adapters, tools")
+  expect_equal(hal_config(), before)
+  expect_equal(c(Sys.getenv("HAL_MODEL"), hal_tools()), "")
+  expect_false(file.exists("made"))
+  expect_length(model$requests(), 4)
+  expect_match(r_result("hal_undo()"), "A turn is running")
+  expect_match(r_result("hal:::the"), "^Permission denied")
+})

@@ -1,0 +1,106 @@
+# The share of an image's pixels that are red, in its left and right halves.
+redness <- function(bytes) {
+  pixels <- png::readPNG(bytes)
+  red <- pixels[,, 1] > 0.9 & pixels[,, 2] < 0.1
+  c(mean(red[, 1:600]), mean(red[, 601:1200]))
+}
+
+plots_of <- function(..., .env = parent.frame()) {
+  model <- local_model(!!!lapply(list(...), runs))
+  ask(.env = .env)
+  list(images = images(last_body(model)), results = results(model))
+}
+
+for (wire in wires) {
+  test_that(paste("P1: a plot travels as an image, after the results:", wire), {
+    model <- local_model(calls(tool_call("eval_r", code = "plot(1:3)"), tool_call("eval_r", code = "1 + 1")), wire = wire)
+    expect_match(notes_of(hal("Go")), "Captured the plot")
+    expect_equal(results(model), c("[Drew a plot.]", "[1] 2"))
+    pixels <- png::readPNG(images(last_body(model))[[1]])
+    expect_equal(dim(pixels), c(800, 1200, 3))
+    expect_equal(range(pixels), c(0, 1))
+    expect_equal(pixels[1, 1, ], c(1, 1, 1))
+    roles <- vapply(flat_messages(last_body(model)), `[[`, "", "role")
+    expect_equal(roles[-seq_len(match("assistant", roles))], c("tool", "tool", if (wire == "openai") "user"))
+  })
+
+  test_that(paste("a model that rejects images gets text, from then on:", wire), {
+    model <- local_model(runs("plot(1)"), list(status = 400), runs("plot(2)"), wire = wire)
+    expect_match(notes_of(hal("Go")), "does not take images")
+    expect_equal(lengths(lapply(bodies(model), images)), c(0, 1, 0, 0))
+    expect_match(results(model), "you can't")
+  })
+}
+
+test_that("another cause of a refusal does not turn images off", {
+  model <- local_model(runs("plot(1)"), list(status = 400), list(status = 400))
+  expect_error(ask(), class = "hal_error_http")
+  ask()
+  expect_length(images(last_body(model)), 1)
+})
+
+test_that("base, lattice and ggplot2 plots are seen", {
+  seen <- plots_of(
+    "plot(1, cex = 20, pch = 15, col = 'red')",
+    "lattice::xyplot(1 ~ 1, cex = 20, pch = 15, col = 'red')",
+    "ggplot2::ggplot(mtcars, ggplot2::aes(wt, mpg)) + ggplot2::geom_point(size = 9, colour = 'red')"
+  )
+  expect_length(seen$images, 3)
+  expect_true(all(vapply(seen$images, \(image) sum(redness(image)) > 0.01, NA)))
+})
+
+test_that("a grid is seen whole, an addition with its plot, and of several pages the last", {
+  red <- "plot(1, cex = 20, pch = 15, col = 'red')"
+  seen <- plots_of(sprintf("%s; plot(1)", red), sprintf("par(mfrow = c(1, 2)); %s; plot(1)", red), "abline(h = 1, col = 'red', lwd = 30)")
+  expect_equal(lapply(seen$images, \(image) redness(image) > 0.005), list(c(FALSE, FALSE), c(TRUE, FALSE), c(TRUE, TRUE)))
+})
+
+test_that("P2: code that draws nothing new attaches nothing", {
+  seen <- plots_of("plot(1:3)", "mean(1:3)", "par(mar = rep(1, 4))", "p <- lattice::xyplot(1 ~ 1)", "plot(1:3)")
+  expect_length(seen$images, 2)
+})
+
+test_that("the plot reaches the user's device, with vision on or off", {
+  for (vision in c(TRUE, FALSE)) {
+    model <- local_model(runs("ggplot2::ggplot(mtcars, ggplot2::aes(wt, mpg)) + ggplot2::geom_point()"))
+    options(hal.plot_vision = vision)
+    grDevices::png("mine.png")
+    device <- grDevices::dev.cur()
+    ask()
+    expect_equal(grDevices::dev.cur(), device)
+    grDevices::dev.off()
+    expect_lt(min(png::readPNG("mine.png")), 0.1)
+    expect_length(images(last_body(model)), as.integer(vision))
+  }
+})
+
+test_that("the code's own file devices are not echoed, even if left open", {
+  seen <- plots_of(
+    "png('a.png'); plot(1); invisible(dev.off())",
+    "ggplot2::ggsave('b.png', ggplot2::ggplot(), width = 2, height = 2)",
+    "pdf('c.pdf')",
+    "plot(1)",
+    "invisible(dev.off())"
+  )
+  expect_length(seen$images, 0)
+  expect_no_match(seen$results, "Error|denied")
+})
+
+test_that("a device that failed code left open is closed", {
+  local_session()
+  before <- grDevices::dev.list()
+  expect_match(r_result("png('a.png'); plot(nothing)"), "^Error")
+  expect_equal(grDevices::dev.list(), before)
+})
+
+test_that("a ggplot that fails to render reports its error", {
+  seen <- plots_of("ggplot2::ggplot(mtcars, ggplot2::aes(wt, nothing)) + ggplot2::geom_point()")
+  expect_match(seen$results, "^Error: .*'nothing' not found")
+  expect_length(seen$images, 0)
+})
+
+test_that("old images are dropped in batches", {
+  model <- local_model(!!!rep(list(runs("plot.new(); box()")), 11))
+  ask()
+  expect_equal(lengths(lapply(bodies(model), images)), c(0:8, 2:4))
+})

@@ -1,0 +1,75 @@
+# Sourced by the other scripts. Finds or makes an R with the packages that they
+# need. All that it installs goes in the ignored folder .tools.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+tools="$root/.tools"
+export PATH="$PATH:$HOME/.cargo/bin"
+export R_LIBS="$tools/library${R_LIBS:+:$R_LIBS}"
+export CARGO_TARGET_DIR="$root/src/rust/target"
+mkdir -p "$tools/library"
+
+say() { printf '== %s\n' "$*" >&2; }
+die() { printf 'Error: %s\n' "$*" >&2; exit 1; }
+
+# conda_install FOLDER SPEC...
+conda_install() {
+  local prefix=$1 conda verb=create
+  shift
+  conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
+  [ -d "$prefix/conda-meta" ] && verb=install
+  say "Installing from conda-forge into ${prefix#"$root/"}: $*"
+  "$conda" "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+}
+
+need_rust() {
+  local version
+  version=$(rustc --version 2>/dev/null | cut -d' ' -f2) || true
+  if [ "$(printf '1.88.0\n%s\n' "${version:-0}" | sort -V | head -1)" != 1.88.0 ]; then
+    [ -x "$tools/rust/bin/cargo" ] || conda_install "$tools/rust" 'rust>=1.88' ||
+      die "hal needs Rust 1.88 or later. Install it with rustup, or install micromamba and run this again."
+    export PATH="$tools/rust/bin:$PATH"
+  fi
+}
+
+# r_will_do PACKAGE...: whether the R on the PATH is new enough and has these.
+r_will_do() {
+  Rscript -e '
+    installed <- nzchar(vapply(commandArgs(TRUE), function(name) system.file(package = name), ""))
+    quit(status = getRversion() < "4.1" || !all(installed))
+  ' "$@" >/dev/null 2>&1
+}
+
+# need_r PACKAGE...
+need_r() {
+  set -- cli rlang R6 "$@"
+  [ -d "$tools/r/bin" ] && export PATH="$tools/r/bin:$PATH"
+  r_will_do "$@" && return
+  # shellcheck disable=SC2046 # one word for each package
+  conda_install "$tools/r" 'r-base=4.5' $(printf 'r-%s\n' "$@" | tr '[:upper:]' '[:lower:]') ||
+    die "This needs R 4.1 or later with the packages $*. Install them, or install micromamba and run this again."
+  export PATH="$tools/r/bin:$PATH"
+  r_will_do "$@" || die "The R in .tools/r does not work. Delete that folder and run this again."
+}
+
+# need_program NAME [SPEC]
+need_program() {
+  export PATH="$PATH:$tools/$1/bin"
+  command -v "$1" >/dev/null || conda_install "$tools/$1" "${2:-$1}" ||
+    die "This needs $1. Install it, or install micromamba and run this again."
+}
+
+# With R's environment, so that bare cargo and R CMD INSTALL share one build.
+r_cargo() {
+  (cd "$root/src/rust" && R CMD cargo "$@")
+}
+
+install_hal() {
+  say "Building hal (the first time takes a few minutes)"
+  R CMD INSTALL --library="$tools/library" "$root" >"$tools/install.log" 2>&1 ||
+    { cat "$tools/install.log" >&2; die "hal did not build."; }
+}
+
+build_scripted_model() {
+  r_cargo build --quiet --locked --package hal-scripted --profile scripted
+  export HAL_SCRIPTED_MODEL="$CARGO_TARGET_DIR/scripted/hal-scripted"
+}
