@@ -146,3 +146,15 @@ everyday_names <- words(
 )
 
 watched_functions <- unique(c(default_denylist, blocking_functions, deleting_functions, lasting_functions, names(writers)))
+
+path_builders <- words("file.path paste paste0 sprintf here path glue glue_sql str_c str_glue")
+
+# Every name that inspect.R treats specially, as a hash table.
+notable_names <- local({
+  names <- c(
+    watched_functions, query_functions, file_connections, path_builders,
+    names(c(lasting_in_package, lasting_with_argument, callers, parsers)),
+    words("<- = <<- for function ::: %<>% do.call sys.source scan baseenv asNamespace getNamespace .BaseNamespaceEnv")
+  )
+  list2env(lapply(set_names(unique(names)), \(name) TRUE), parent = emptyenv())
+})

@@ -3,7 +3,6 @@
 
 judge_call <- function(callee, call, scan) {
   name <- callee$name
-  found(scan, "called", name)
   if (name %in% scan$own_list) {
     found(scan, "forbidden", paste0(name, "()"))
   }
@@ -118,7 +117,7 @@ parse_script <- function(path) {
 
 scan_nested <- function(exprs, scan) {
   scan$depth <- scan$depth + 1
-  scan_each(as.list(exprs), scan)
+  scan_code(exprs, scan)
   scan$depth <- scan$depth - 1
 }
 

@@ -4,8 +4,6 @@
 unknown_part <- "\001"
 max_constant_length <- 1000
 
-path_builders <- words("file.path paste paste0 sprintf here path glue glue_sql str_c str_glue c")
-
 # The strings that `x` may be, or `NULL`. A connection counts as its path, and the
 # console as `""`. In `scan$known` a variable is its strings, `TRUE` if it is a
 # function that the code defined, and otherwise `NA`.
@@ -137,7 +135,9 @@ scan_paths <- function(paths, scan, role) {
   paths <- in_working_dir(paths, scan)
   partial <- grepl(unknown_part, paths, fixed = TRUE, useBytes = TRUE)
   found(scan, role, paths[!partial])
-  found(scan, "read", unlist(lapply(paths[partial], existing_matches)))
+  if (any(partial)) {
+    found(scan, "read", unlist(lapply(paths[partial], existing_matches)))
+  }
 }
 
 # The files that a path with unknown parts could be.

@@ -33,32 +33,31 @@ inspect_code <- function(code, env, denylist = NULL) {
   scan$known <- list()
   scan$own_list <- if (is.character(denylist)) sub("^.*::", "", denylist)
   scan$depth <- 0
-  for (expr in exprs) {
-    scan_node(expr, scan)
-  }
-  if (isTRUE(scan$unknown_code) && any(c("eval", "eval_tidy", "eval_bare") %in% scan$called)) {
+  scan_code(exprs, scan)
+  if (isTRUE(scan$unknown_code) && any(c("eval", "eval_tidy", "eval_bare") %in% scan$symbols)) {
     found(scan, "hits", "eval() on text that is not known in advance")
   }
 
   checks <- !isFALSE(denylist) && !identical(denylist, character())
-  some <- function(field, wanted = TRUE) I(if (wanted) unique(as.character(scan[[field]])) else character())
+  some <- function(values) if (length(values)) as.vector(unique(values), "list") else list()
   list(
     code = code,
     exprs = exprs,
     env = env,
-    symbols = unique(scan$symbols),
+    containers = scan$containers,
+    in_place = scan$in_place,
     assigned = scan$assigned,
-    called = scan$called,
+    rewritten = scan$assigned[scan$assigned %in% scan$used],
     report = list(
       code = code,
-      blocking = some("blocking"),
-      forbidden = some("forbidden"),
-      hits = some("hits", checks),
-      lasting = some("lasting"),
-      writes = if (checks) unique(as.list(scan$writes)) else list(),
-      named = I(unique(c(character(), scan$named, scan$written))),
-      read = some("read"),
-      sourced = some("sourced", checks)
+      blocking = some(scan$blocking),
+      forbidden = some(scan$forbidden),
+      hits = some(if (checks) scan$hits),
+      lasting = some(scan$lasting),
+      writes = some(if (checks) scan$writes),
+      named = some(c(scan$named, scan$written)),
+      read = some(scan$read),
+      sourced = some(if (checks) scan$sourced)
     )
   )
 }
@@ -67,8 +66,36 @@ parse_code <- function(code, keep_source = FALSE) {
   parse(text = gsub("\r\n", "\n", code, fixed = TRUE), keep.source = keep_source, encoding = "UTF-8")
 }
 
+# Most code needs no close look. One pass finds the `notable` names, and only the
+# calls that hold one are walked.
+scan_code <- function(exprs, scan) {
+  names <- all.names(exprs, unique = TRUE)
+  names <- names[nzchar(names)]
+  found(scan, "symbols", names)
+  scan$in_place <- any(scan$in_place, startsWith(names, "set"), names == ":=")
+  values <- peek_all(names, scan$frames)
+  on.exit(list_release(values))
+  for (i in seq_along(values)) {
+    if (!is_missing(values[[i]])) {
+      found(scan, "notable", if (may_hold_name(values[[i]])) names(values)[[i]])
+      found(scan, "containers", if (may_change_in_place(values[[i]], scan$in_place)) names(values)[[i]])
+    }
+  }
+  known <- !is.na(unlist(mget(names, notable_names, ifnotfound = NA), use.names = FALSE))
+  found(scan, "notable", names[known | names %in% scan$own_list | grepl(reader_pattern, names, perl = TRUE)])
+  scan_each(exprs, scan)
+}
+
+# Whether a variable could stand for a path or a function.
+may_hold_name <- function(x) {
+  is.character(x) || is.function(x) || inherits(x, "connection") || (is.list(x) && !is.object(x))
+}
+
 # Grows the field in place: `c()` would make long code quadratic.
 found <- function(scan, field, values) {
+  if (!length(values)) {
+    return(invisible())
+  }
   all <- scan[[field]]
   scan[[field]] <- NULL
   all[length(all) + seq_along(values)] <- values
@@ -82,15 +109,34 @@ scan_node <- function(x, scan, role = "named") {
   } else if (is.symbol(x)) {
     name <- as.character(x)
     if (nzchar(name)) {
-      found(scan, "symbols", name)
-      scan_paths(constant(x, scan), scan, role)
-      if (name %in% c(watched_functions, scan$own_list) && !name %in% everyday_names) {
-        scan_function_value(x, scan)
-      }
+      scan_symbol(x, name, scan, role)
     }
   } else if (is.character(x)) {
     scan_paths(x, scan, role)
   }
+}
+
+scan_symbol <- function(x, name, scan, role) {
+  found(scan, "used", name)
+  if (name %in% scan$notable) {
+    scan_paths(constant(x, scan), scan, role)
+    if (name %in% c(watched_functions, scan$own_list) && !name %in% everyday_names) {
+      scan_function_value(x, scan)
+    }
+  }
+}
+
+# The strings in a call.
+strings_in <- function(x) {
+  strings <- NULL
+  for (i in seq_along(x)) {
+    if (is.character(x[[i]])) {
+      strings <- c(strings, x[[i]])
+    } else if (is.call(x[[i]])) {
+      strings <- c(strings, strings_in(x[[i]]))
+    }
+  }
+  strings
 }
 
 scan_each <- function(parts, scan, role = "named") {
@@ -102,6 +148,15 @@ scan_each <- function(parts, scan, role = "named") {
 }
 
 scan_call <- function(x, scan, role) {
+  names <- all.names(x)
+  if (!any(names %in% scan$notable)) {
+    strings <- strings_in(x)
+    # As in `base::"unlink"(x)`.
+    if (!"::" %in% names || !any(strings %in% c(watched_functions, scan$own_list))) {
+      found(scan, "used", names)
+      return(scan_paths(strings, scan, "named"))
+    }
+  }
   head <- x[[1]]
   while (is_call(head, "(", n = 1)) {
     head <- head[[2]]
@@ -110,9 +165,7 @@ scan_call <- function(x, scan, role) {
     return(invisible())
   }
   callee <- callee(head, scan)
-  if (is.symbol(head)) {
-    found(scan, "symbols", as.character(head))
-  } else if (is.null(callee) || is_call(head, ":::")) {
+  if (is.call(head) && (is.null(callee) || is_call(head, ":::"))) {
     scan_node(head, scan)
   }
   arguments <- as.list(x)[-1]
@@ -139,7 +192,7 @@ scan_syntax <- function(name, x, scan, role) {
     `<-` = ,
     `=` = ,
     `<<-` = if (length(x) == 3) scan_assignment(x[[2]], x[[3]], scan),
-    `function` = scan_branch(list(x[[3]]), scan, lapply(as.list(x[[2]]), \(default) NA), as.list(x[[2]])),
+    `function` = scan_branch(list(x[[3]]), scan, lapply(as.list(x[[2]]), \(default) NA), as.expression(as.list(x[[2]]))),
     `for` = {
       scan_node(x[[3]], scan, "read")
       found(scan, "assigned", as.character(x[[2]]))
@@ -204,6 +257,7 @@ scan_assignment <- function(target, value, scan) {
   name <- target_name(target)
   if (!is.null(name)) {
     scan$known[[name]] <- known
+    found(scan, "notable", if (is.character(known)) name)
     found(scan, "assigned", name)
   }
 }
@@ -221,7 +275,11 @@ scan_branch <- function(parts, scan, locals = list(), defaults = list()) {
   outer <- scan$known
   first <- length(scan$assigned)
   scan$known[names(locals)] <- locals
-  scan_each(c(defaults, parts), scan)
+  found(scan, "notable", names(locals))
+  if (length(defaults)) {
+    scan_code(defaults, scan)
+  }
+  scan_each(parts, scan)
   scan$known <- outer
   scan$known[unique(scan$assigned[seq_along(scan$assigned) > first])] <- NA
 }
@@ -236,7 +294,7 @@ assigned_in <- function(x) {
   if (!is.call(x) || !any(c("<-", "=", "<<-") %in% all.names(x))) {
     return(NULL)
   }
-  c(if (is_call(x, c("<-", "=", "<<-"))) target_name(x[[2]]), unlist(lapply(as.list(x), assigned_in)))
+  c(if (is_call(x, c("<-", "=", "<<-"))) target_name(x[[2]]), unlist(lapply(Filter(is.call, as.list(x)), assigned_in)))
 }
 
 # `do.call(f, list(a, b))` is judged as `f(a, b)`.
@@ -245,7 +303,7 @@ scan_do_call <- function(x, scan) {
   what <- constant(parts$what, scan)
   head <- if (is_text(what)) as.symbol(what) else parts$what
   if (is_call(parts$args, "list") && (is.symbol(head) || is.call(head))) {
-    scan_node(as.call(c(list(head), as.list(parts$args)[-1])), scan)
+    scan_code(as.expression(as.call(c(list(head), as.list(parts$args)[-1]))), scan)
     return(TRUE)
   }
   scan_function_value(parts$what, scan)

@@ -75,11 +75,7 @@ utf8 <- function(x) {
   if (is.character(x)) {
     enc2utf8(x)
   } else if (is.list(x)) {
-    if (!is.null(names(x))) {
-      names(x) <- enc2utf8(names(x))
-    }
-    x[] <- lapply(x, utf8)
-    x
+    rapply(x, enc2utf8, "character", how = "replace")
   } else {
     x
   }

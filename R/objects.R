@@ -47,6 +47,24 @@ peek <- function(name, frames) {
   }
 }
 
+# The values that these names have in these frames, less any that can't be known.
+# Release the list as for `plain_bindings()`.
+peek_all <- function(names, frames) {
+  values <- list()
+  for (frame in frames) {
+    here <- vapply(names, exists, NA, frame, inherits = FALSE)
+    if (any(here)) {
+      own <- plain_bindings(frame, names[here])
+      all <- c(values, own)
+      list_release(own)
+      list_release(values)
+      values <- all
+      names <- names[!here]
+    }
+  }
+  values
+}
+
 # The list of objects for a prompt, and the names that called for it.
 objects_summary <- function(prompt, env, use_env) {
   if (isFALSE(use_env)) {

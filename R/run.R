@@ -17,7 +17,7 @@ run_code <- function(turn, inspection) {
 
 run_function <- function(turn, tool, input) {
   result <- NULL
-  body <- list(symbols = function_symbols(tool$fun), env = environment(tool$fun))
+  body <- list(containers = function_symbols(tool$fun), env = environment(tool$fun))
   answer <- run_watched(turn, body, printed = NULL, function() {
     result <<- tool_result(do.call(tool$fun, tool_arguments(tool, input), quote = TRUE))
   })
@@ -30,7 +30,7 @@ run_function <- function(turn, tool, input) {
 }
 
 # Runs `work()` with its changes tracked, its plot captured and its time limited,
-# and returns the answer for Rust. With `printed`, a file, it is the model's own
+# and returns the answer for Rust. With `printed`, it is the model's own
 # code: its output goes there, and it can't change hal's settings.
 run_watched <- function(turn, code, printed, work) {
   settings <- turn$settings
@@ -53,7 +53,7 @@ run_watched <- function(turn, code, printed, work) {
   unseen <- if (ran$drew && settings$share_data == "schema") "[The user sees the plot, but keeps it local.]"
   notes <- c(changes, ran$plot_note, restored)
   list(
-    printed = printed,
+    printed = printed$path,
     text = paste(c(ran$problem, notes), collapse = "\n"),
     outline = c(ran$outline, changes, unseen, restored),
     failed = !is.null(ran$problem),
@@ -71,7 +71,7 @@ run_captured <- function(work, printed, settings, clock) {
     plots <- if (settings$plot_vision) plots_watch()
     devices <- grDevices::dev.list()
     sinks <- if (!is.null(printed)) sinks_open(printed)
-    watchdog_arm(list(seconds = min(settings$eval_timeout, 1e9), output = printed, clock = clock && isatty(stderr())))
+    watchdog_arm(list(seconds = min(settings$eval_timeout, 1e9), output = printed$path, clock = clock && isatty(stderr())))
     release <- function() {
       cause <- watchdog_disarm()
       sinks_close(sinks)
@@ -185,28 +185,4 @@ eval_visibly <- function(expr, env, progress, describe) {
 # After `:=` a table is visible, and it is the console that does not print it.
 table_is_quiet <- function(table) {
   isNamespaceLoaded("data.table") && !data.table::shouldPrint(table)
-}
-
-sinks_open <- function(path) {
-  unlink(path)
-  sinks <- list(depth = sink.number(), messages = sink.number("message"), connection = file(path, "wb"))
-  sink(sinks$connection)
-  sink(sinks$connection, type = "message")
-  sinks
-}
-
-# The code may have opened sinks of its own, or closed any connection.
-sinks_close <- function(sinks) {
-  if (is.null(sinks)) {
-    return(invisible())
-  }
-  open <- getAllConnections()
-  sink(if (sinks$messages != 2 && sinks$messages %in% open) getConnection(sinks$messages), type = "message")
-  while (sink.number() > sinks$depth) {
-    sink()
-  }
-  ours <- sinks$connection
-  if (ours %in% open && identical(attr(getConnection(ours), "conn_id"), attr(ours, "conn_id"))) {
-    close(ours)
-  }
 }

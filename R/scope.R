@@ -34,10 +34,11 @@ scope_compare <- function(scope, assigned, keep = TRUE) {
     return(NULL)
   }
 
-  created <- setdiff(scope$names, old_names)
-  removed <- setdiff(old_names, scope$names)
+  created <- if (!same_names) scope$names[!scope$names %in% old_names]
+  removed <- if (!same_names) old_names[!old_names %in% scope$names]
+  changed <- names(new)[!same]
   # A promise that was only forced has not changed.
-  changed <- intersect(names(new)[!same], c(names(old), intersect(assigned, old_names)))
+  changed <- changed[changed %in% names(old) | (changed %in% assigned & !changed %in% created)]
   names <- c(created, changed, removed)
   places <- match(names, names(old))
   for (i in which(!names %in% names(scope$before))) {
@@ -69,7 +70,5 @@ scope_finish <- function(scope) {
     rm(list = unchanged, envir = scope$promises)
   }
   cells <- lapply(names, \(name) binding_cell(scope$env, name, scope$before[[name]], scope$label))
-  # R copies `env$x` on each `env$x[i] <- ` for as long as `env` has another name.
-  scope$env <- NULL
   cells[lengths(cells) > 0]
 }

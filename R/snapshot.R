@@ -18,7 +18,8 @@ snapshot_new <- function(settings) {
   snapshot
 }
 
-# `code` has the `symbols` that it names, and the `env` that it finds them in.
+# `code` has the `containers` that it names, and the `env` that it finds them in.
+# With `in_place` it may be using data.table's `set*()` on a plain data frame.
 snapshot_before <- function(snapshot, env, code) {
   if (is.null(snapshot$options)) {
     snapshot$options <- all_options()
@@ -26,8 +27,8 @@ snapshot_before <- function(snapshot, env, code) {
     snapshot$namespaces <- loadedNamespaces()
   }
   frames <- user_frames(code$env %||% env)
-  # A promise that is about to be changed in part is about to be forced anyway.
-  for (name in intersect(code$assigned, code$symbols)) {
+  # A promise that is about to be read and then assigned is about to be forced anyway.
+  for (name in code$rewritten) {
     if (exists(name, env, inherits = FALSE) && env_binding_are_lazy(env, name)) {
       try(env[[name]], silent = TRUE)
       snapshot_pause(snapshot)
@@ -40,9 +41,8 @@ snapshot_before <- function(snapshot, env, code) {
   for (frame in c(frames, if (!identical(code$env, env)) user_frames(env))) {
     snapshot_follow(snapshot, frame, NULL)
   }
-  in_place <- any(startsWith(as.character(code$called), "set") | code$called == ":=")
-  for (name in with_helper_symbols(code$symbols, frames)) {
-    follow_value(snapshot, peek(name, frames), name, in_place, 1)
+  if (length(code$containers)) {
+    follow_names(snapshot, code$containers, frames, isTRUE(code$in_place))
   }
   snapshot$running <- snapshot$running + 1
 }
@@ -56,8 +56,13 @@ snapshot_after <- function(snapshot, code) {
     return(NULL)
   }
   changes <- changes[!duplicated(names(changes))]
-  groups <- split(names(changes), factor(changes, c("created", "changed", "removed")), drop = TRUE)
-  sprintf("[%s]", paste0(names(groups), ": ", vapply(groups, listed, "", 20), collapse = "; "))
+  parts <- NULL
+  for (action in c("created", "changed", "removed")) {
+    if (any(changes == action)) {
+      parts <- c(parts, paste0(action, ": ", listed(names(changes)[changes == action], 20)))
+    }
+  }
+  paste0("[", paste(parts, collapse = "; "), "]")
 }
 
 # The user's own callback is about to run, and what it changes is not the turn's.
@@ -78,22 +83,32 @@ snapshot_add_code <- function(snapshot, inspection, done) {
 
 function_symbols <- function(fun) {
   home <- environment(fun)
-  if (!is.null(home) && !isNamespace(home)) unique(all.names(body(fun)))
+  if (is.null(home) || isNamespace(home)) character() else unique(all.names(body(fun)))
+}
+
+may_change_in_place <- function(x, in_place) {
+  if (inherits(x, "data.frame")) in_place || inherits(x, "data.table") else is.recursive(x) && (!is.object(x) || !is.list(x))
 }
 
 # The user's own functions reach objects that the code does not name.
-with_helper_symbols <- function(symbols, frames) {
-  for (name in symbols) {
-    if (is.function(peek(name, frames))) {
-      symbols <- c(symbols, function_symbols(peek(name, frames)))
+follow_names <- function(snapshot, names, frames, in_place, helpers = TRUE) {
+  values <- peek_all(names, frames)
+  on.exit(list_release(values))
+  for (i in seq_along(values)) {
+    if (!is.function(values[[i]])) {
+      follow_value(snapshot, values[[i]], names(values)[[i]], in_place, 1)
+    } else if (helpers) {
+      follow_names(snapshot, function_symbols(values[[i]]), frames, in_place, FALSE)
     }
   }
-  unique(symbols)
 }
 
 follow_value <- function(snapshot, value, label, in_place, depth) {
+  if (missing(value) || is.atomic(value)) {
+    return(invisible())
+  }
   if (is.data.frame(value)) {
-    if (in_place || inherits(value, "data.table")) {
+    if (may_change_in_place(value, in_place)) {
       snapshot_table(snapshot, value, label, in_place)
     }
   } else if (depth <= max_follow_depth && length(snapshot$scopes) < max_followed) {

@@ -52,6 +52,9 @@ as_plain <- function(x, depth = 1) {
   if (depth > 50 || (!is.null(dim(x)) && !is.data.frame(x)) || anyDuplicated(names(x)) || anyNA(names(x))) {
     not_json()
   }
+  if (!is.null(names(x)) && !is.environment(x) && any(Encoding(names(x)) == "latin1")) {
+    names(x) <- enc2utf8(names(x))
+  }
   if (NROW(x) > max_result_items && !is.environment(x)) {
     return(plain_ends(x, depth))
   }

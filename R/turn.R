@@ -12,7 +12,7 @@ turn_run <- function(agent, prompt, env, settings, endpoint, view, call = caller
   turn$env <- env
   turn$settings <- settings
   turn$view <- view
-  turn$printed <- tempfile("hal-output-", tempdir(check = TRUE))
+  turn$printed <- printed_new()
   turn$warnings <- character()
   turn$calls <- list()
 
@@ -158,7 +158,7 @@ turn_close <- function(turn) {
     }
   }
   turn$agent$busy <- FALSE
-  unlink(turn$printed)
+  printed_close(turn$printed)
   the$snapshot$irreversible <- c(the$snapshot$irreversible, as.list(turn$outcome$irreversible))
   changed <- NULL
   if (turn$outermost) {

@@ -73,3 +73,8 @@ build_scripted_model() {
   r_cargo build --quiet --locked --package hal-scripted --profile scripted
   export HAL_SCRIPTED_MODEL="$CARGO_TARGET_DIR/scripted/hal-scripted"
 }
+
+# The packages under Suggests, less those that come with R itself.
+suggested_packages() {
+  sed -n '/^Suggests:/,/^[A-Z]/s/^  *\([A-Za-z0-9.]*\).*/\1/p' "$root/DESCRIPTION" | grep -vx parallel
+}

@@ -1,11 +1,11 @@
 hits <- function(code, ..., denylist = NULL) {
   report <- inspect_code(code, list2env(list(...), parent = globalenv()), denylist)$report
-  c(report$blocking, report$forbidden, report$hits)
+  as.character(c(report$blocking, report$forbidden, report$hits))
 }
 
 test_that("it sees through what honest code does", {
   indirect <- c(
-    "unlink(x)", "base::unlink(x)", "base:::'unlink'(x)", "(unlink)(x)", "f <- function() if (a) unlink(x)",
+    "unlink(x)", "base::unlink(x)", "base:::'unlink'(x)", "base::'unlink'(x)", "(unlink)(x)", "f <- function() if (a) unlink(x)",
     "do.call('unlink', list(x))", "do.call(unlink, args)", "name <- 'unlink'; do.call(name, args)",
     "get('unlink')(x)", "match.fun(paste0('un', 'link'))(x)", "getExportedValue('base', 'unlink')(x)",
     "f <- unlink; f(x)", "lapply(x, unlink)", "sapply(x, FUN = 'unlink')", "purrr::walk(x, ~ unlink(.x))",

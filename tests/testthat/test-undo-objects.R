@@ -143,8 +143,7 @@ test_that("after a turn the user's next write in place makes no copy", {
   local_model(runs("y <- sum(big); head(big); length(box$big)"))
   copied <- in_new_r({
     big <- numeric(1e6)
-    box <- new.env()
-    box$big <- numeric(1e6)
+    box <- list(big = numeric(1e6))
     place <- function() c(rlang::obj_address(big), rlang::obj_address(box$big))
     hal("Sum big")
     before <- place()

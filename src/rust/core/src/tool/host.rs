@@ -82,7 +82,7 @@ async fn run(context: &Context, tool: &Tool, input: Value) -> Result<Output, Fai
         let _ = std::fs::remove_file(path);
         image.inspect_err(|error| trailer += &format!("\n[The plot could not be attached: {error}]")).ok()
     });
-    let printed = ran.printed.map_or_else(|| Ok(Capture::default()), |path| Capture::of_file(&path));
+    let printed = ran.printed.map_or_else(|| Ok(Capture::default()), |path| Capture::drain(&path));
     let printed = printed.map_err(|error| format!("The code ran, but its output was lost: {error}."))?;
     // The code may have set or written a secret, and then printed it.
     context.egress.refresh();

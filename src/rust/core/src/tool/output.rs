@@ -58,12 +58,16 @@ impl Capture {
         }
     }
 
-    pub fn of_file(path: &Path) -> io::Result<Self> {
-        let mut file = File::open(path)?;
+    /// Empties the file, which its writer appends to.
+    pub fn drain(path: &Path) -> io::Result<Self> {
+        let mut file = File::options().read(true).write(true).open(path)?;
         let mut capture = Self { skipped: file.metadata()?.len().saturating_sub(2 * WINDOW as u64), ..Self::default() };
         if (&mut file).take(WINDOW as u64).read_to_end(&mut capture.head)? == WINDOW {
             file.seek(SeekFrom::Start(WINDOW as u64 + capture.skipped))?;
-            file.take(WINDOW as u64).read_to_end(&mut capture.tail)?;
+            (&mut file).take(WINDOW as u64).read_to_end(&mut capture.tail)?;
+        }
+        if !capture.head.is_empty() {
+            file.set_len(0)?;
         }
         Ok(capture)
     }

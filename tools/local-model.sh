@@ -1,0 +1,45 @@
+# Sourced by tools/run, after env.sh. A real model that needs no account.
+
+local_repository=HuggingFaceTB/SmolLM2-1.7B-Instruct
+local_model=smollm2-tools
+
+# Serves the model on loopback until the script ends, and sets OLLAMA_HOST.
+start_local_model() {
+  local home="$tools/local-model" address=''
+  need_program ollama 'ollama=*=cpu*'
+  mkdir -p "$home"
+  : >"$home/server.log"
+  HOME=$home OLLAMA_MODELS="$home/models" OLLAMA_NO_CLOUD=1 OLLAMA_HOST=127.0.0.1:0 \
+    ollama serve >"$home/server.log" 2>&1 &
+  ollama_pid=$!
+  trap 'kill "$ollama_pid" 2>/dev/null; wait "$ollama_pid" 2>/dev/null || true' EXIT
+  for _ in $(seq 300); do
+    address=$(sed -n 's/.*Listening on \(127\.0\.0\.1:[0-9]*\).*/\1/p' "$home/server.log")
+    [ -z "$address" ] && kill -0 "$ollama_pid" 2>/dev/null || break
+    sleep 0.1
+  done
+  [ -n "$address" ] || die "Ollama did not start. See $home/server.log."
+  export OLLAMA_HOST=$address
+  say "Started Ollama on $address; it stops when this script ends."
+  ollama show "$local_model" >/dev/null 2>&1 || import_local_model "$home"
+}
+
+import_local_model() {
+  local weights="$1/weights" file
+  need_program curl
+  say "Downloading $local_repository from huggingface.co (3.4 GB, once). Set HAL_MODEL to use another model."
+  mkdir -p "$weights"
+  for file in config.json generation_config.json merges.txt special_tokens_map.json \
+    tokenizer.json tokenizer_config.json vocab.json model.safetensors; do
+    [ -f "$weights/$file" ] && continue
+    curl --fail --location --silent --show-error --retry 3 --output "$weights/download" \
+      "https://huggingface.co/$local_repository/resolve/main/$file" ||
+      die "Could not download $file. Check the network, or set HAL_MODEL."
+    mv "$weights/download" "$weights/$file"
+  done
+  say "Converting it for Ollama (a minute or two)"
+  cp "$root/tools/local-model.Modelfile" "$1/Modelfile"
+  ollama create "$local_model" --quantize q8_0 --file "$1/Modelfile" >"$1/create.log" 2>&1 ||
+    die "Ollama could not import the model. See $1/create.log."
+  rm -r "$weights"
+}
