@@ -49,7 +49,12 @@ hal_adapter_openai <- function(id, prefixes, base_url, env_keys = character()) {
     stop_argument(prefixes, "prefixes", "at least one prefix", current_env())
   }
   if (!grepl("^https?://[^/]", base_url, ignore.case = TRUE)) {
-    stop_argument(base_url, "base_url", "an address that starts with http:// or https://", current_env())
+    stop_argument(
+      base_url,
+      "base_url",
+      "an address that starts with http:// or https://",
+      current_env()
+    )
   }
   new_adapter(id, prefixes, \() base_url, env_keys)
 }
@@ -132,7 +137,11 @@ ollama_url <- function() {
 builtin_adapters <- list(
   vendor_adapter("openai", "https://api.openai.com/v1"),
   vendor_adapter("anthropic", "https://api.anthropic.com", wire = "anthropic"),
-  vendor_adapter("gemini", "https://generativelanguage.googleapis.com/v1beta/openai", "GOOGLE_API_KEY"),
+  vendor_adapter(
+    "gemini",
+    "https://generativelanguage.googleapis.com/v1beta/openai",
+    "GOOGLE_API_KEY"
+  ),
   vendor_adapter("openrouter", "https://openrouter.ai/api/v1"),
   new_adapter("ollama", "ollama/", ollama_url, character())
 )
@@ -156,7 +165,10 @@ endpoint_for <- function(model, backend, call) {
     hal_stop(
       c(
         sprintf("There is no API key for \"%s\".", model),
-        i = sprintf("Set %s, for example in your .Renviron file.", paste(adapter$env_keys, collapse = " or "))
+        i = sprintf(
+          "Set %s, for example in your .Renviron file.",
+          paste(adapter$env_keys, collapse = " or ")
+        )
       ),
       "model_config",
       call = call

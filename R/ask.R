@@ -39,7 +39,10 @@ ask_function <- function(turn, policy, question) {
   )
   snapshot_pause(the$snapshot)
   reply <- tryCatch(policy(request), error = function(error) {
-    problem <- paste("`permission_policy` failed, so the call was refused:", conditionMessage(error))
+    problem <- paste(
+      "`permission_policy` failed, so the call was refused:",
+      conditionMessage(error)
+    )
     turn$warnings <- c(turn$warnings, policy = problem)
     NULL
   })
@@ -64,7 +67,10 @@ ask_review <- function(turn, question) {
   }
   view_question(
     turn$view,
-    list(tool = paste("Result of", question$tool), preview = list(title = "", body = question$text, diff = FALSE)),
+    list(
+      tool = paste("Result of", question$tool),
+      preview = list(title = "", body = question$text, diff = FALSE)
+    ),
     paste0("Send this", if (question$image) " and the plot", " to the model?")
   )
   tolower(trimws(read_answer("[y/N] "))) %in% c("y", "yes")

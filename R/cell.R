@@ -75,7 +75,13 @@ binding_cell <- function(env, name, before, label) {
   if (lost || identical(now, before)) {
     return(NULL)
   }
-  action <- if (!is.null(label) || (length(before) && length(now))) "changed" else if (length(now)) "created" else "removed"
+  action <- if (!is.null(label) || (length(before) && length(now))) {
+    "changed"
+  } else if (length(now)) {
+    "created"
+  } else {
+    "removed"
+  }
   cell_new(label %||% name, action, before, read, write, \(state) lapply(state, fingerprint))
 }
 
@@ -132,7 +138,10 @@ table_fill <- function(table, from) {
     column <- if (i <= length(table)) i else paste0(".hal_column_", i)
     data.table::set(table, j = column, value = list(.subset2(from, i)))
   }
-  for (name in setdiff(union(names(attributes(table)), names(attributes(from))), c(".internal.selfref", "index", "names"))) {
+  for (name in setdiff(
+    union(names(attributes(table)), names(attributes(from))),
+    c(".internal.selfref", "index", "names")
+  )) {
     value <- if (name == "row.names") .row_names_info(from, 0) else attr(from, name, exact = TRUE)
     data.table::setattr(table, name, value)
   }

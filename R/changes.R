@@ -47,7 +47,10 @@ record_changes <- function(record) {
   list2DF(list(
     kind = c(rep_along(cells, "object"), rep_along(files, "file"), column(others, "kind")),
     name = column(c(cells, files, others), "name"),
-    action = c(column(c(cells, files), "action"), ifelse(column(others, "kind") == "object", "changed", "ran")),
+    action = c(
+      column(c(cells, files), "action"),
+      ifelse(column(others, "kind") == "object", "changed", "ran")
+    ),
     undoable = c(rep_along(cells, TRUE), column(files, "undoable", NA), rep_along(others, FALSE))
   ))
 }
@@ -58,7 +61,11 @@ changes_line <- function(changes) {
   names[long] <- paste0(substr(sub("\n.*", "", names[long]), 1, 37), "...")
   names[changes$kind == "command"] <- paste0("`", names[changes$kind == "command"], "`")
   phrase <- function(rows) {
-    groups <- split(names[rows], factor(changes$action[rows], c("created", "changed", "removed", "ran")), drop = TRUE)
+    groups <- split(
+      names[rows],
+      factor(changes$action[rows], c("created", "changed", "removed", "ran")),
+      drop = TRUE
+    )
     text <- paste(names(groups), vapply(groups, listed, "", 5), collapse = "; ")
     paste0(toupper(substr(text, 1, 1)), substring(text, 2))
   }
@@ -81,7 +88,11 @@ print.hal_changes <- function(x, ...) {
   view <- view_new(settings_read(), "all")
   diffs <- attr(x, "diffs")
   for (name in intersect(x$name[x$kind == "file"], names(diffs))) {
-    view_block(view, list(tool = name, preview = list(title = "", body = diffs[[name]], diff = TRUE)), 200)
+    view_block(
+      view,
+      list(tool = name, preview = list(title = "", body = diffs[[name]], diff = TRUE)),
+      200
+    )
   }
   invisible(x)
 }
@@ -93,15 +104,25 @@ script_header <- "# Written by hal_script()"
 hal_script <- function(file = NULL) {
   check_text(file, null = TRUE)
   code <- unlist(lapply(the$script, \(turn) if (!isTRUE(turn$undone)) turn$code))
-  script <- structure(paste(c(script_header, trimws(code)), collapse = "\n\n"), class = "hal_script")
+  script <- structure(
+    paste(c(script_header, trimws(code)), collapse = "\n\n"),
+    class = "hal_script"
+  )
   if (is.null(file)) {
     return(script)
   }
   fail <- function(problem) {
-    hal_stop(c(sprintf("Can't write %s: %s", file, problem), i = "Choose another `file`."), "file", call = call)
+    hal_stop(
+      c(sprintf("Can't write %s: %s", file, problem), i = "Choose another `file`."),
+      "file",
+      call = call
+    )
   }
   call <- current_env()
-  if (dir.exists(file) || (isTRUE(file.size(file) > 0) && !identical(readLines(file, 1, warn = FALSE), script_header))) {
+  if (
+    dir.exists(file) ||
+      (isTRUE(file.size(file) > 0) && !identical(readLines(file, 1, warn = FALSE), script_header))
+  ) {
     fail("it exists, and hal_script() did not write it.")
   }
   problem <- catch_cnd(writeLines(enc2utf8(script), file, useBytes = TRUE), c("warning", "error"))
@@ -121,8 +142,14 @@ print.hal_script <- function(x, ...) {
 #' @export
 hal_audit <- function() {
   entries <- audit_entries()
-  column <- function(name, missing) vapply(entries, \(entry) entry[[name]] %||% missing, missing, USE.NAMES = FALSE)
-  text <- lapply(set_names(c("event", "model", "destination", "tool", "decision", "content")), column, NA_character_)
+  column <- function(name, missing) {
+    vapply(entries, \(entry) entry[[name]] %||% missing, missing, USE.NAMES = FALSE)
+  }
+  text <- lapply(
+    set_names(c("event", "model", "destination", "tool", "decision", "content")),
+    column,
+    NA_character_
+  )
   list2DF(c(
     list(time = .POSIXct(column("time", NA_real_))),
     text[1:3],

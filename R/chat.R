@@ -105,7 +105,8 @@ HalChat <- R6Class(
     chat = function(..., timeout = NULL) {
       prompt <- prompt_text(list2(...))
       settings <- settings_read()
-      settings$prompt_timeout <- setting_check("prompt_timeout", timeout, "timeout") %||% settings$prompt_timeout
+      settings$prompt_timeout <- setting_check("prompt_timeout", timeout, "timeout") %||%
+        settings$prompt_timeout
       settings$system_prompt <- private$system_prompt
       settings$session_quiet <- settings$session_quiet || private$quiet || private$echo != "all"
       # A chat that a model's code makes is held to that model's policy.
@@ -113,7 +114,11 @@ HalChat <- R6Class(
         settings$permission_policy <- private$policy %||% settings$permission_policy
       }
       call <- current_env()
-      endpoint <- endpoint_for(private$agent$model %||% settings$default_model, settings$backend, call)
+      endpoint <- endpoint_for(
+        private$agent$model %||% settings$default_model,
+        settings$backend,
+        call
+      )
       view <- view_new(settings, private$echo)
       outcome <- turn_run(private$agent, prompt, caller_env(), settings, endpoint, view)
       if (!is.null(outcome$error)) {

@@ -64,7 +64,12 @@ is_names <- function(x) {
 checker <- function(test, wanted) {
   function(x, null = FALSE, arg = caller_arg(x), call = caller_env()) {
     if (missing(x)) {
-      hal_stop(sprintf("`%s` is missing. Give %s.", arg, wanted), "argument", argument = arg, call = call)
+      hal_stop(
+        sprintf("`%s` is missing. Give %s.", arg, wanted),
+        "argument",
+        argument = arg,
+        call = call
+      )
     }
     if (!(null && is.null(x)) && !test(x)) {
       stop_argument(x, arg, wanted, call)

@@ -108,7 +108,11 @@ hal_configure <- function(
     }
   }
   # The newest choice of a model wins, over `hal(model = )` too.
-  if (is.null(the$frozen) && !is.null(the$session) && any(c("backend", "default_model") %in% names(values))) {
+  if (
+    is.null(the$frozen) &&
+      !is.null(the$session) &&
+      any(c("backend", "default_model") %in% names(values))
+  ) {
     the$session$model <- NULL
   }
 
@@ -116,7 +120,12 @@ hal_configure <- function(
   if (!quiet && length(changes)) {
     hal_inform(paste(changes, collapse = "\n"))
   }
-  short <- c(use_colors = "colors", stream = "streaming", stream_speed = "speed", default_model = "model")
+  short <- c(
+    use_colors = "colors",
+    stream = "streaming",
+    stream_speed = "speed",
+    default_model = "model"
+  )
   renamed <- names(changes) %in% names(short)
   names(changes)[renamed] <- short[names(changes)[renamed]]
   invisible(changes)

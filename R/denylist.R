@@ -86,24 +86,28 @@ writing_sql <- paste0(
 # Functions that write a file: their arguments up to the one that is its path.
 # With no path they print, or use `writer_defaults`.
 writers <- c(
-    same("write write.csv write.csv2 write.table dput write.dcf write.ftable fwrite", "x", "file"),
-    same("write_csv write_csv2 write_tsv write_delim write_excel_csv write_excel_csv2", "x", "file"),
-    same("write_rds write_lines write_file vroom_write write.xlsx saveWorkbook write_yaml qsave", "x", "file"),
-    same("write_xlsx write_json write_fst write_sav write_dta write_xpt", "x", "path"),
-    same("write_parquet write_feather", "x", "sink"),
-    same("st_write write_sf", "obj", "dsn"),
-    same("writeLines", "text", "con"),
-    same("writeBin writeChar", "object", "con"),
-    same("saveRDS", "object", "file"),
-    same("dump", "list", "file"),
-    same("save cat capture.output", "...", "file"),
-    same("save.image sink pdf postscript", "file"),
-    same("ggsave png jpeg tiff bmp svg cairo_pdf svglite agg_png", "filename"),
-    same("file.copy file.symlink file.link", "from", "to"),
-    same("file.append", "file1"),
-    same("file_copy dir_copy", "path", "new_path"),
-    same("dir.create dir_create file_create", "path"),
-    same("file.create", "...")
+  same("write write.csv write.csv2 write.table dput write.dcf write.ftable fwrite", "x", "file"),
+  same("write_csv write_csv2 write_tsv write_delim write_excel_csv write_excel_csv2", "x", "file"),
+  same(
+    "write_rds write_lines write_file vroom_write write.xlsx saveWorkbook write_yaml qsave",
+    "x",
+    "file"
+  ),
+  same("write_xlsx write_json write_fst write_sav write_dta write_xpt", "x", "path"),
+  same("write_parquet write_feather", "x", "sink"),
+  same("st_write write_sf", "obj", "dsn"),
+  same("writeLines", "text", "con"),
+  same("writeBin writeChar", "object", "con"),
+  same("saveRDS", "object", "file"),
+  same("dump", "list", "file"),
+  same("save cat capture.output", "...", "file"),
+  same("save.image sink pdf postscript", "file"),
+  same("ggsave png jpeg tiff bmp svg cairo_pdf svglite agg_png", "filename"),
+  same("file.copy file.symlink file.link", "from", "to"),
+  same("file.append", "file1"),
+  same("file_copy dir_copy", "path", "new_path"),
+  same("dir.create dir_create file_create", "path"),
+  same("file.create", "...")
 )
 writer_defaults <- c(write = "data", save.image = ".RData")
 
@@ -118,16 +122,16 @@ reader_pattern <- paste0(
 
 # Functions that call one of their arguments: the arguments up to that one.
 callers <- c(
-    same("lapply sapply vapply mclapply", "X", "FUN"),
-    same("mapply mcmapply Vectorize", "FUN"),
-    same("Map Reduce Filter Find Position Negate", "f"),
-    same("apply tapply outer", "X", "Y", "FUN"),
-    same("map walk imap iwalk pmap pwalk map_chr map_lgl map_int map_dbl map_vec", ".x", ".f"),
-    same("map2 walk2", ".x", ".y", ".f"),
-    same("exec call2", ".fn"),
-    same("partial safely possibly quietly", ".f"),
-    same("match.fun call get get0 as.name as.symbol sym getFunction getFromNamespace", "x"),
-    same("getExportedValue", "ns", "name")
+  same("lapply sapply vapply mclapply", "X", "FUN"),
+  same("mapply mcmapply Vectorize", "FUN"),
+  same("Map Reduce Filter Find Position Negate", "f"),
+  same("apply tapply outer", "X", "Y", "FUN"),
+  same("map walk imap iwalk pmap pwalk map_chr map_lgl map_int map_dbl map_vec", ".x", ".f"),
+  same("map2 walk2", ".x", ".y", ".f"),
+  same("exec call2", ".fn"),
+  same("partial safely possibly quietly", ".f"),
+  same("match.fun call get get0 as.name as.symbol sym getFunction getFromNamespace", "x"),
+  same("getExportedValue", "ns", "name")
 )
 
 parsers <- list(
@@ -145,16 +149,27 @@ everyday_names <- words(
   "locator curl gh pak GET POST PUT PATCH DELETE VERB RETRY Rscript rscript file cat pdf png jpeg tiff bmp svg dump"
 )
 
-watched_functions <- unique(c(default_denylist, blocking_functions, deleting_functions, lasting_functions, names(writers)))
+watched_functions <- unique(c(
+  default_denylist,
+  blocking_functions,
+  deleting_functions,
+  lasting_functions,
+  names(writers)
+))
 
 path_builders <- words("file.path paste paste0 sprintf here path glue glue_sql str_c str_glue")
 
 # Every name that inspect.R treats specially, as a hash table.
 notable_names <- local({
   names <- c(
-    watched_functions, query_functions, file_connections, path_builders,
+    watched_functions,
+    query_functions,
+    file_connections,
+    path_builders,
     names(c(lasting_in_package, lasting_with_argument, callers, parsers)),
-    words("<- = <<- for function ::: %<>% do.call sys.source scan baseenv asNamespace getNamespace .BaseNamespaceEnv")
+    words(
+      "<- = <<- for function ::: %<>% do.call sys.source scan baseenv asNamespace getNamespace .BaseNamespaceEnv"
+    )
   )
   list2env(lapply(set_names(unique(names)), \(name) TRUE), parent = emptyenv())
 })

@@ -58,7 +58,11 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
 
   objects <- objects_summary(prompt, env, use_env)
   if (length(objects$matches) && !settings$session_quiet) {
-    hal_inform("Told the model the names and types of your objects (", listed(objects$matches, 5), ").")
+    hal_inform(
+      "Told the model the names and types of your objects (",
+      listed(objects$matches, 5),
+      ")."
+    )
   }
   prompt <- paste(c(prompt, objects$text), collapse = "\n\n")
   outcome <- turn_run(agent, prompt, env, settings, endpoint, view_new(settings, "all"))
@@ -132,7 +136,12 @@ prompt_text <- function(parts, call = caller_env()) {
   }
   prompt <- paste(enc2utf8(as.character(unlist(parts))), collapse = " ")
   if (!grepl("[^[:space:]]", prompt, useBytes = TRUE)) {
-    hal_stop(c("The prompt is empty.", i = "Give it as text in `...`."), "argument", argument = "...", call = call)
+    hal_stop(
+      c("The prompt is empty.", i = "Give it as text in `...`."),
+      "argument",
+      argument = "...",
+      call = call
+    )
   }
   iconv(prompt, "UTF-8", "UTF-8", sub = "byte")
 }

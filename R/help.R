@@ -53,5 +53,9 @@ shorten <- function(text, width) {
     return(text)
   }
   start <- substr(text, 1, width)
-  if (grepl(". ", start, fixed = TRUE)) sub("^(.*\\.) .*$", "\\1", start) else sub(" [^ ]*$", " ...", start)
+  if (grepl(". ", start, fixed = TRUE)) {
+    sub("^(.*\\.) .*$", "\\1", start)
+  } else {
+    sub(" [^ ]*$", " ...", start)
+  }
 }

@@ -6,7 +6,11 @@ judge_call <- function(callee, call, scan) {
   if (name %in% scan$own_list) {
     found(scan, "forbidden", paste0(name, "()"))
   }
-  if (name %in% blocking_functions || (name %in% c("scan", "readLines", "file") && reads_keyboard(name, call))) {
+  if (
+    name %in%
+      blocking_functions ||
+      (name %in% c("scan", "readLines", "file") && reads_keyboard(name, call))
+  ) {
     found(scan, "blocking", paste0(name, "()"))
   } else if (name %in% deleting_functions) {
     found(scan, "hits", paste0(name, "()"))
@@ -23,12 +27,17 @@ judge_call <- function(callee, call, scan) {
 }
 
 reads_keyboard <- function(name, call) {
-  arguments <- call_arguments(call, if (name == "readLines") "con" else c(if (name == "scan") "file" else "description"))
+  arguments <- call_arguments(
+    call,
+    if (name == "readLines") "con" else c(if (name == "scan") "file" else "description")
+  )
   from <- arguments[["con"]] %||% arguments[["file"]] %||% arguments[["description"]]
   if (name == "file") {
     return(identical(from, "stdin"))
   }
-  !is.null(call) && is.null(arguments[["text"]]) && (is.null(from) || is_call(from, "stdin") || is_string(from, c("", "stdin")))
+  !is.null(call) &&
+    is.null(arguments[["text"]]) &&
+    (is.null(from) || is_call(from, "stdin") || is_string(from, c("", "stdin")))
 }
 
 is_lasting <- function(callee, call, scan) {
@@ -43,7 +52,11 @@ is_lasting <- function(callee, call, scan) {
   } else if (name %in% query_functions) {
     sql <- constant(call_arguments(call, c("conn", "statement"))[["statement"]], scan)
     # A word inside a quoted value or name is not a command.
-    is.null(sql) || any(startsWith(sql, unknown_part) | grepl(writing_sql, gsub("'[^']*'|\"[^\"]*\"", "", sql), perl = TRUE))
+    is.null(sql) ||
+      any(
+        startsWith(sql, unknown_part) |
+          grepl(writing_sql, gsub("'[^']*'|\"[^\"]*\"", "", sql), perl = TRUE)
+      )
   } else {
     name %in% lasting_functions
   }
@@ -62,7 +75,11 @@ judge_writer <- function(name, call, scan) {
   if (!length(targets)) {
     # The path may be among arguments that can't be seen.
     hidden <- is.null(call) || any(vapply(arguments, identical, NA, quote(...)))
-    targets <- if (hidden && !"..." %in% formals) list(quote(...)) else as.list(writer_defaults[names(writer_defaults) == name])
+    targets <- if (hidden && !"..." %in% formals) {
+      list(quote(...))
+    } else {
+      as.list(writer_defaults[names(writer_defaults) == name])
+    }
   }
   for (target in targets) {
     paths <- constant(target, scan)
@@ -85,7 +102,11 @@ judge_write <- function(name, paths, scan) {
     return(invisible())
   }
   for (path in paths[nzchar(paths)]) {
-    found(scan, "writes", list(list(name = name, path = gsub(unknown_part, "*", path, fixed = TRUE))))
+    found(
+      scan,
+      "writes",
+      list(list(name = name, path = gsub(unknown_part, "*", path, fixed = TRUE)))
+    )
     found(scan, "written", existing_matches(path))
   }
 }
@@ -95,7 +116,9 @@ judge_source <- function(call, scan) {
   paths <- in_working_dir(constant(call_arguments(call, "file")[["file"]], scan), scan)
   readable <- length(paths) &&
     scan$depth < max_source_depth &&
-    all(utils::file_test("-f", paths) & file.size(paths) > 0 & file.size(paths) <= max_code_bytes) &&
+    all(
+      utils::file_test("-f", paths) & file.size(paths) > 0 & file.size(paths) <= max_code_bytes
+    ) &&
     !any(normalizePath(paths) %in% normalizePath(as.character(scan$written), mustWork = FALSE))
   scripts <- if (readable) tryCatch(lapply(paths, parse_script), error = \(error) NULL)
   if (is.null(scripts)) {
@@ -127,20 +150,27 @@ follow_call <- function(name, call, scan) {
     formals <- callers[[name]]
     fun <- call_arguments(call, formals)[[formals[[length(formals)]]]]
     # `get("url")` and `map(x, "url")` fetch data.
-    fetches <- is_text(fun) && fun %in% everyday_names && (".f" %in% formals || is_variable(fun, scan))
+    fetches <- is_text(fun) &&
+      fun %in% everyday_names &&
+      (".f" %in% formals || is_variable(fun, scan))
     if (!is.null(fun) && !fetches) {
       scan_function_value(fun, scan)
     }
   } else if (!is.null(parsers[[name]])) {
     formals <- parsers[[name]]
     text <- constant(call_arguments(call, formals)[[formals[[length(formals)]]]], scan)
-    exprs <- if (!is.null(text) && !any(startsWith(text, unknown_part)) && scan$depth < max_source_depth) {
+    exprs <- if (
+      !is.null(text) && !any(startsWith(text, unknown_part)) && scan$depth < max_source_depth
+    ) {
       tryCatch(parse_code(gsub(unknown_part, "x", text, fixed = TRUE)), error = \(error) NULL)
     }
     if (is.null(exprs)) scan$unknown_code <- TRUE else scan_nested(exprs, scan)
   } else if (name %in% file_connections) {
     arguments <- call_arguments(call, c("description", "open"))
-    if (!is.null(arguments[["open"]]) && any(grepl("[wa+]", constant(arguments[["open"]], scan) %||% "w"))) {
+    if (
+      !is.null(arguments[["open"]]) &&
+        any(grepl("[wa+]", constant(arguments[["open"]], scan) %||% "w"))
+    ) {
       judge_write(name, constant(arguments[["description"]] %||% "", scan), scan)
     }
   } else if (name == "setwd") {

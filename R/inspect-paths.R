@@ -16,7 +16,9 @@ constant <- function(x, scan) {
   } else if (is.call(x)) {
     constant_call(x, scan)
   }
-  if (length(value) && length(value) <= max_constant_length && !anyNA(value) && all(validEnc(value))) {
+  if (
+    length(value) && length(value) <= max_constant_length && !anyNA(value) && all(validEnc(value))
+  ) {
     as.vector(value)
   }
 }
@@ -26,7 +28,11 @@ as_constant <- function(value) {
     value
   } else if (inherits(value, "connection") && unclass(value) %in% getAllConnections()) {
     about <- summary(getConnection(value))
-    if (about$class %in% file_connections) about$description else if (about$class %in% c("terminal", "textConnection")) ""
+    if (about$class %in% file_connections) {
+      about$description
+    } else if (about$class %in% c("terminal", "textConnection")) {
+      ""
+    }
   }
 }
 
@@ -36,7 +42,9 @@ constant_call <- function(x, scan) {
     return(NULL)
   }
   name <- as.character(head)
-  named <- function(argument, default) if (is.null(x[[argument]])) default else piece(x[[argument]], scan)
+  named <- function(argument, default) {
+    if (is.null(x[[argument]])) default else piece(x[[argument]], scan)
+  }
   pieces <- function(drop = character()) {
     arguments <- as.list(x)[-1]
     lapply(unname(arguments[!names2(arguments) %in% drop]), piece, scan)
@@ -71,8 +79,14 @@ constant_call <- function(x, scan) {
     textConnection = ,
     rawConnection = "",
     `$` = ,
-    `[[` = if (length(x) == 3 && is.symbol(x[[2]]) && (name == "$" || is_string(x[[3]]))) constant_field(x, scan),
-    if (name %in% c(file_connections, "(", "normalizePath", "path.expand", "path_expand", "SQL", "sql") && length(x) > 1) {
+    `[[` = if (length(x) == 3 && is.symbol(x[[2]]) && (name == "$" || is_string(x[[3]]))) {
+      constant_field(x, scan)
+    },
+    if (
+      name %in%
+        c(file_connections, "(", "normalizePath", "path.expand", "path_expand", "SQL", "sql") &&
+        length(x) > 1
+    ) {
       constant(x[[2]], scan)
     }
   )
@@ -98,8 +112,8 @@ constant_format <- function(pieces) {
 # `config$out`, where `config` is a plain list in the session.
 constant_field <- function(x, scan) {
   name <- as.character(x[[2]])
-  if (is.null(scan$known[[name]]) && is_bare_list(peek(name, scan$frames))) {
-    as_constant(peek(name, scan$frames)[[as.character(x[[3]])]])
+  if (is.null(scan$known[[name]]) && inherits(peek(name, scan$frames), "list")) {
+    as_constant(.subset2(peek(name, scan$frames), as.character(x[[3]])[[1]]))
   }
 }
 
@@ -108,7 +122,13 @@ here_root <- function() {
     return(getExportedValue("here", "here")())
   }
   dir <- getwd()
-  while (!length(list.files(dir, "^(\\.here|DESCRIPTION|\\.git|_quarto\\.yml|.*\\.Rproj)$", all.files = TRUE))) {
+  while (
+    !length(list.files(
+      dir,
+      "^(\\.here|DESCRIPTION|\\.git|_quarto\\.yml|.*\\.Rproj)$",
+      all.files = TRUE
+    ))
+  ) {
     if (dirname(dir) == dir) {
       return(getwd())
     }
@@ -145,7 +165,11 @@ existing_matches <- function(path) {
   if (!grepl(unknown_part, path, fixed = TRUE)) {
     return(path)
   }
-  if (!startsWith(path, unknown_part) && !startsWith(path, tempdir()) && lengths(gregexpr(unknown_part, path, fixed = TRUE)) <= 3) {
+  if (
+    !startsWith(path, unknown_part) &&
+      !startsWith(path, tempdir()) &&
+      lengths(gregexpr(unknown_part, path, fixed = TRUE)) <= 3
+  ) {
     utils::head(Sys.glob(gsub(unknown_part, "*", path, fixed = TRUE)), max_constant_length)
   }
 }

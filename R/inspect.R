@@ -13,7 +13,11 @@ inspect_call <- function(tool, input, env, denylist) {
       inspect_code(code, env, denylist)
     },
     error = function(error) {
-      problem <- if (inherits(error, "stackOverflowError")) "The code is nested too deeply." else conditionMessage(error)
+      problem <- if (inherits(error, "stackOverflowError")) {
+        "The code is nested too deeply."
+      } else {
+        conditionMessage(error)
+      }
       list(report = list(code = if (is_string(code)) code else "", error = problem))
     }
   )
@@ -57,13 +61,18 @@ inspect_code <- function(code, env, denylist = NULL) {
       writes = some(if (checks) scan$writes),
       named = some(c(scan$named, scan$written)),
       read = some(scan$read),
+      variables = some(scan$variables),
       sourced = some(if (checks) scan$sourced)
     )
   )
 }
 
 parse_code <- function(code, keep_source = FALSE) {
-  parse(text = gsub("\r\n", "\n", code, fixed = TRUE), keep.source = keep_source, encoding = "UTF-8")
+  parse(
+    text = gsub("\r\n", "\n", code, fixed = TRUE),
+    keep.source = keep_source,
+    encoding = "UTF-8"
+  )
 }
 
 # Most code needs no close look. One pass finds the `notable` names, and only the
@@ -78,17 +87,25 @@ scan_code <- function(exprs, scan) {
   for (i in seq_along(values)) {
     if (!is_missing(values[[i]])) {
       found(scan, "notable", if (may_hold_name(values[[i]])) names(values)[[i]])
-      found(scan, "containers", if (may_change_in_place(values[[i]], scan$in_place)) names(values)[[i]])
+      found(
+        scan,
+        "containers",
+        if (may_change_in_place(values[[i]], scan$in_place)) names(values)[[i]]
+      )
     }
   }
   known <- !is.na(unlist(mget(names, notable_names, ifnotfound = NA), use.names = FALSE))
-  found(scan, "notable", names[known | names %in% scan$own_list | grepl(reader_pattern, names, perl = TRUE)])
+  found(
+    scan,
+    "notable",
+    names[known | names %in% scan$own_list | grepl(reader_pattern, names, perl = TRUE)]
+  )
   scan_each(exprs, scan)
 }
 
 # Whether a variable could stand for a path or a function.
 may_hold_name <- function(x) {
-  is.character(x) || is.function(x) || inherits(x, "connection") || (is.list(x) && !is.object(x))
+  is.character(x) || is.function(x) || inherits(x, "connection") || inherits(x, "list")
 }
 
 # Grows the field in place: `c()` would make long code quadratic.
@@ -119,10 +136,21 @@ scan_node <- function(x, scan, role = "named") {
 scan_symbol <- function(x, name, scan, role) {
   found(scan, "used", name)
   if (name %in% scan$notable) {
-    scan_paths(constant(x, scan), scan, role)
+    scan_variable(x, name, scan, role)
     if (name %in% c(watched_functions, scan$own_list) && !name %in% everyday_names) {
       scan_function_value(x, scan)
     }
+  }
+}
+
+# A string in a variable or a field may be a path, or by its name a secret.
+scan_variable <- function(x, name, scan, role) {
+  value <- constant(x, scan)
+  scan_paths(value, scan, role)
+  if (
+    is_text(value) && nchar(value, "bytes") < 10000 && !grepl(unknown_part, value, fixed = TRUE)
+  ) {
+    found(scan, "variables", list(c(name, value)))
   }
 }
 
@@ -192,21 +220,35 @@ scan_syntax <- function(name, x, scan, role) {
     `<-` = ,
     `=` = ,
     `<<-` = if (length(x) == 3) scan_assignment(x[[2]], x[[3]], scan),
-    `function` = scan_branch(list(x[[3]]), scan, lapply(as.list(x[[2]]), \(default) NA), as.expression(as.list(x[[2]]))),
+    `function` = scan_branch(
+      list(x[[3]]),
+      scan,
+      lapply(as.list(x[[2]]), \(default) NA),
+      as.expression(as.list(x[[2]]))
+    ),
     `for` = {
       scan_node(x[[3]], scan, "read")
       found(scan, "assigned", as.character(x[[2]]))
-      scan_loop(list(x[[4]]), scan, set_names(list(constant(x[[3]], scan) %||% NA), as.character(x[[2]])))
+      scan_loop(
+        list(x[[4]]),
+        scan,
+        set_names(list(constant(x[[3]], scan) %||% NA), as.character(x[[2]]))
+      )
     },
     `while` = ,
     `repeat` = scan_loop(as.list(x)[-1], scan, list()),
     `if` = ,
-    `switch` = for (i in seq_along(x)[-1]) scan_branch(as.list(x)[i], scan),
+    `switch` = for (i in seq_along(x)[-1]) {
+      scan_branch(as.list(x)[i], scan)
+    },
     `$` = ,
     `@` = {
       scan_node(x[[2]], scan, "part")
-      scan_paths(constant(x, scan), scan, role)
-      if (is_call(x[[2]], c("baseenv", "asNamespace", "getNamespace")) || identical(x[[2]], quote(.BaseNamespaceEnv))) {
+      scan_variable(x, as.character(x[[3]])[[1]], scan, role)
+      if (
+        is_call(x[[2]], c("baseenv", "asNamespace", "getNamespace")) ||
+          identical(x[[2]], quote(.BaseNamespaceEnv))
+      ) {
         scan_function_value(as.character(x[[3]]), scan)
       }
     },
@@ -235,7 +277,11 @@ scan_syntax <- function(name, x, scan, role) {
 }
 
 unpipe <- function(x) {
-  right <- if (is.call(x[[3]]) && !is_call(x[[3]], c("::", "(", "function"))) x[[3]] else as.call(list(x[[3]]))
+  right <- if (is.call(x[[3]]) && !is_call(x[[3]], c("::", "(", "function"))) {
+    x[[3]]
+  } else {
+    as.call(list(x[[3]]))
+  }
   parts <- as.list(right)
   if (is_call(right, "{") || any(vapply(parts, identical, NA, quote(.)))) {
     return(call("{", x[[2]], right))
@@ -294,7 +340,10 @@ assigned_in <- function(x) {
   if (!is.call(x) || !any(c("<-", "=", "<<-") %in% all.names(x))) {
     return(NULL)
   }
-  c(if (is_call(x, c("<-", "=", "<<-"))) target_name(x[[2]]), unlist(lapply(Filter(is.call, as.list(x)), assigned_in)))
+  c(
+    if (is_call(x, c("<-", "=", "<<-"))) target_name(x[[2]]),
+    unlist(lapply(Filter(is.call, as.list(x)), assigned_in))
+  )
 }
 
 # `do.call(f, list(a, b))` is judged as `f(a, b)`.

@@ -7,11 +7,11 @@ max_summary_bytes <- 5000
 
 # As words of a prompt these are not names, unless they are written as code.
 everyday_words <- words(
-    "a about after all also an and any are as at be before best both but by can do does each end first fix for",
-    "from get give has have help here how i if in into is it its last let make many max me min more most my new",
-    "next no not now of off old on one only or other our out over plot please run s same see set show so some t",
-    "tell than that the them then there these they this to top try two up us use was we what when where which",
-    "who why will with you your"
+  "a about after all also an and any are as at be before best both but by can do does each end first fix for",
+  "from get give has have help here how i if in into is it its last let make many max me min more most my new",
+  "next no not now of off old on one only or other our out over plot please run s same see set show so some t",
+  "tell than that the them then there these they this to top try two up us use was we what when where which",
+  "who why will with you your"
 )
 
 # The values of an environment's plain bindings. Pass the list to
@@ -32,14 +32,21 @@ user_frames <- function(env) {
 }
 
 is_system_env <- function(env) {
-  isNamespace(env) || identical(env, baseenv()) || grepl("^(package|imports):", environmentName(env))
+  isNamespace(env) ||
+    identical(env, baseenv()) ||
+    grepl("^(package|imports):", environmentName(env))
 }
 
 # The value that `name` has in these frames, or `NULL` if that can't be known.
 peek <- function(name, frames) {
   for (frame in frames) {
     if (nzchar(name) && exists(name, frame, inherits = FALSE)) {
-      if (name == "..." || bindingIsActive(name, frame) || env_binding_are_lazy(frame, name) || is_missing(frame[[name]])) {
+      if (
+        name == "..." ||
+          bindingIsActive(name, frame) ||
+          env_binding_are_lazy(frame, name) ||
+          is_missing(frame[[name]])
+      ) {
         return(NULL)
       }
       return(frame[[name]])
@@ -76,25 +83,43 @@ objects_summary <- function(prompt, env, use_env) {
   words <- prompt_names(prompt)
   columns <- tolower(words)
   lists <- which(vapply(values, is.list, NA, USE.NAMES = FALSE))
-  has_column <- vapply(lists, function(i) {
-    is.data.frame(values[[i]]) && any(tolower(enc2utf8(names(values[[i]]))) %in% columns)
-  }, NA)
+  has_column <- vapply(
+    lists,
+    function(i) {
+      is.data.frame(values[[i]]) && any(tolower(enc2utf8(names(values[[i]]))) %in% columns)
+    },
+    NA
+  )
   matches <- union(intersect(words, names), sort(names(values)[lists[has_column]]))
   if (!length(names) || (is.null(use_env) && !length(matches))) {
     return(NULL)
   }
 
-  shown <- utils::head(c(matches, sort(setdiff(names, matches), method = "radix")), max_listed_objects)
-  lines <- vapply(shown, function(name) {
-    known <- name %in% names(values) && !is_missing(values[[name]])
-    paste0(as_code(name), ": ", if (known) describe_object(values[[name]], columns) else "not evaluated")
-  }, "")
+  shown <- utils::head(
+    c(matches, sort(setdiff(names, matches), method = "radix")),
+    max_listed_objects
+  )
+  lines <- vapply(
+    shown,
+    function(name) {
+      known <- name %in% names(values) && !is_missing(values[[name]])
+      paste0(
+        as_code(name),
+        ": ",
+        if (known) describe_object(values[[name]], columns) else "not evaluated"
+      )
+    },
+    ""
+  )
   # Past the budget an object keeps its type and size, and loses its columns.
   over <- cumsum(nchar(lines, "bytes")) > max_summary_bytes
   lines[over] <- sub(" \\(.*", "", lines[over])
   left <- length(names) - length(shown)
   list(
-    text = paste(c("[Objects in the R session]", lines, if (left) sprintf("... and %d more objects", left)), collapse = "\n"),
+    text = paste(
+      c("[Objects in the R session]", lines, if (left) sprintf("... and %d more objects", left)),
+      collapse = "\n"
+    ),
     matches = if (is.null(use_env)) matches
   )
 }
@@ -141,8 +166,13 @@ describe_object <- function(x, first = character()) {
   for (i in shown) {
     types <- c(types, class(.subset2(x, i))[[1]])
   }
-  short <- c(numeric = "num", integer = "int", character = "chr", logical = "lgl", factor = "fct")[types]
+  short <- c(numeric = "num", integer = "int", character = "chr", logical = "lgl", factor = "fct")[
+    types
+  ]
   left <- length(names) - length(shown)
-  columns <- c(paste(as_code(names[shown]), ifelse(is.na(short), types, short)), if (left) sprintf("... and %d more columns", left))
+  columns <- c(
+    paste(as_code(names[shown]), ifelse(is.na(short), types, short)),
+    if (left) sprintf("... and %d more columns", left)
+  )
   sprintf("%s (%s)", describe_value(x), paste(columns, collapse = ", "))
 }

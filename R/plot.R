@@ -5,7 +5,15 @@
 page_hooks <- c("before.plot.new", "before.grid.newpage")
 
 # Entries of a display list that only set state.
-state_operations <- c("C_par", "C_layout", "C_clip", "C_strWidth", "C_strHeight", "palette", "palette2")
+state_operations <- c(
+  "C_par",
+  "C_layout",
+  "C_clip",
+  "C_strWidth",
+  "C_strHeight",
+  "palette",
+  "palette2"
+)
 
 plots_watch <- function() {
   watch <- new.env(parent = emptyenv())
@@ -22,7 +30,8 @@ plots_watch <- function() {
   watch$opener <- function(...) {
     default <- watch$default
     if (is.character(default)) {
-      default <- get0(default, globalenv(), mode = "function") %||% getExportedValue("grDevices", default)
+      default <- get0(default, globalenv(), mode = "function") %||%
+        getExportedValue("grDevices", default)
     }
     default(...)
     watch$opened <- c(watch$opened, grDevices::dev.cur())
@@ -98,7 +107,10 @@ plots_capture <- function(watch, render) {
   on.exit(if (grDevices::dev.cur() != current) grDevices::dev.set(current))
   page <- grDevices::recordPlot()
   seen <- watch$seen[[as.character(device)]]
-  if (length(page[[1]]) <= seen || !any(vapply(utils::tail(as.list(page[[1]]), length(page[[1]]) - seen), draws, NA))) {
+  if (
+    length(page[[1]]) <= seen ||
+      !any(vapply(utils::tail(as.list(page[[1]]), length(page[[1]]) - seen), draws, NA))
+  ) {
     return(NULL)
   }
   if (!render) {
@@ -106,7 +118,9 @@ plots_capture <- function(watch, render) {
   }
   tryCatch(
     list(file = plot_render(page), note = "[Drew a plot.]"),
-    error = function(error) list(note = sprintf("[The plot could not be captured: %s]", conditionMessage(error)))
+    error = function(error) {
+      list(note = sprintf("[The plot could not be captured: %s]", conditionMessage(error)))
+    }
   )
 }
 

@@ -42,7 +42,10 @@ run_watched <- function(turn, code, printed, work) {
   restored <- guard_end(guard)
   changes <- snapshot_after(the$snapshot, code)
   if (length(restored)) {
-    restored <- sprintf("The code changed hal's own settings, which were put back: %s.", listed(restored))
+    restored <- sprintf(
+      "The code changed hal's own settings, which were put back: %s.",
+      listed(restored)
+    )
     view_notice(turn$view, restored)
   }
   if (ran$interrupted) {
@@ -50,7 +53,9 @@ run_watched <- function(turn, code, printed, work) {
     check_interrupt()
   }
 
-  unseen <- if (ran$drew && settings$share_data == "schema") "[The user sees the plot, but keeps it local.]"
+  unseen <- if (ran$drew && settings$share_data == "schema") {
+    "[The user sees the plot, but keeps it local.]"
+  }
   notes <- c(changes, ran$plot_note, restored)
   list(
     printed = printed$path,
@@ -71,7 +76,11 @@ run_captured <- function(work, printed, settings, clock) {
     plots <- if (settings$plot_vision) plots_watch()
     devices <- grDevices::dev.list()
     sinks <- if (!is.null(printed)) sinks_open(printed)
-    watchdog_arm(list(seconds = min(settings$eval_timeout, 1e9), output = printed$path, clock = clock && isatty(stderr())))
+    watchdog_arm(list(
+      seconds = min(settings$eval_timeout, 1e9),
+      output = printed$path,
+      clock = clock && isatty(stderr())
+    ))
     release <- function() {
       cause <- watchdog_disarm()
       sinks_close(sinks)
@@ -92,17 +101,25 @@ run_captured <- function(work, printed, settings, clock) {
   ran <- list(interrupted = ended$how == "interrupted" && !timed_out, timed_out = timed_out)
   if (timed_out) {
     ran$problem <- ran$outline <- if (cause == "time") {
-      sprintf("Error: The code timed out after %s s and was stopped. It may have had effects.", settings$eval_timeout)
+      sprintf(
+        "Error: The code timed out after %s s and was stopped. It may have had effects.",
+        settings$eval_timeout
+      )
     } else {
       "Error: The code printed over 2 GiB and was stopped. It may have had effects."
     }
   } else if (ended$how == "failed") {
     ran$problem <- paste(c(paste("Error:", ended$message), ended$calls), collapse = "\n")
-    ran$outline <- paste(c(sprintf("Error: of class %s; its message stays local.", ended$class), ended$calls), collapse = "\n")
+    ran$outline <- paste(
+      c(sprintf("Error: of class %s; its message stays local.", ended$class), ended$calls),
+      collapse = "\n"
+    )
   }
   devices_settle(devices, plots, close = ended$how != "returned")
   # Half a plot from code that failed would only mislead.
-  captured <- if (ended$how == "returned") plots_capture(plots, render = settings$share_data != "schema")
+  captured <- if (ended$how == "returned") {
+    plots_capture(plots, render = settings$share_data != "schema")
+  }
   c(ran, list(drew = !is.null(captured), plot = captured$file, plot_note = captured$note))
 }
 
@@ -136,7 +153,12 @@ run_handled <- function(work, console) {
       error = function(condition) calls <<- call_stack(sys.calls(), depth)
     ),
     error = function(error) {
-      list(how = "failed", message = conditionMessage(error), class = class(error)[[1]], calls = calls)
+      list(
+        how = "failed",
+        message = conditionMessage(error),
+        class = class(error)[[1]],
+        calls = calls
+      )
     },
     interrupt = function(condition) list(how = "interrupted")
   )
@@ -151,11 +173,26 @@ condition_text <- function(condition) {
 # The names of the functions that led to an error. Arguments are left out: after
 # `do.call()` they are the data itself.
 call_stack <- function(calls, depth) {
-  names <- vapply(calls[-seq_len(depth)], function(call) {
-    head <- call[[1]]
-    if (is.symbol(head) || is_call(head, c("::", ":::"))) deparse(head)[[1]] else "<function>"
-  }, "")
-  plumbing <- c("work", "eval_visibly", "withVisible", "eval", "do.call", "tool_result", "force", "<function>", "h", "stop")
+  names <- vapply(
+    calls[-seq_len(depth)],
+    function(call) {
+      head <- call[[1]]
+      if (is.symbol(head) || is_call(head, c("::", ":::"))) deparse(head)[[1]] else "<function>"
+    },
+    ""
+  )
+  plumbing <- c(
+    "work",
+    "eval_visibly",
+    "withVisible",
+    "eval",
+    "do.call",
+    "tool_result",
+    "force",
+    "<function>",
+    "h",
+    "stop"
+  )
   signal <- "^(rlang:::?|cli::)?(\\.|abort|cli_abort|signal|with(One)?Restart|doWithOneRestart|tryCatch.|doTryCatch)"
   names <- names[!names %in% plumbing & !grepl(signal, names)]
   if (length(names) > 8) {

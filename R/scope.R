@@ -46,7 +46,10 @@ scope_compare <- function(scope, assigned, keep = TRUE) {
       list(value = old[[places[[i]]]])
     } else if (i <= length(created)) {
       list()
-    } else if (exists(names[[i]], scope$promises %||% emptyenv(), inherits = FALSE) && bindingIsActive(names[[i]], scope$promises)) {
+    } else if (
+      exists(names[[i]], scope$promises %||% emptyenv(), inherits = FALSE) &&
+        bindingIsActive(names[[i]], scope$promises)
+    ) {
       list(active = activeBindingFunction(names[[i]], scope$promises))
     } else {
       list(promises = scope$promises)
@@ -55,7 +58,10 @@ scope_compare <- function(scope, assigned, keep = TRUE) {
   if (!length(names)) {
     NULL
   } else if (is.null(scope$label)) {
-    set_names(rep(c("created", "changed", "removed"), lengths(list(created, changed, removed))), names)
+    set_names(
+      rep(c("created", "changed", "removed"), lengths(list(created, changed, removed))),
+      names
+    )
   } else {
     set_names("changed", scope$label)
   }

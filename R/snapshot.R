@@ -87,7 +87,11 @@ function_symbols <- function(fun) {
 }
 
 may_change_in_place <- function(x, in_place) {
-  if (inherits(x, "data.frame")) in_place || inherits(x, "data.table") else is.recursive(x) && (!is.object(x) || !is.list(x))
+  if (inherits(x, "data.frame")) {
+    in_place || inherits(x, "data.table")
+  } else {
+    is.recursive(x) && (!is.object(x) || !is.list(x))
+  }
 }
 
 # The user's own functions reach objects that the code does not name.
@@ -137,8 +141,18 @@ follow_environment <- function(snapshot, env, label, in_place, depth) {
   names <- names(scope$values)
   # R6 keeps private fields behind `.__enclos_env__`, which is no level of its own.
   for (i in seq_len(min(length(names), max_followed))) {
-    if (!is_missing(scope$values[[i]]) && is.recursive(scope$values[[i]]) && !is.function(scope$values[[i]])) {
-      follow_value(snapshot, scope$values[[i]], label, in_place, depth + (names[[i]] != ".__enclos_env__"))
+    if (
+      !is_missing(scope$values[[i]]) &&
+        is.recursive(scope$values[[i]]) &&
+        !is.function(scope$values[[i]])
+    ) {
+      follow_value(
+        snapshot,
+        scope$values[[i]],
+        label,
+        in_place,
+        depth + (names[[i]] != ".__enclos_env__")
+      )
     }
   }
 }
@@ -184,7 +198,9 @@ snapshot_finish <- function(snapshot) {
   # A package that loads sets options of its own, and needs them to stay.
   options <- all_options()
   loaded <- !all(loadedNamespaces() %in% snapshot$namespaces)
-  for (name in if (!identical(options, snapshot$options)) names_differing(snapshot$options, options)) {
+  for (name in if (!identical(options, snapshot$options)) {
+    names_differing(snapshot$options, options)
+  }) {
     if (!loaded || any(grepl(paste0(name, " ="), gsub(" *=", " =", snapshot$text), fixed = TRUE))) {
       cells <- c(cells, option_cell(name, snapshot$options[[name]]))
     }

@@ -17,7 +17,11 @@ tool_from_ellmer <- function(tool, call) {
     description = property(tool, "description"),
     fun = function(...) {
       arguments <- list(...)
-      ellmer_result(do.call(fun, if (converts) ellmer_value(arguments, type) else arguments, quote = TRUE))
+      ellmer_result(do.call(
+        fun,
+        if (converts) ellmer_value(arguments, type) else arguments,
+        quote = TRUE
+      ))
     },
     parameters = ellmer_schema(type, call),
     effect = if (isTRUE(hints$read_only_hint)) {
@@ -47,7 +51,10 @@ ellmer_schema <- function(type, call) {
       object_schema(lapply(parts, ellmer_schema, call), required)
     },
     hal_stop(
-      c(sprintf("Can't use an argument of ellmer's %s.", ellmer_kind(type)), i = "Describe the tool with `hal_tool()`."),
+      c(
+        sprintf("Can't use an argument of ellmer's %s.", ellmer_kind(type)),
+        i = "Describe the tool with `hal_tool()`."
+      ),
       "argument",
       call = call
     )
@@ -70,7 +77,11 @@ ellmer_value <- function(value, type) {
     parts <- property(items, "properties")
     columns <- lapply(set_names(names(parts)), function(name) {
       cells <- lapply(rows, \(row) row[[name]] %||% NA)
-      if (ellmer_kind(parts[[name]]) %in% c("TypeBasic", "TypeEnum")) unlist(cells) %||% logical() else cells
+      if (ellmer_kind(parts[[name]]) %in% c("TypeBasic", "TypeEnum")) {
+        unlist(cells) %||% logical()
+      } else {
+        cells
+      }
     })
     value <- list2DF(columns, length(rows))
   }

@@ -25,7 +25,10 @@ hal_register_package_tools <- function(pkg, fns = NULL, exclude = NULL, prefix =
   check_names(exclude, null = TRUE)
   check_string(prefix, null = TRUE)
   if (!requireNamespace(pkg, quietly = TRUE)) {
-    hal_stop(c(sprintf("Can't load the package \"%s\".", pkg), i = "Check its name, and install it."), "package")
+    hal_stop(
+      c(sprintf("Can't load the package \"%s\".", pkg), i = "Check its name, and install it."),
+      "package"
+    )
   }
   exports <- getNamespaceExports(pkg)
   unknown <- setdiff(fns, exports)
@@ -35,7 +38,13 @@ hal_register_package_tools <- function(pkg, fns = NULL, exclude = NULL, prefix =
   names <- setdiff(intersect(fns %||% sort(exports, method = "radix"), exports), exclude)
   functions <- Filter(is.function, lapply(set_names(names), \(name) getExportedValue(pkg, name)))
   pages <- help_pages(pkg, names(functions))
-  tools <- Map(package_tool, functions, names(functions), pages, MoreArgs = list(pkg = pkg, prefix = prefix))
+  tools <- Map(
+    package_tool,
+    functions,
+    names(functions),
+    pages,
+    MoreArgs = list(pkg = pkg, prefix = prefix)
+  )
   tools_add(session(), tools)
   invisible(tools)
 }
@@ -56,13 +65,21 @@ package_tool <- function(fun, name, page, pkg, prefix) {
     } else {
       sprintf("Default %s.", deparse1(arguments[[argument]]))
     }
-    list(type = types[[argument]] %||% "string", description = paste(c(how, page$arguments[[argument]]), collapse = " "))
+    list(
+      type = types[[argument]] %||% "string",
+      description = paste(c(how, page$arguments[[argument]]), collapse = " ")
+    )
   })
   # Later arguments with no default are often optional, by way of `missing()`.
-  required <- if (length(arguments) && is_missing(arguments[[1]])) setdiff(names(arguments)[[1]], "...")
+  required <- if (length(arguments) && is_missing(arguments[[1]])) {
+    setdiff(names(arguments)[[1]], "...")
+  }
   list(
     name = paste0(prefix, name),
-    description = paste(c(paste0(pkg, "::", name, "()", if (!is.null(page)) ": ", page$title), page$description), collapse = "\n"),
+    description = paste(
+      c(paste0(pkg, "::", name, "()", if (!is.null(page)) ": ", page$title), page$description),
+      collapse = "\n"
+    ),
     fun = fun,
     parameters = object_schema(properties, required),
     package = pkg,
@@ -93,11 +110,16 @@ package_call <- function(tool, input) {
     arguments <- c(arguments, set_names(list(value), if (name == formals[[1]]) "" else name))
   }
   call <- as.call(c(call("::", as.symbol(tool$package), as.symbol(tool$export)), arguments))
-  paste(deparse(call, width.cutoff = 80, control = c("keepInteger", "keepNA", "niceNames", "digits17")), collapse = "\n")
+  paste(
+    deparse(call, width.cutoff = 80, control = c("keepInteger", "keepNA", "niceNames", "digits17")),
+    collapse = "\n"
+  )
 }
 
 parse_arguments <- function(source, name) {
-  call <- tryCatch(str2lang(paste0("f(", paste(source, collapse = ", "), "\n)")), error = \(error) NULL)
+  call <- tryCatch(str2lang(paste0("f(", paste(source, collapse = ", "), "\n)")), error = \(error) {
+    NULL
+  })
   if (!is_call(call, "f")) {
     stop(sprintf("`%s` is not valid R source. A string needs its own quotes.", name), call. = FALSE)
   }

@@ -13,13 +13,24 @@ as_declared <- function(value, schema) {
     return(value)
   }
   if (is.list(value)) {
-    parts <- if (is.null(names(value))) list(schema[["items"]]) else lapply(names(value), \(name) schema[["properties"]][[name]])
+    parts <- if (is.null(names(value))) {
+      list(schema[["items"]])
+    } else {
+      lapply(names(value), \(name) schema[["properties"]][[name]])
+    }
     value[] <- Map(as_declared, value, if (length(value)) parts else list())
     return(value)
   }
-  type <- if (identical(schema[["type"]], "array")) schema[["items"]][["type"]] else schema[["type"]]
+  type <- if (identical(schema[["type"]], "array")) {
+    schema[["items"]][["type"]]
+  } else {
+    schema[["type"]]
+  }
   blank <- is.character(value) && all(is.na(value))
-  if (identical(type, "integer") && (blank || (is.double(value) && all(abs(value) <= .Machine$integer.max, na.rm = TRUE)))) {
+  if (
+    identical(type, "integer") &&
+      (blank || (is.double(value) && all(abs(value) <= .Machine$integer.max, na.rm = TRUE)))
+  ) {
     as.integer(value)
   } else if (blank && is_string(type, c("number", "boolean"))) {
     as.vector(value, if (type == "number") "double" else "logical")
@@ -33,10 +44,15 @@ tool_result <- function(result) {
   force(result)
   sent <- if (is_string(result) && !is.object(result)) {
     list(text = result)
-  } else if (is.null(result) || (is.atomic(result) && length(result) == 1 && is.na(result) && !is.nan(result))) {
+  } else if (
+    is.null(result) ||
+      (is.atomic(result) && length(result) == 1 && is.na(result) && !is.nan(result))
+  ) {
     list(text = "null")
   } else {
-    tryCatch(list(value = as_plain(result)), hal_not_json = \(condition) list(text = printed_form(result)))
+    tryCatch(list(value = as_plain(result)), hal_not_json = \(condition) {
+      list(text = printed_form(result))
+    })
   }
   c(sent, list(shape = paste("Value:", describe_object(result))))
 }
@@ -49,7 +65,12 @@ printed_form <- function(x) {
 
 # Bare vectors and lists, which is all that Rust converts.
 as_plain <- function(x, depth = 1) {
-  if (depth > 50 || (!is.null(dim(x)) && !is.data.frame(x)) || anyDuplicated(names(x)) || anyNA(names(x))) {
+  if (
+    depth > 50 ||
+      (!is.null(dim(x)) && !is.data.frame(x)) ||
+      anyDuplicated(names(x)) ||
+      anyNA(names(x))
+  ) {
     not_json()
   }
   if (!is.null(names(x)) && !is.environment(x) && any(Encoding(names(x)) == "latin1")) {
@@ -96,7 +117,9 @@ plain_rows <- function(x, depth) {
   if (!nrow(x)) {
     return(list())
   }
-  columns <- lapply(x, \(column) as.list(as_plain(if (is.data.frame(column)) column else unname(column), depth + 2)))
+  columns <- lapply(x, \(column) {
+    as.list(as_plain(if (is.data.frame(column)) column else unname(column), depth + 2))
+  })
   if (is.character(attr(x, "row.names"))) {
     columns <- c(list(`_row` = as.list(rownames(x))), columns)
   }

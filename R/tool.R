@@ -48,7 +48,14 @@ tool_effects <- c("read", "write", "external")
 #' )
 #' hal_tools()
 #' hal_reset(tools = TRUE)
-hal_register_tool <- function(fun, name = NULL, description = NULL, types = NULL, effect = "write", fn = fun) {
+hal_register_tool <- function(
+  fun,
+  name = NULL,
+  description = NULL,
+  types = NULL,
+  effect = "write",
+  fn = fun
+) {
   if (missing(fun) && missing(fn)) {
     check_function(fun)
   }
@@ -86,7 +93,10 @@ hal_register_tool_specs <- function(specs) {
     if (is.function(spec[["fun"]])) {
       tools <- c(tools, list(as_tool(spec)))
     } else {
-      hal_warn(sprintf("Skipped the spec \"%s\": it has no `handler`.", toString(spec$name)), "tool")
+      hal_warn(
+        sprintf("Skipped the spec \"%s\": it has no `handler`.", toString(spec$name)),
+        "tool"
+      )
     }
   }
   tools_add(session(), tools)
@@ -120,7 +130,12 @@ tool_build <- function(fun, expr, name, description, types, effect, call = calle
   arguments <- arguments[names(arguments) != "..."]
   types <- as.list(types)
   if (!is_named2(types) || !all(names(types) %in% names(arguments))) {
-    stop_argument(types, "types", sprintf("a list named by the function's arguments (%s)", listed(names(arguments))), call)
+    stop_argument(
+      types,
+      "types",
+      sprintf("a list named by the function's arguments (%s)", listed(names(arguments))),
+      call
+    )
   }
   for (argument in names(types)) {
     check_choice(types[[argument]], tool_types, paste0("types$", argument), call)
@@ -130,7 +145,10 @@ tool_build <- function(fun, expr, name, description, types, effect, call = calle
   untyped <- setdiff(required, names(types))
   if (length(untyped)) {
     hal_warn(
-      c(sprintf("In the tool \"%s\", %s will be sent as a string.", name, listed(untyped)), i = "Give other types in `types`."),
+      c(
+        sprintf("In the tool \"%s\", %s will be sent as a string.", name, listed(untyped)),
+        i = "Give other types in `types`."
+      ),
       "tool"
     )
   }
@@ -167,7 +185,13 @@ literal_type <- function(default) {
     default <- default[[2]]
   }
   if (is.atomic(default) && length(default) == 1 && !is.na(default)) {
-    switch(typeof(default), logical = "boolean", integer = "integer", double = "number", character = "string")
+    switch(
+      typeof(default),
+      logical = "boolean",
+      integer = "integer",
+      double = "number",
+      character = "string"
+    )
   }
 }
 
@@ -194,7 +218,11 @@ as_tool <- function(tool, call = caller_env()) {
 }
 
 is_schema <- function(x, depth = 1) {
-  if (is.list(x)) depth < 50 && all(vapply(x, is_schema, NA, depth + 1)) else is.null(x) || is.character(x) || is.numeric(x) || is.logical(x)
+  if (is.list(x)) {
+    depth < 50 && all(vapply(x, is_schema, NA, depth + 1))
+  } else {
+    is.null(x) || is.character(x) || is.numeric(x) || is.logical(x)
+  }
 }
 
 tool_for_rust <- function(tool) {

@@ -171,6 +171,11 @@ turn_close <- function(turn) {
   for (event in late) {
     turn_notice(turn, event)
   }
+  if (
+    turn$outcome$stop_reason == "end_turn" && !nzchar(turn$outcome$text) && turn$view$echo != "none"
+  ) {
+    view_notice(turn$view, "The model ended its turn without a word.")
+  }
   if (!is.null(changed)) {
     view_notice(turn$view, changed)
   }
@@ -189,7 +194,10 @@ turn_warn <- function(turn) {
     ),
     refusal = "The model's vendor stopped the reply. Reword the prompt, or try another model."
   )
-  warnings <- c(turn$warnings, if (!is.null(stop_reason)) set_names(stop_reason, turn$outcome$stop_reason))
+  warnings <- c(
+    turn$warnings,
+    if (!is.null(stop_reason)) set_names(stop_reason, turn$outcome$stop_reason)
+  )
   for (i in which(!duplicated(warnings))) {
     hal_warn(text_visible(warnings[[i]]), names(warnings)[[i]])
   }

@@ -34,7 +34,9 @@ hal_undo <- function(n = 1, force = FALSE) {
   while (length(results) < n) {
     record <- undo_next(force, first = !length(results))
     if (is.null(record)) {
-      hal_inform(if (length(results)) "There is no earlier turn to undo." else "There is nothing to undo.")
+      hal_inform(
+        if (length(results)) "There is no earlier turn to undo." else "There is nothing to undo."
+      )
       break
     }
     results <- c(results, list(record_swap(record, undo = TRUE, force)))
@@ -64,20 +66,30 @@ undo_store <- function(settings) {
 }
 
 # The changes of one turn. `files` is Rust's summary of its checkpoint.
-record_new <- function(cells = list(), files = NULL, irreversible = list(), conversation = NULL) {
+record_new <- function(cells = list(), files = NULL, irreversible = list(), agent = NULL) {
   record <- new.env(parent = emptyenv())
   record$cells <- cells
   record$files <- files
   record$irreversible <- unique(irreversible)
-  record$conversation <- conversation
-  record$bytes <- sum(vapply(cells, \(cell) object_bytes(cell$other) + object_bytes(cell$expected), 0))
+  # A conversation that has been reset need not stay in memory for this.
+  record$agent <- if (!is.null(agent)) new_weakref(agent)
+  record$bytes <- sum(vapply(
+    cells,
+    \(cell) object_bytes(cell$other) + object_bytes(cell$expected),
+    0
+  ))
   record$script <- new.env(parent = emptyenv())
   record
 }
 
 # Ends a turn's snapshot, and returns the line that says what changed, if anything did.
 undo_record <- function(agent, snapshot, outcome, settings) {
-  record <- record_new(snapshot_finish(snapshot), outcome$checkpoint, snapshot$irreversible, agent$conversation)
+  record <- record_new(
+    snapshot_finish(snapshot),
+    outcome$checkpoint,
+    snapshot$irreversible,
+    agent
+  )
   if (length(snapshot$code)) {
     record$script$code <- snapshot$code
     the$script[[length(the$script) + 1]] <- record$script
@@ -88,7 +100,9 @@ undo_record <- function(agent, snapshot, outcome, settings) {
     the$done <- c(the$done, record)
   }
   if (nrow(changes) || length(outcome$put_back)) {
-    the$undone <- lapply(outcome$put_back, \(files) record_new(files = files, conversation = agent$conversation))
+    the$undone <- lapply(outcome$put_back, \(files) {
+      record_new(files = files, agent = agent)
+    })
   }
   if (nrow(changes) || is.null(the$pruned)) {
     the$pruned <- TRUE
@@ -103,9 +117,15 @@ undo_trim <- function(settings, latest) {
   newest <- sum(utils::tail(sizes, 1))
   limit <- min(settings$undo_limit, 2^53)
   days <- if (settings$undo_days > 0) min(settings$undo_days, 1e6) else 1e6
-  on_disk <- checkpoints_prune(undo_store(settings), days, limit - newest, as.character(unlist(latest)))
+  on_disk <- checkpoints_prune(
+    undo_store(settings),
+    days,
+    limit - newest,
+    as.character(unlist(latest))
+  )
   whole <- vapply(the$done, \(record) is.null(record$files) || dir.exists(record$files$dir), NA)
-  kept <- rev(cumsum(rev(sizes)) + on_disk <= limit & cumsum(rev(!whole)) == 0) | seq_along(sizes) == length(sizes)
+  kept <- rev(cumsum(rev(sizes)) + on_disk <= limit & cumsum(rev(!whole)) == 0) |
+    seq_along(sizes) == length(sizes)
   # Undoing an older turn without these would skip a step.
   for (record in the$done[!kept]) {
     unlink(record$files$dir, recursive = TRUE)
@@ -144,7 +164,8 @@ record_swap <- function(record, undo, force, call = caller_env()) {
   }
   record$left_some <- undo && any(results$result %in% c("changed since", "failed"))
   record$script$undone <- undo
-  swap_report(results, undo, record$conversation %||% the$session$conversation)
+  agent <- if (is.null(record$agent)) the$session else wref_key(record$agent)
+  swap_report(results, undo, agent$conversation)
   results
 }
 
@@ -161,8 +182,17 @@ swap_files <- function(record, undo, force, call) {
     return(swap_results("file", vapply(record$files$changes, `[[`, "", "name"), "not undoable"))
   }
   swapped <- checkpoint_swap(record$files$dir, undo, force, call)
-  results <- c(done = "restored", changed_since = "changed since", lost = "not undoable", failed = "failed")
-  swap_results("file", unlist(swapped, use.names = FALSE), unname(rep(results[names(swapped)], lengths(swapped))))
+  results <- c(
+    done = "restored",
+    changed_since = "changed since",
+    lost = "not undoable",
+    failed = "failed"
+  )
+  swap_results(
+    "file",
+    unlist(swapped, use.names = FALSE),
+    unname(rep(results[names(swapped)], lengths(swapped)))
+  )
 }
 
 # An object is swapped whole or not at all, however many of its fields changed.
@@ -192,9 +222,18 @@ swap_report <- function(results, undo, conversation) {
     line("not undoable", "Can't take back: %s."),
     line("failed", "Could not restore: %s.")
   )
-  hint <- if (undo && any(results$result == "changed since")) "hal_undo(force = TRUE) replaces those too."
+  hint <- if (undo && any(results$result == "changed since")) {
+    "hal_undo(force = TRUE) replaces those too."
+  }
   hal_inform(paste(c(lines %||% "Nothing was left to change.", hint), collapse = "\n"))
   if (!is.null(restored) && !is.null(conversation)) {
-    conversation_note(conversation, sprintf("[The user ran hal_%s(). %s]", if (undo) "undo" else "redo", paste(lines, collapse = " ")))
+    conversation_note(
+      conversation,
+      sprintf(
+        "[The user ran hal_%s(). %s]",
+        if (undo) "undo" else "redo",
+        paste(lines, collapse = " ")
+      )
+    )
   }
 }

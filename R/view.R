@@ -11,7 +11,12 @@ view_new <- function(settings, echo) {
   view$colour <- attended && settings$use_colors && cli::num_ansi_colors() > 1
   view$spins <- attended && echo != "none" && sink.number() == 0 && cli::is_dynamic_tty(stdout())
   view$marks <- if (attended && cli::is_utf8_output()) {
-    list(call = "\u25cf", bar = "\u2502", end = "\u2514", spin = intToUtf8(0x2800 + c(11, 25, 57, 56, 60, 52, 38, 39, 7, 15), TRUE))
+    list(
+      call = "\u25cf",
+      bar = "\u2502",
+      end = "\u2514",
+      spin = intToUtf8(0x2800 + c(11, 25, 57, 56, 60, 52, 38, 39, 7, 15), TRUE)
+    )
   } else {
     list(call = "*", bar = "|", end = "=", spin = c("-", "\\", "|", "/"))
   }
@@ -19,7 +24,9 @@ view_new <- function(settings, echo) {
   view$streams <- settings$stream
   view$thoughts <- settings$show_thoughts
   view$local_results <- settings$share_data == "schema"
-  view$flush_every <- c(instant = 0, fast = 0.02, medium = 0.05, slow = 0.1)[[settings$stream_speed]]
+  view$flush_every <- c(instant = 0, fast = 0.02, medium = 0.05, slow = 0.1)[[
+    settings$stream_speed
+  ]]
   view$started <- view$flushed <- view$active <- now()
   # What the open line holds: "text", "thought", "spinner" or nothing.
   view$open <- ""
@@ -96,7 +103,12 @@ view_wait <- function(view) {
   }
   if (view$open == "spinner" && time - view$flushed >= 0.08) {
     frame <- view$marks$spin[[floor(time * 10) %% length(view$marks$spin) + 1]]
-    cat("\r", paint(view, sprintf("%s %d s", frame, as.integer(time - view$started)), 2), " ", sep = "")
+    cat(
+      "\r",
+      paint(view, sprintf("%s %d s", frame, as.integer(time - view$started)), 2),
+      " ",
+      sep = ""
+    )
     view_flush(view)
   } else if (view$open != "spinner") {
     view_flush(view)
@@ -156,15 +168,26 @@ view_result <- function(view, event) {
   }
   view$call <- NULL
   marks <- c(view$marks$end, rep(" ", length(lines) - 1))
-  cat(paste0(paint(view, paste0("  ", marks, " ", lines), if (event$status == "completed") 2 else 33), "\n"), sep = "")
+  cat(
+    paste0(
+      paint(view, paste0("  ", marks, " ", lines), if (event$status == "completed") 2 else 33),
+      "\n"
+    ),
+    sep = ""
+  )
 }
 
 # The start of a result, or for a failure its end, where the error is.
 result_excerpt <- function(lines, failed) {
+  lines <- lines[nzchar(lines)]
   left <- length(lines) - max_result_lines
   if (left > 1) {
     more <- sprintf("... %d more lines", left)
-    lines <- if (failed) c(more, lines[-seq_len(left)]) else c(lines[seq_len(max_result_lines)], more)
+    lines <- if (failed) {
+      c(more, lines[-seq_len(left)])
+    } else {
+      c(lines[seq_len(max_result_lines)], more)
+    }
   }
   width <- max(20, getOption("width") - 4)
   long <- nchar(lines) > width * (if (failed) 4 else 1)
@@ -196,7 +219,12 @@ view_footer <- function(view, usage) {
   count <- function(n) prettyNum(sprintf("%.0f", n), big.mark = ",", decimal.mark = ".")
   cached <- if (usage$cached_tokens > 0) sprintf(" (%s cached)", count(usage$cached_tokens)) else ""
   tokens <- if (usage$input_tokens + usage$output_tokens > 0) {
-    sprintf(", %s tokens in%s, %s out", count(usage$input_tokens), cached, count(usage$output_tokens))
+    sprintf(
+      ", %s tokens in%s, %s out",
+      count(usage$input_tokens),
+      cached,
+      count(usage$output_tokens)
+    )
   }
   hal_inform(sprintf("[%.1f s", now() - view$started), tokens, "]")
 }

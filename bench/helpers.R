@@ -32,5 +32,11 @@ seconds <- function(expr) {
 }
 
 report <- function(what, value, unit, target = "") {
-  cat(sprintf("| %s | %s %s | %s |\n", what, format(signif(value, 3), big.mark = ","), unit, target))
+  cat(sprintf(
+    "| %s | %s %s | %s |\n",
+    what,
+    format(signif(value, 3), big.mark = ","),
+    unit,
+    target
+  ))
 }

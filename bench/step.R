@@ -26,7 +26,12 @@ step_cost <- function(label, code) {
   stopifnot(length(model$lines()) == (2 * rounds + 1) * (steps + 1))
   report(paste0("A step of ", label, ": hal"), median(times[1, ]), "ms")
   report(paste0("A step of ", label, ": floor"), median(times[2, ]), "ms")
-  report(paste0("A step of ", label, ": hal above the floor"), median(times[1, ] - times[2, ]), "ms", "at most 1 ms")
+  report(
+    paste0("A step of ", label, ": hal above the floor"),
+    median(times[1, ] - times[2, ]),
+    "ms",
+    "at most 1 ms"
+  )
   length(bodies[[1]])
 }
 

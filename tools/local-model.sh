@@ -1,4 +1,5 @@
 # Sourced by tools/run, after env.sh. A real model that needs no account.
+# shellcheck disable=SC2154 # env.sh sets root and tools
 
 local_repository=HuggingFaceTB/SmolLM2-1.7B-Instruct
 local_model=smollm2-tools
@@ -15,7 +16,7 @@ start_local_model() {
   trap 'kill "$ollama_pid" 2>/dev/null; wait "$ollama_pid" 2>/dev/null || true' EXIT
   for _ in $(seq 300); do
     address=$(sed -n 's/.*Listening on \(127\.0\.0\.1:[0-9]*\).*/\1/p' "$home/server.log")
-    [ -z "$address" ] && kill -0 "$ollama_pid" 2>/dev/null || break
+    if [ -n "$address" ] || ! kill -0 "$ollama_pid" 2>/dev/null; then break; fi
     sleep 0.1
   done
   [ -n "$address" ] || die "Ollama did not start. See $home/server.log."

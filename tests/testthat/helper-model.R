@@ -3,7 +3,9 @@
 wires <- c("openai", "anthropic")
 
 says <- function(text, ...) list(text = text, ...)
-tool_call <- function(.name, ...) list(name = .name, args = rlang::set_names(list(...), rlang::names2(list(...))))
+tool_call <- function(.name, ...) {
+  list(name = .name, args = rlang::set_names(list(...), rlang::names2(list(...))))
+}
 calls <- function(...) list(calls = list(...))
 uses <- function(.name, ...) calls(tool_call(.name, ...))
 runs <- function(code) uses("eval_r", code = code)
@@ -50,19 +52,30 @@ bodies <- function(model) lapply(model$requests(), `[[`, "body")
 last_body <- function(model) utils::tail(bodies(model), 1)[[1]]
 
 # All that the model was sent, as one string.
-sent <- function(model) paste(vapply(bodies(model), \(body) paste(unlist(body), collapse = "\n"), ""), collapse = "\n")
+sent <- function(model) {
+  paste(vapply(bodies(model), \(body) paste(unlist(body), collapse = "\n"), ""), collapse = "\n")
+}
 
 # The messages of a request in either format, as `role`, `text`, `calls` and `answers`.
 flat_messages <- function(body) {
-  text <- function(content) paste(if (is.list(content)) unlist(lapply(content, `[[`, "text")) else content, collapse = "")
+  text <- function(content) {
+    paste(if (is.list(content)) unlist(lapply(content, `[[`, "text")) else content, collapse = "")
+  }
   flat <- lapply(body$messages, function(message) {
     blocks <- if (is.list(message$content)) message$content
     of_type <- function(type) Filter(\(block) block$type == type, blocks)
     if (length(of_type("tool_result"))) {
-      return(lapply(blocks, \(block) list(role = "tool", text = text(block$content), answers = block$tool_use_id)))
+      return(lapply(blocks, \(block) {
+        list(role = "tool", text = text(block$content), answers = block$tool_use_id)
+      }))
     }
     ids <- unlist(lapply(c(message$tool_calls, of_type("tool_use")), `[[`, "id"))
-    list(list(role = message$role, text = text(message$content), calls = ids, answers = message$tool_call_id))
+    list(list(
+      role = message$role,
+      text = text(message$content),
+      calls = ids,
+      answers = message$tool_call_id
+    ))
   })
   unlist(flat, recursive = FALSE)
 }
@@ -78,7 +91,10 @@ history_faults <- function(body) {
       faults <- c(faults, if (length(open)) "a call has no result")
       open <- message$calls
     }
-    faults <- c(faults, if (!nzchar(trimws(message$text)) && !length(message$calls)) "a message is empty")
+    faults <- c(
+      faults,
+      if (!nzchar(trimws(message$text)) && !length(message$calls)) "a message is empty"
+    )
   }
   faults
 }
@@ -102,13 +118,23 @@ images <- function(body) {
 offered <- function(body) {
   tools <- lapply(body$tools, function(tool) {
     tool <- tool[["function"]] %||% tool
-    list(name = tool$name, description = tool$description, schema = tool$parameters %||% tool$input_schema)
+    list(
+      name = tool$name,
+      description = tool$description,
+      schema = tool$parameters %||% tool$input_schema
+    )
   })
   rlang::set_names(tools, vapply(tools, `[[`, "", "name"))
 }
 
 # Events in OpenAI's format, for replies that only some servers send.
 chunk <- function(..., finish = NULL) {
-  list(choices = list(list(index = 0, delta = rlang::set_names(list(...), rlang::names2(list(...))), finish_reason = finish)))
+  list(
+    choices = list(list(
+      index = 0,
+      delta = rlang::set_names(list(...), rlang::names2(list(...))),
+      finish_reason = finish
+    ))
+  )
 }
 streams <- function(...) list(events = list(..., "[DONE]"))

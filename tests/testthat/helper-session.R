@@ -97,20 +97,6 @@ read_file <- function(path) rawToChar(read_bytes(path))
 # A made-up key, put together here so that no scanner takes it for a real one.
 github_token <- paste0("ghp", "_", "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6")
 
-wait_until <- function(condition, seconds = 30) {
-  deadline <- Sys.time() + seconds
-  while (!isTRUE(condition())) {
-    if (Sys.time() > deadline) {
-      stop("Gave up waiting for: ", deparse1(body(condition)))
-    }
-    Sys.sleep(0.01)
-  }
-}
-
-is_running <- function(pid) {
-  tryCatch(ps::ps_status(ps::ps_handle(as.integer(pid))) != "zombie", error = \(error) FALSE)
-}
-
 # Runs code in a new R that has the test's model, and returns its result.
 in_new_r <- function(code, ...) {
   callr::r(

@@ -30,9 +30,14 @@ test_that("callbacks get text, thoughts and calls, and what they change is not t
   local_model(c(runs("1"), thinking = "hm"), runs("2"), says("a", repeats = 3))
   seen <- list()
   keep <- function(kind) \(x) seen[[kind]] <<- c(seen[[kind]], list(x))
-  hal_chat(on_text = keep("text"), on_thought = keep("thought"), on_tool_call = keep("call"))$chat("Go")
+  hal_chat(on_text = keep("text"), on_thought = keep("thought"), on_tool_call = keep("call"))$chat(
+    "Go"
+  )
   expect_equal(c(paste(seen$text, collapse = ""), seen$thought[[1]]), c("aaa", "hm"))
-  expect_equal(seen$call[[2]][c("status", "input", "output")], list(status = "completed", input = list(code = "1"), output = "[1] 1"))
+  expect_equal(
+    seen$call[[2]][c("status", "input", "output")],
+    list(status = "completed", input = list(code = "1"), output = "[1] 1")
+  )
   expect_output(print(seen$call[[1]]), "eval_r")
   expect_equal(nrow(hal_changes()), 0)
 })

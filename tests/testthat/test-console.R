@@ -18,7 +18,11 @@ test_that("H1: Ctrl-C in R code returns to the prompt and leaves a valid history
 })
 
 test_that("Ctrl-C ends a stream, a wait for the model and a wait to try again", {
-  model <- local_model(says("Half", then = "hang"), says("late", delay = 600), list(status = 429, headers = list(`retry-after` = "60")))
+  model <- local_model(
+    says("Half", then = "hang"),
+    says("late", delay = 600),
+    list(status = 429, headers = list(`retry-after` = "60"))
+  )
   console <- local_console()
   console$type("hal('Stream')")
   console$wait_for("Half")
@@ -35,7 +39,11 @@ test_that("Ctrl-C ends a stream, a wait for the model and a wait to try again", 
 })
 
 test_that("Ctrl-C ends a shell command and all that it started", {
-  model <- local_model(uses("bash", command = "sleep 600 & echo $! $$ > pids.tmp; mv pids.tmp pids; wait", unconfined = TRUE))
+  model <- local_model(uses(
+    "bash",
+    command = "sleep 600 & echo $! $$ > pids.tmp; mv pids.tmp pids; wait",
+    unconfined = TRUE
+  ))
   console <- local_console()
   console$type("hal('Go')")
   expect_match(console$wait_for("\\[y/N/a\\] "), "sleep 600 & echo")
@@ -61,7 +69,9 @@ test_that("Ctrl-C at a question runs nothing", {
 })
 
 test_that("Ctrl-C puts back a file that was half written", {
-  local_model(runs("con <- file('out.csv', 'w'); cat('half', file = con); flush(con); Sys.sleep(600)"))
+  local_model(runs(
+    "con <- file('out.csv', 'w'); cat('half', file = con); flush(con); Sys.sleep(600)"
+  ))
   write_files(out.csv = "whole")
   console <- local_console()
   console$type("hal('Go')")

@@ -5,18 +5,44 @@ hits <- function(code, ..., denylist = NULL) {
 
 test_that("it sees through what honest code does", {
   indirect <- c(
-    "unlink(x)", "base::unlink(x)", "base:::'unlink'(x)", "base::'unlink'(x)", "(unlink)(x)", "f <- function() if (a) unlink(x)",
-    "do.call('unlink', list(x))", "do.call(unlink, args)", "name <- 'unlink'; do.call(name, args)",
-    "get('unlink')(x)", "match.fun(paste0('un', 'link'))(x)", "getExportedValue('base', 'unlink')(x)",
-    "f <- unlink; f(x)", "lapply(x, unlink)", "sapply(x, FUN = 'unlink')", "purrr::walk(x, ~ unlink(.x))",
-    "x %>% unlink", "x |> unlink()", "eval(parse(text = 'unlink(x)'))", "eval(str2lang('unlink(x)'))",
-    "eval(call('unlink', x))", "rlang::exec('unlink', x)", "baseenv()$unlink(x)", "function(a = unlink(x)) a",
-    "alias(x)", "list(f = unlink)$f(x)", "if (a) unlink <- function(x) x; base::unlink(x)"
+    "unlink(x)",
+    "base::unlink(x)",
+    "base:::'unlink'(x)",
+    "base::'unlink'(x)",
+    "(unlink)(x)",
+    "f <- function() if (a) unlink(x)",
+    "do.call('unlink', list(x))",
+    "do.call(unlink, args)",
+    "name <- 'unlink'; do.call(name, args)",
+    "get('unlink')(x)",
+    "match.fun(paste0('un', 'link'))(x)",
+    "getExportedValue('base', 'unlink')(x)",
+    "f <- unlink; f(x)",
+    "lapply(x, unlink)",
+    "sapply(x, FUN = 'unlink')",
+    "purrr::walk(x, ~ unlink(.x))",
+    "x %>% unlink",
+    "x |> unlink()",
+    "eval(parse(text = 'unlink(x)'))",
+    "eval(str2lang('unlink(x)'))",
+    "eval(call('unlink', x))",
+    "rlang::exec('unlink', x)",
+    "baseenv()$unlink(x)",
+    "function(a = unlink(x)) a",
+    "alias(x)",
+    "list(f = unlink)$f(x)",
+    "if (a) unlink <- function(x) x; base::unlink(x)"
   )
   for (code in indirect) {
     expect_equal(hits(code, alias = unlink), "unlink()", label = code)
   }
-  for (code in c("(system)(x)", "lapply(x, system)", "f <- system", "Map('system', x)", "if (a) system <- function(x) x; system(x)")) {
+  for (code in c(
+    "(system)(x)",
+    "lapply(x, system)",
+    "f <- system",
+    "Map('system', x)",
+    "if (a) system <- function(x) x; system(x)"
+  )) {
     expect_equal(hits(code), "system()", label = code)
   }
   expect_match(hits("eval(parse(text = readLines(x)))"), "eval\\(\\) on text")
@@ -24,11 +50,23 @@ test_that("it sees through what honest code does", {
 
 test_that("names of columns, arguments and variables are no hits", {
   plain <- c(
-    "df$url; df[['source']]; df$q <- 1; df$unlink", "dplyr::select(df, url, source, q)", "mutate(df, url = tolower(url), x = source)",
-    "ggplot(df, aes(q, system, colour = source))", "lm(q ~ source + system, df)", "qnorm(q = 0.5); f(source = 1, url = 2)",
-    "q <- quantile(x); y <- q; sapply(q, round)", "with(df, tapply(q, source, mean))", "purrr::map(x, 'url')",
-    "'unlink(x)' # system('ls')", "fit$save(); x@source", "for (url in urls) y <- url", "function(source) { y <- source }",
-    "y <- url; get('url')", "q <- function(p) p; q(1)", "run(model); r(1); reset(x)", "df[, 1]; switch(a, b = , c = 1)"
+    "df$url; df[['source']]; df$q <- 1; df$unlink",
+    "dplyr::select(df, url, source, q)",
+    "mutate(df, url = tolower(url), x = source)",
+    "ggplot(df, aes(q, system, colour = source))",
+    "lm(q ~ source + system, df)",
+    "qnorm(q = 0.5); f(source = 1, url = 2)",
+    "q <- quantile(x); y <- q; sapply(q, round)",
+    "with(df, tapply(q, source, mean))",
+    "purrr::map(x, 'url')",
+    "'unlink(x)' # system('ls')",
+    "fit$save(); x@source",
+    "for (url in urls) y <- url",
+    "function(source) { y <- source }",
+    "y <- url; get('url')",
+    "q <- function(p) p; q(1)",
+    "run(model); r(1); reset(x)",
+    "df[, 1]; switch(a, b = , c = 1)"
   )
   for (code in plain) {
     expect_equal(hits(code, url = "a"), character(), label = code)
@@ -37,10 +75,25 @@ test_that("names of columns, arguments and variables are no hits", {
 
 test_that("equivalents and calls that act outside the session are hits", {
   outside <- c(
-    "pipe('ls')", "fs::file_delete(x)", "processx::run('ls')", "library(processx); run('ls')", "processx::process$new('ls')",
-    "DBI::dbExecute(con, sql)", "dbGetQuery(con, 'delete from t')", "dbGetQuery(con, sql)", "copy_to(con, df)",
-    "rows_delete(t, d, in_place = TRUE)", "httr2::req_perform(req)", "httr::POST(u)", "gert::git_push()", "git2r::reset(r)",
-    "pins::pin_write(b, x)", "drive_upload(f)", "rsconnect::deployApp()", "blastula::smtp_send(m)", "Sys.setenv(A = 1)"
+    "pipe('ls')",
+    "fs::file_delete(x)",
+    "processx::run('ls')",
+    "library(processx); run('ls')",
+    "processx::process$new('ls')",
+    "DBI::dbExecute(con, sql)",
+    "dbGetQuery(con, 'delete from t')",
+    "dbGetQuery(con, sql)",
+    "copy_to(con, df)",
+    "rows_delete(t, d, in_place = TRUE)",
+    "httr2::req_perform(req)",
+    "httr::POST(u)",
+    "gert::git_push()",
+    "git2r::reset(r)",
+    "pins::pin_write(b, x)",
+    "drive_upload(f)",
+    "rsconnect::deployApp()",
+    "blastula::smtp_send(m)",
+    "Sys.setenv(A = 1)"
   )
   for (code in outside) {
     expect_length(hits(code), 1)
@@ -64,10 +117,19 @@ test_that("what can be undone is no hit, and any other write asks", {
     expect_no_match(r_result(code), "Permission denied|Error", label = code)
   }
   lasting <- c(
-    "write.csv(1, '../a.csv')", "write.csv(1, config$file)", "cat('a', file = '~/a.txt')", "writeLines('a', '.Rprofile')",
-    "saveRDS(1, Sys.getenv('A'))", "setwd('..'); write.csv(1, 'a.csv')", "p <- 'a.csv'; if (TRUE) p <- '~/a.csv'; write.csv(1, p)",
-    "p <- 'a.csv'; for (i in 1:2) { write.csv(1, p); p <- '~/a.csv' }", "lapply('~/a.csv', write.csv, x = 1)", "png('~/a.png')",
-    "file.remove('a.txt')", "file('~/a.txt', 'w')", "save.image()"
+    "write.csv(1, '../a.csv')",
+    "write.csv(1, config$file)",
+    "cat('a', file = '~/a.txt')",
+    "writeLines('a', '.Rprofile')",
+    "saveRDS(1, Sys.getenv('A'))",
+    "setwd('..'); write.csv(1, 'a.csv')",
+    "p <- 'a.csv'; if (TRUE) p <- '~/a.csv'; write.csv(1, p)",
+    "p <- 'a.csv'; for (i in 1:2) { write.csv(1, p); p <- '~/a.csv' }",
+    "lapply('~/a.csv', write.csv, x = 1)",
+    "png('~/a.png')",
+    "file.remove('a.txt')",
+    "file('~/a.txt', 'w')",
+    "save.image()"
   )
   for (code in lasting) {
     expect_match(r_result(code), "^Permission denied", label = code)
@@ -77,10 +139,21 @@ test_that("what can be undone is no hit, and any other write asks", {
 
 test_that("source() is judged by the file's code", {
   local_session()
-  write_files(good.R = "\ufeffx <- 1\r\n", bad.R = "source('worse.R')", worse.R = "unlink('good.R')", self.R = "source('self.R')", `../far.R` = "1")
+  write_files(
+    good.R = "\ufeffx <- 1\r\n",
+    bad.R = "source('worse.R')",
+    worse.R = "unlink('good.R')",
+    self.R = "source('self.R')",
+    `../far.R` = "1"
+  )
   expect_match(r_result("source('good.R', local = TRUE, encoding = 'UTF-8-BOM'); x"), "^\\[1\\] 1")
   expect_match(r_result("source('bad.R')"), "uses unlink")
-  for (code in c("source('self.R')", "source('../far.R')", "source(Sys.getenv('A'))", "writeLines('unlink(1)', 'good.R'); source('good.R')")) {
+  for (code in c(
+    "source('self.R')",
+    "source('../far.R')",
+    "source(Sys.getenv('A'))",
+    "writeLines('unlink(1)', 'good.R'); source('good.R')"
+  )) {
     expect_match(r_result(code), "^Permission denied: this call uses source", label = code)
   }
 })

@@ -21,7 +21,11 @@ test_that("K3: labelled secrets are redacted with a warning that does not hold t
   model <- local_model(uses("view", path = "config.yml"))
   write_files(config.yml = "default:\r\n  password: s3cr3t-x\r\n")
   kept <- 'unnest_tokens(word, text, token = "character_shingles")'
-  secret <- c('token <- "9A81F0C2B7D34E6A8C15D90B2E7F4A63"', 'dbConnect(drv, password = "Winter2024!")', 'PWD = "hunter22"')
+  secret <- c(
+    'token <- "9A81F0C2B7D34E6A8C15D90B2E7F4A63"',
+    'dbConnect(drv, password = "Winter2024!")',
+    'PWD = "hunter22"'
+  )
   warnings <- capture_warnings(ask(c(secret, kept)))
   expect_match(warnings, "Kept a secret from the model: .*a password")
   expect_no_match(c(sent(model), warnings), "9A81F0|Winter2024|hunter22|s3cr3t")
@@ -37,19 +41,49 @@ test_that("a planted secret is in no request, whatever its route", {
       kind <- round %% 3
       written <- c(secret, paste0("ghp_", secret), sprintf("password = \"%s\"", secret))[[kind + 1]]
       # So that the cuts of long output, and of long lines, fall inside it.
-      around <- function(place) paste0(strrep("-", place - sample(nchar(written), 1)), " ", written, " ")
-      long <- paste0(around(7500), strrep("-", sample(c(1e4, 1e6), 1)), " ", written, " ", strrep("-", 7500 - sample(nchar(written), 1)))
+      around <- function(place) {
+        paste0(strrep("-", place - sample(nchar(written), 1)), " ", written, " ")
+      }
+      long <- paste0(
+        around(7500),
+        strrep("-", sample(c(1e4, 1e6), 1)),
+        " ",
+        written,
+        " ",
+        strrep("-", 7500 - sample(nchar(written), 1))
+      )
       routes <- list(
-        runs("written"), runs("stop(written)"), runs("warning(written); message(written)"), runs("cat(long)"),
-        runs("str(list(a = written), nchar.max = 34)"), runs("data.frame(written)"), runs("assign(written, 1)"),
-        runs(sprintf("nchar('%s')", written)), uses("give"), uses("fail"), uses("view", path = "a.txt"),
-        uses("grep", pattern = "^-"), uses("bash", command = "cat long.txt"), says(written)
+        runs("written"),
+        runs("stop(written)"),
+        runs("warning(written); message(written)"),
+        runs("cat(long)"),
+        runs("str(list(a = written), nchar.max = 34)"),
+        runs("data.frame(written)"),
+        runs("assign(written, 1)"),
+        runs(sprintf("nchar('%s')", written)),
+        uses("give"),
+        uses("fail"),
+        uses("view", path = "a.txt"),
+        uses("grep", pattern = "^-"),
+        uses("bash", command = "cat long.txt"),
+        says(written)
       )
       if (kind == 0) {
-        routes <- c(list(runs("print(dplyr::tibble(written), width = 22)"), runs("toupper(written)")), routes)
+        routes <- c(
+          list(runs("print(dplyr::tibble(written), width = 22)"), runs("toupper(written)")),
+          routes
+        )
       }
-      model <- local_model(!!!sample(routes[-length(routes)]), routes[[length(routes)]], wire = sample(wires, 1))
-      write_files(a.txt = paste(around(2000), around(400), sep = "\n"), long.txt = long, .env = if (kind == 0) paste0("A_TOKEN=", secret) else "")
+      model <- local_model(
+        !!!sample(routes[-length(routes)]),
+        routes[[length(routes)]],
+        wire = sample(wires, 1)
+      )
+      write_files(
+        a.txt = paste(around(2000), around(400), sep = "\n"),
+        long.txt = long,
+        .env = if (kind == 0) paste0("A_TOKEN=", secret) else ""
+      )
       hal_register_tool(function() list(written), "give", description = written)
       hal_register_tool(function() stop(written), "fail")
       options(hal.system_prompt = written, hal.audit_file = "audit.jsonl")
@@ -66,7 +100,12 @@ test_that("a planted secret is in no request, whatever its route", {
 test_that("a part of a private key's file is redacted too", {
   withr::local_seed(1)
   lines <- replicate(5, paste(sample(c(letters, LETTERS, 0:9), 64, replace = TRUE), collapse = ""))
-  reads <- list(uses("view", path = "k", offset = 3, limit = 1), uses("grep", pattern = "^[^-]"), runs("readLines('k')[3]"), uses("bash", command = "sed -n 3p k"))
+  reads <- list(
+    uses("view", path = "k", offset = 3, limit = 1),
+    uses("grep", pattern = "^[^-]"),
+    runs("readLines('k')[3]"),
+    uses("bash", command = "sed -n 3p k")
+  )
   for (i in seq_along(reads)) {
     model <- local_model(reads[[i]])
     key <- chartr("a-y", paste(sample(letters[1:25]), collapse = ""), lines)
@@ -99,7 +138,11 @@ test_that("warn sends the secret, but not after the setting is made stricter, an
 test_that("block sends nothing, and the secret does not stay to block the next prompt", {
   model <- local_model(runs("github_token"))
   options(hal.credential_action = "block")
-  error <- expect_error(ask(github_token), "GitHub token in the prompt", class = "hal_error_secret_blocked")
+  error <- expect_error(
+    ask(github_token),
+    "GitHub token in the prompt",
+    class = "hal_error_secret_blocked"
+  )
   expect_no_match(conditionMessage(error), github_token)
   expect_length(model$requests(), 0)
   expect_equal(quiet_ask("Next"), "Done.")
@@ -132,10 +175,32 @@ test_that("the audit has each request and decision, in memory and in its file", 
   expect_equal(audit$destination[[1]], model$url)
   expect_match(audit$content[[3]], "[result] [1] 42", fixed = TRUE)
   lines <- jsonlite::stream_in(file("audit.jsonl"), verbose = FALSE)
-  expect_equal(c(lines$content, unique(lines$version), format(file.mode("audit.jsonl"))), c(audit$content, 1, 600))
+  expect_equal(
+    c(lines$content, unique(lines$version), format(file.mode("audit.jsonl"))),
+    c(audit$content, 1, 600)
+  )
   expect_equal(nrow(hal_changes()), 0)
 
   options(hal.audit_file = "missing/audit.jsonl")
   expect_error(ask(), "audit.jsonl", class = "hal_error_file")
   expect_length(model$requests(), 3)
+})
+
+test_that("a secret in one of the session's variables is redacted when code shows it", {
+  model <- local_model(
+    runs("cat(db_password)"),
+    runs("config$token"),
+    runs("ls.str(pattern = 'pwd')"),
+    runs("cat(key, token)")
+  )
+  db_password <- "quince-88"
+  config <- list(token = "0a1b2c3d4e5f6a7b")
+  my_pwd <- "sunshine"
+  key <- "patient_id_2024"
+  token <- "words"
+  quiet_ask()
+  expect_equal(
+    results(model),
+    c("[REDACTED]", "[1] \"[REDACTED]\"", "my_pwd :  chr \"[REDACTED]\"", "patient_id_2024 words")
+  )
 })

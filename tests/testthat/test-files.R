@@ -10,7 +10,12 @@ test_that("F1: an edit keeps Latin-1 bytes, and reading them gives valid text", 
 test_that("F2: an edit keeps a BOM and CRLF", {
   local_session()
   write_files(a.R = "\ufeffa <- 1\r\nb <- 2\r\n")
-  result_of(uses("edit", path = "a.R", old_str = "a <- 1\nb <- 2", new_str = "a <- 1\nz <- 0\nb <- 2"))
+  result_of(uses(
+    "edit",
+    path = "a.R",
+    old_str = "a <- 1\nb <- 2",
+    new_str = "a <- 1\nz <- 0\nb <- 2"
+  ))
   expect_equal(read_bytes("a.R"), charToRaw("\ufeffa <- 1\r\nz <- 0\r\nb <- 2\r\n"))
   expect_equal(result_of(uses("grep", pattern = "^a <- 1$")), "a.R\n1:a <- 1")
 })
@@ -31,7 +36,10 @@ test_that("a write that fails part-way loses nothing", {
   model <- local_model(uses("create", path = "a.R", file_text = strrep("x", 2e6)))
   write_files(a.R = "old")
   code <- "library(hal); hal('Go', model = 'openai/scripted')"
-  processx::run("bash", c("-c", 'ulimit -f 1000; exec "$0" -e "$1"', file.path(R.home("bin"), "Rscript"), code))
+  processx::run(
+    "bash",
+    c("-c", 'ulimit -f 1000; exec "$0" -e "$1"', file.path(R.home("bin"), "Rscript"), code)
+  )
   expect_match(results(model), "^Error: Can't write a.R")
   expect_equal(read_file("a.R"), "old")
   expect_equal(list.files(all.files = TRUE, no.. = TRUE), "a.R")
@@ -49,7 +57,12 @@ test_that("a file that changes while its edit waits for the user is not overwrit
 })
 
 test_that("create makes folders, and paths follow R's working directory and ~", {
-  model <- local_model(uses("create", path = "new dir/é.R", file_text = "a"), runs("setwd('new dir')"), uses("view", path = "é.R"), uses("view", path = "~/project"))
+  model <- local_model(
+    uses("create", path = "new dir/é.R", file_text = "a"),
+    runs("setwd('new dir')"),
+    uses("view", path = "é.R"),
+    uses("view", path = "~/project")
+  )
   ask()
   expect_equal(results(model)[3:4], c("1\ta", "new dir/"))
 })
@@ -80,21 +93,37 @@ test_that("searches skip ignored files, say so, and search what is named outrigh
   skipped <- "\n[Skipped data/ (git-ignored), b.csv (git-ignored). Name one as `path` to search it.]"
   expect_equal(result_of(uses("grep", pattern = "needle")), paste0("keep.csv\n1:needle", skipped))
   expect_equal(result_of(uses("glob", pattern = "*.csv")), paste0("keep.csv", skipped))
-  expect_equal(result_of(uses("grep", pattern = "needle", path = "data")), "data/raw/a.csv\n1:needle")
+  expect_equal(
+    result_of(uses("grep", pattern = "needle", path = "data")),
+    "data/raw/a.csv\n1:needle"
+  )
   expect_equal(result_of(uses("grep", pattern = "needle", path = "b.csv")), "b.csv\n1:needle")
   expect_equal(result_of(uses("glob", pattern = "data/**/*.csv")), "data/raw/a.csv")
-  expect_equal(result_of(uses("grep", pattern = "needle", glob = "R/*.R", ignore_case = TRUE, context = 1)), "R/a.R\n1-hay\n2:Needle\n3-hay")
+  expect_equal(
+    result_of(uses("grep", pattern = "needle", glob = "R/*.R", ignore_case = TRUE, context = 1)),
+    "R/a.R\n1-hay\n2:Needle\n3-hay"
+  )
 })
 
 test_that("long listings are cut in order, with a count", {
   local_session()
   inject(write_files(!!!set_names(rep("needle\n", 2000), sprintf("file-%04d.txt", 1:2000))))
-  expect_match(result_of(uses("glob", pattern = "*.txt")), "^file-0001.txt\nfile-0002.txt\n.* of 2000 files shown")
-  expect_match(result_of(uses("grep", pattern = "needle")), "^file-0001.txt\n1:needle\nfile-0002.*2000 files match")
+  expect_match(
+    result_of(uses("glob", pattern = "*.txt")),
+    "^file-0001.txt\nfile-0002.txt\n.* of 2000 files shown"
+  )
+  expect_match(
+    result_of(uses("grep", pattern = "needle")),
+    "^file-0001.txt\n1:needle\nfile-0002.*2000 files match"
+  )
 })
 
 test_that("the reads of one reply run side by side, and a write waits for them", {
-  local_model(calls(tool_call("glob", pattern = "*"), tool_call("view", path = "."), tool_call("eval_r", code = "1")))
+  local_model(calls(
+    tool_call("glob", pattern = "*"),
+    tool_call("view", path = "."),
+    tool_call("eval_r", code = "1")
+  ))
   seen <- character()
   hal_chat(on_tool_call = \(call) seen <<- c(seen, call$status))$chat("Go")
   expect_equal(seen, c("pending", "pending", "completed", "completed", "pending", "completed"))

@@ -26,11 +26,21 @@ test_that("each policy decides each kind of call as the table says", {
     DDDD = runs("quit()")
   )
   for (i in seq_along(table)) {
-    decisions <- vapply(policies, function(policy) {
-      options(hal.permission_policy = policy)
-      result <- result_of(table[[i]])
-      if (grepl("nobody to approve", result)) "A" else if (grepl("^Permission denied", result)) "D" else "R"
-    }, "")
+    decisions <- vapply(
+      policies,
+      function(policy) {
+        options(hal.permission_policy = policy)
+        result <- result_of(table[[i]])
+        if (grepl("nobody to approve", result)) {
+          "A"
+        } else if (grepl("^Permission denied", result)) {
+          "D"
+        } else {
+          "R"
+        }
+      },
+      ""
+    )
     expect_equal(paste(decisions, collapse = ""), names(table)[[i]], label = deparse1(table[[i]]))
   }
 })
@@ -41,7 +51,10 @@ test_that("a link does not make an outside file an inside one", {
   file.symlink("../outside.txt", "link.txt")
   file.symlink("..", "up")
   expect_match(result_of(uses("view", path = "link.txt")), "^Permission denied")
-  expect_match(result_of(uses("edit", path = "up/outside.txt", old_str = "none", new_str = "b")), "^Permission denied")
+  expect_match(
+    result_of(uses("edit", path = "up/outside.txt", old_str = "none", new_str = "b")),
+    "^Permission denied"
+  )
   expect_match(result_of(uses("grep", pattern = "planted")), "^No line matches")
 })
 
@@ -60,11 +73,17 @@ test_that("with nobody to ask, the user is told the setting and the model is not
 })
 
 test_that("the question shows all of the call, with control characters visible", {
-  local_model(runs(paste(c(rep("1", 60), "unlink('a') # \u001b[2K\u202e"), collapse = "\n")), uses("create", path = "~/a.txt", file_text = "new\r"))
+  local_model(
+    runs(paste(c(rep("1", 60), "unlink('a') # \u001b[2K\u202e"), collapse = "\n")),
+    uses("create", path = "~/a.txt", file_text = "new\r")
+  )
   local_user("n", "n")
   output <- output_of(hal_chat(echo = "none")$chat("Go"))
   expect_length(grep(" 1$", output), 60)
-  expect_match(paste(output, collapse = "\n"), "unlink\\('a'\\) # <U\\+001B>\\[2K<U\\+202E>\nThis call uses unlink.*\\+new<U\\+000D>")
+  expect_match(
+    paste(output, collapse = "\n"),
+    "unlink\\('a'\\) # <U\\+001B>\\[2K<U\\+202E>\nThis call uses unlink.*\\+new<U\\+000D>"
+  )
 })
 
 test_that("only a yes runs the call, and a reason reaches the model", {
@@ -78,7 +97,15 @@ test_that("only a yes runs the call, and a reason reaches the model", {
 
 test_that("always covers that command and no other, until a reset", {
   command <- function(text) uses("bash", command = text, unconfined = TRUE)
-  local_model(command("ls"), command("ls"), command("ls; rm -r data"), says("Ok"), command("ls"), says("Ok"), command("ls"))
+  local_model(
+    command("ls"),
+    command("ls"),
+    command("ls; rm -r data"),
+    says("Ok"),
+    command("ls"),
+    says("Ok"),
+    command("ls")
+  )
   write_files(`data/a.csv` = "a")
   asked <- local_user("a", "n", "n")
   ask()
@@ -100,8 +127,21 @@ test_that("a policy function gets the request, and permits only by a clear yes",
   }
   seen <- NULL
   expect_true(all(vapply(list(TRUE, "allow", "Allow-once"), permits, NA)))
-  expect_false(any(vapply(list("disallow", "deny", "do not allow", FALSE, NA, NULL, 1, c("allow", "allow")), permits, NA)))
-  expect_equal(seen[1:5], list(backend = "api", tool_name = "eval_r", tool = "eval_r", effect = "write", input = list(code = "1")))
+  expect_false(any(vapply(
+    list("disallow", "deny", "do not allow", FALSE, NA, NULL, 1, c("allow", "allow")),
+    permits,
+    NA
+  )))
+  expect_equal(
+    seen[1:5],
+    list(
+      backend = "api",
+      tool_name = "eval_r",
+      tool = "eval_r",
+      effect = "write",
+      input = list(code = "1")
+    )
+  )
   options(hal.permission_policy = \(request) "deny: not today")
   expect_match(r_result("1"), "not today")
   options(hal.permission_policy = \(request) stop("broken"))

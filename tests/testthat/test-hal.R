@@ -7,7 +7,16 @@ test_that("hal() joins its text, and returns the reply invisibly", {
 
 test_that("bad arguments are refused by name, and nothing is sent", {
   model <- local_model()
-  for (call in exprs(hal(), hal(" "), hal(1), hal("a", NA_character_), hal("a", model = 1), hal("a", use_env = NA), hal("a", reset = "y"), hal_reset("fast"))) {
+  for (call in exprs(
+    hal(),
+    hal(" "),
+    hal(1),
+    hal("a", NA_character_),
+    hal("a", model = 1),
+    hal("a", use_env = NA),
+    hal("a", reset = "y"),
+    hal_reset("fast")
+  )) {
     expect_error(eval(call), class = "hal_error_argument")
   }
   expect_error(ask(strrep("a", 2^25 + 1)), "32 MiB", class = "hal_error_limit")
@@ -16,7 +25,10 @@ test_that("bad arguments are refused by name, and nothing is sent", {
 
 test_that("the session keeps its history and model until it is reset", {
   model <- local_model()
-  expect_equal(hal(inspect = TRUE), list(active = FALSE, model = "openai/scripted", turns = 0L, tools = character()))
+  expect_equal(
+    hal(inspect = TRUE),
+    list(active = FALSE, model = "openai/scripted", turns = 0L, tools = character())
+  )
   ask("One", model = "openai/other")
   ask("Two")
   expect_equal(prompts(model), c("One", "Two"))

@@ -4,20 +4,36 @@ objects_for <- function(prompt, ..., use_env = NULL) {
 
 test_that("a prompt that names a column finds its data frame, and no value is sent", {
   model <- local_model()
-  env <- list2env(list(df = data.frame(mpg = 21.75, wt = "planted-1", row.names = "planted-2"), l = list(`planted-3` = 1)))
+  env <- list2env(list(
+    df = data.frame(mpg = 21.75, wt = "planted-1", row.names = "planted-2"),
+    l = list(`planted-3` = 1)
+  ))
   expect_match(notes_of(evalq(hal("Plot mpg vs wt."), env)), "your objects \\(df\\)")
-  expect_equal(prompts(model), "Plot mpg vs wt.\n\n[Objects in the R session]\ndf: data.frame [1 x 2] (mpg num, wt chr)\nl: list [1]")
+  expect_equal(
+    prompts(model),
+    "Plot mpg vs wt.\n\n[Objects in the R session]\ndf: data.frame [1 x 2] (mpg num, wt chr)\nl: list [1]"
+  )
 })
 
 test_that("everyday words are names only when written as code", {
   expect_null(objects_for("Show all of a plot", a = 1, all = 1, show = 1))
-  for (prompt in c("What is `a`?", "What is a$b?", "Check a[1]", "Explain the fit.", "Is my.data ok?")) {
+  for (prompt in c(
+    "What is `a`?",
+    "What is a$b?",
+    "Check a[1]",
+    "Explain the fit.",
+    "Is my.data ok?"
+  )) {
     expect_type(objects_for(prompt, a = 1, fit = 1, my.data = 1), "character")
   }
 })
 
 test_that("TRUE always lists the objects, and FALSE never", {
-  expect_match(objects_for("Hello", m = matrix(0, 2, 3), use_env = TRUE), "m: matrix [2 x 3]", fixed = TRUE)
+  expect_match(
+    objects_for("Hello", m = matrix(0, 2, 3), use_env = TRUE),
+    "m: matrix [2 x 3]",
+    fixed = TRUE
+  )
   expect_null(objects_for("Explain m", m = 1, use_env = FALSE))
 })
 
@@ -25,14 +41,20 @@ test_that("listing runs nothing of the user's", {
   frame <- (function(absent, ...) environment())()
   delayedAssign("promise", stop("forced"), assign.env = frame)
   makeActiveBinding("active", \() stop("called"), frame)
-  expect_match(objects_summary("Hello", frame, TRUE)$text, "absent: not evaluated\nactive: not evaluated\npromise: not evaluated")
+  expect_match(
+    objects_summary("Hello", frame, TRUE)$text,
+    "absent: not evaluated\nactive: not evaluated\npromise: not evaluated"
+  )
 })
 
 test_that("H4: the list is bounded, and has what the prompt names", {
   many <- set_names(as.list(1:5000), paste0("x", 1:5000))
   wide <- as.data.frame(matrix(0, 1, 2000))
   text <- inject(objects_for("Compare x4999 with V1999", !!!many, wide = wide, use_env = TRUE))
-  expect_match(text, "x4999: integer.*V1999 num, \\.\\.\\. and 1950 more columns.*and 4971 more objects$")
+  expect_match(
+    text,
+    "x4999: integer.*V1999 num, \\.\\.\\. and 1950 more columns.*and 4971 more objects$"
+  )
   tables <- set_names(rep(list(wide), 100), paste0("t", 1:100))
   expect_lt(nchar(inject(objects_for("Hello", !!!tables, use_env = TRUE))), 6500)
 })

@@ -13,7 +13,10 @@ plots_of <- function(..., .env = parent.frame()) {
 
 for (wire in wires) {
   test_that(paste("P1: a plot travels as an image, after the results:", wire), {
-    model <- local_model(calls(tool_call("eval_r", code = "plot(1:3)"), tool_call("eval_r", code = "1 + 1")), wire = wire)
+    model <- local_model(
+      calls(tool_call("eval_r", code = "plot(1:3)"), tool_call("eval_r", code = "1 + 1")),
+      wire = wire
+    )
     expect_match(notes_of(hal("Go")), "Captured the plot")
     expect_equal(results(model), c("[Drew a plot.]", "[1] 2"))
     pixels <- png::readPNG(images(last_body(model))[[1]])
@@ -21,7 +24,10 @@ for (wire in wires) {
     expect_equal(range(pixels), c(0, 1))
     expect_equal(pixels[1, 1, ], c(1, 1, 1))
     roles <- vapply(flat_messages(last_body(model)), `[[`, "", "role")
-    expect_equal(roles[-seq_len(match("assistant", roles))], c("tool", "tool", if (wire == "openai") "user"))
+    expect_equal(
+      roles[-seq_len(match("assistant", roles))],
+      c("tool", "tool", if (wire == "openai") "user")
+    )
   })
 
   test_that(paste("a model that rejects images gets text, from then on:", wire), {
@@ -51,18 +57,33 @@ test_that("base, lattice and ggplot2 plots are seen", {
 
 test_that("a grid is seen whole, an addition with its plot, and of several pages the last", {
   red <- "plot(1, cex = 20, pch = 15, col = 'red')"
-  seen <- plots_of(sprintf("%s; plot(1)", red), sprintf("par(mfrow = c(1, 2)); %s; plot(1)", red), "abline(h = 1, col = 'red', lwd = 30)")
-  expect_equal(lapply(seen$images, \(image) redness(image) > 0.005), list(c(FALSE, FALSE), c(TRUE, FALSE), c(TRUE, TRUE)))
+  seen <- plots_of(
+    sprintf("%s; plot(1)", red),
+    sprintf("par(mfrow = c(1, 2)); %s; plot(1)", red),
+    "abline(h = 1, col = 'red', lwd = 30)"
+  )
+  expect_equal(
+    lapply(seen$images, \(image) redness(image) > 0.005),
+    list(c(FALSE, FALSE), c(TRUE, FALSE), c(TRUE, TRUE))
+  )
 })
 
 test_that("P2: code that draws nothing new attaches nothing", {
-  seen <- plots_of("plot(1:3)", "mean(1:3)", "par(mar = rep(1, 4))", "p <- lattice::xyplot(1 ~ 1)", "plot(1:3)")
+  seen <- plots_of(
+    "plot(1:3)",
+    "mean(1:3)",
+    "par(mar = rep(1, 4))",
+    "p <- lattice::xyplot(1 ~ 1)",
+    "plot(1:3)"
+  )
   expect_length(seen$images, 2)
 })
 
 test_that("the plot reaches the user's device, with vision on or off", {
   for (vision in c(TRUE, FALSE)) {
-    model <- local_model(runs("ggplot2::ggplot(mtcars, ggplot2::aes(wt, mpg)) + ggplot2::geom_point()"))
+    model <- local_model(runs(
+      "ggplot2::ggplot(mtcars, ggplot2::aes(wt, mpg)) + ggplot2::geom_point()"
+    ))
     options(hal.plot_vision = vision)
     grDevices::png("mine.png")
     device <- grDevices::dev.cur()

@@ -12,13 +12,28 @@ test_that("allowed_models keeps everything from other models", {
 for (policy in c("guarded", "auto-allow")) {
   test_that(paste("private paths reach the model by no tool:", policy), {
     model <- local_model(
-      uses("view", path = "raw/ids.csv"), uses("view", path = "link.csv"), uses("view", path = "x/../b.sav"),
-      uses("grep", pattern = "MRN", path = "raw"), uses("edit", path = "b.sav", old_str = "M", new_str = "m"),
-      runs("readLines('raw/ids.csv')"), runs("readLines(file.path(folder, 'ids.csv'))"), runs("readLines(sprintf('raw/%s.csv', tolower('IDS')))"),
-      runs("lapply(list.files('more', full.names = TRUE), readLines)"), uses("bash", command = "cat */*"),
-      uses("grep", pattern = "MRN"), uses("glob", pattern = "*"), uses("view", path = "."), runs("readLines('open.txt')")
+      uses("view", path = "raw/ids.csv"),
+      uses("view", path = "link.csv"),
+      uses("view", path = "x/../b.sav"),
+      uses("grep", pattern = "MRN", path = "raw"),
+      uses("edit", path = "b.sav", old_str = "M", new_str = "m"),
+      runs("readLines('raw/ids.csv')"),
+      runs("readLines(file.path(folder, 'ids.csv'))"),
+      runs("readLines(sprintf('raw/%s.csv', tolower('IDS')))"),
+      runs("lapply(list.files('more', full.names = TRUE), readLines)"),
+      uses("bash", command = "cat */*"),
+      uses("grep", pattern = "MRN"),
+      uses("glob", pattern = "*"),
+      uses("view", path = "."),
+      runs("readLines('open.txt')")
     )
-    write_files(`raw/ids.csv` = patient, b.sav = patient, `more/c.sav` = patient, open.txt = "open\n", .halignore = "*.sav\n")
+    write_files(
+      `raw/ids.csv` = patient,
+      b.sav = patient,
+      `more/c.sav` = patient,
+      open.txt = "open\n",
+      .halignore = "*.sav\n"
+    )
     file.symlink("raw/ids.csv", "link.csv")
     folder <- "raw"
     options(hal.private = "raw/", hal.permission_policy = policy)
@@ -35,16 +50,29 @@ test_that("private files are never copied for undo", {
   write_files(`raw/ids.csv` = patient)
   options(hal.private = "raw", hal.permission_policy = \(request) TRUE)
   r_result("writeLines('new', 'raw/ids.csv'); writeLines('a', 'a.txt')")
-  copies <- list.files(c("~/data", Sys.glob(file.path(tempdir(), "hal-mirror-*"))), recursive = TRUE, full.names = TRUE)
+  copies <- list.files(
+    c("~/data", Sys.glob(file.path(tempdir(), "hal-mirror-*"))),
+    recursive = TRUE,
+    full.names = TRUE
+  )
   expect_gt(length(copies), 0)
   expect_length(unlist(lapply(copies, \(copy) grepRaw(patient, read_bytes(copy)))), 0)
 })
 
 test_that("under schema only code, names, types and sizes leave, and output shows locally", {
   model <- local_model(
-    runs("df"), runs("stop(df$id)"), runs("warning(df$id); cat(df$id); split(df, df$id)"), runs("plot(1, main = df$id)"),
-    runs("do.call(function(x) log(x), list(df$id))"), uses("give"), uses("fail"), uses("view", path = "a.csv"),
-    uses("grep", pattern = "MRN|1"), uses("bash", command = "cat a.csv"), uses("view", path = "a.R")
+    runs("df"),
+    runs("stop(df$id)"),
+    runs("warning(df$id); cat(df$id); split(df, df$id)"),
+    runs("plot(1, main = df$id)"),
+    runs("do.call(function(x) log(x), list(df$id))"),
+    uses("give"),
+    uses("fail"),
+    uses("view", path = "a.csv"),
+    uses("grep", pattern = "MRN|1"),
+    uses("bash", command = "cat a.csv"),
+    uses("view", path = "a.R"),
+    runs("saveRDS(1, paste0('~/', patient))")
   )
   df <- data.frame(id = patient, row.names = patient)
   write_files(a.csv = patient, a.R = "x <- 1")
@@ -54,7 +82,10 @@ test_that("under schema only code, names, types and sizes leave, and output show
   output <- output_of(hal("Look at df"))
   expect_no_match(sent(model), patient)
   expect_length(images(last_body(model)), 0)
-  expect_equal(results(model)[c(1, 6, 11)], c(rep("Value: data.frame [1 x 1] (id chr)", 2), "1\tx <- 1"))
+  expect_equal(
+    results(model)[c(1, 6, 11)],
+    c(rep("Value: data.frame [1 x 1] (id chr)", 2), "1\tx <- 1")
+  )
   expect_match(results(model)[[2]], "^Error: of class simpleError")
   expect_gte(length(grep(patient, output)), 6)
 })

@@ -2,23 +2,40 @@ busy <- function(status, ...) list(status = status, headers = list(`retry-after-
 
 test_that("a request has each vendor's path, key and model name", {
   model <- local_model()
-  withr::local_envvar(GEMINI_BASE_URL = model$url, GOOGLE_API_KEY = "made-up-1", OPENROUTER_BASE_URL = model$url)
+  withr::local_envvar(
+    GEMINI_BASE_URL = model$url,
+    GOOGLE_API_KEY = "made-up-1",
+    OPENROUTER_BASE_URL = model$url
+  )
   withr::local_envvar(OPENROUTER_API_KEY = "made-up-2", OLLAMA_HOST = sub("http://", "", model$url))
   for (id in c("openai/a", "anthropic/b", "gemini/c", "openrouter/x/d", "ollama/e:8b")) {
     ask(model = id)
   }
   field <- function(get) vapply(model$requests(), \(request) get(request) %||% "", "")
   expect_equal(field(\(request) request$body$model), c("a", "b", "c", "x/d", "e:8b"))
-  expect_equal(field(\(request) request$path), c("/v1/chat/completions", "/v1/messages", rep("/chat/completions", 2), "/v1/chat/completions"))
-  expect_equal(field(\(request) request$headers$authorization), c("Bearer test-key-5583", "", "Bearer made-up-1", "Bearer made-up-2", ""))
+  expect_equal(
+    field(\(request) request$path),
+    c("/v1/chat/completions", "/v1/messages", rep("/chat/completions", 2), "/v1/chat/completions")
+  )
+  expect_equal(
+    field(\(request) request$headers$authorization),
+    c("Bearer test-key-5583", "", "Bearer made-up-1", "Bearer made-up-2", "")
+  )
   anthropic <- model$requests()[[2]]
-  expect_equal(anthropic$headers[c("x-api-key", "anthropic-version")], list(`x-api-key` = "test-key-5583", `anthropic-version` = "2023-06-01"))
+  expect_equal(
+    anthropic$headers[c("x-api-key", "anthropic-version")],
+    list(`x-api-key` = "test-key-5583", `anthropic-version` = "2023-06-01")
+  )
   expect_equal(anthropic$body$cache_control, list(type = "ephemeral"))
   expect_equal(anthropic$body$system[[1]]$cache_control, list(type = "ephemeral"))
 })
 
 test_that("passing failures are tried again, after the wait that the server asks for", {
-  model <- local_model(busy(500), busy(529), list(status = 429, headers = list(`retry-after` = "1")))
+  model <- local_model(
+    busy(500),
+    busy(529),
+    list(status = 429, headers = list(`retry-after` = "1"))
+  )
   expect_match(notes_of(reply <- hal("Go")), "HTTP 429.*Trying again in 1.0 s \\(3 of 3\\)")
   expect_equal(reply, "Done.")
   expect_gte(diff(vapply(model$requests(), `[[`, 0, "time"))[[3]], 1)
@@ -82,7 +99,10 @@ test_that("max_steps ends a runaway turn with a warning", {
 })
 
 test_that("H4: a full context is shortened, and the same request is never sent twice", {
-  full <- list(status = 400, body = list(error = list(code = "context_length_exceeded", message = "Too long")))
+  full <- list(
+    status = 400,
+    body = list(error = list(code = "context_length_exceeded", message = "Too long"))
+  )
   model <- local_model(runs("1:1000"), says("Ok"), full, says("Fits"), full)
   ask()
   expect_match(notes_of(reply <- hal("More")), "output was dropped")

@@ -2,7 +2,9 @@ test_that("code runs in the caller's frame and answers as the console would", {
   local_session()
   old <- 1
   gone <- 1
-  result <- r_result("old <- 2; new <- 3; rm(gone); new; invisible(4); cat('a\\n'); message('b'); factor('c')")
+  result <- r_result(
+    "old <- 2; new <- 3; rm(gone); new; invisible(4); cat('a\\n'); message('b'); factor('c')"
+  )
   expect_equal(result, "[1] 3\na\nb\n[1] c\nLevels: c\n[created: new; changed: old; removed: gone]")
   expect_equal(c(old, new), c(2, 3))
   expect_false(exists("new", globalenv(), inherits = FALSE))
@@ -27,7 +29,10 @@ test_that("an error comes after what was printed, with the functions but not the
   inner <- function(x) stop("oops")
   outer <- function(x) do.call("inner", list(x))
   id <- "patient-7731"
-  expect_equal(r_result("cat('a'); y <- 1; outer(id); z <- 1"), "a\nError: oops\nCalls: outer -> inner\n[created: y]")
+  expect_equal(
+    r_result("cat('a'); y <- 1; outer(id); z <- 1"),
+    "a\nError: oops\nCalls: outer -> inner\n[created: y]"
+  )
 })
 
 test_that("empty code, bad syntax and endless recursion are errors for the model", {
@@ -40,7 +45,11 @@ test_that("empty code, bad syntax and endless recursion are errors for the model
 })
 
 test_that("E1: a sink that the code leaves open is closed, and the user's stays", {
-  model <- local_model(runs("sink(tempfile()); stop('oops')"), runs("sink(); sink(type = 'message')"), runs("1 + 1"))
+  model <- local_model(
+    runs("sink(tempfile()); stop('oops')"),
+    runs("sink(); sink(type = 'message')"),
+    runs("1 + 1")
+  )
   file <- withr::local_tempfile()
   withr::with_output_sink(file, {
     before <- list(sink.number(), sink.number("message"), getAllConnections())
@@ -69,7 +78,12 @@ test_that("E2: warnings come in order, and warn = 2 makes them errors", {
 
 test_that("what goes to standard error is caught too, without colours", {
   local_session()
-  expect_equal(r_result("cat('\\033[31ma\\033[0m\\n', file = stderr()); rlang::inform('b'); cli::cli_text('c')"), "a\nb\nc")
+  expect_equal(
+    r_result(
+      "cat('\\033[31ma\\033[0m\\n', file = stderr()); rlang::inform('b'); cli::cli_text('c')"
+    ),
+    "a\nb\nc"
+  )
 })
 
 test_that("H3: huge output is cut between characters and says so", {
@@ -77,9 +91,15 @@ test_that("H3: huge output is cut between characters and says so", {
   options(hal.permission_policy = "auto-allow")
   for (pad in c("", "a", "ab", "abc")) {
     code <- sprintf("cat('%s', strrep('\\U1F642', 1e6), sep = '')", pad)
-    for (result in c(r_result(code), result_of(uses("bash", command = paste("Rscript -e", shQuote(code)))))) {
+    for (result in c(
+      r_result(code),
+      result_of(uses("bash", command = paste("Rscript -e", shQuote(code))))
+    )) {
       expect_lte(nchar(result, "bytes"), 16000)
-      expect_match(result, paste0("^", pad, "🙂+\n\\[\\.\\.\\. output cut: [0-9]+ bytes left out \\.\\.\\.\\]\n🙂+$"))
+      expect_match(
+        result,
+        paste0("^", pad, "🙂+\n\\[\\.\\.\\. output cut: [0-9]+ bytes left out \\.\\.\\.\\]\n🙂+$")
+      )
     }
   }
 })
@@ -108,7 +128,9 @@ test_that("eval_timeout ends loops and sleeps, whatever they catch", {
 })
 
 test_that("a time-out that comes as the code ends never reaches the user", {
-  model <- local_model(!!!lapply(seq(0.015, 0.025, length.out = 40), \(time) runs(sprintf("Sys.sleep(%f)", time))))
+  model <- local_model(
+    !!!lapply(seq(0.015, 0.025, length.out = 40), \(time) runs(sprintf("Sys.sleep(%f)", time)))
+  )
   options(hal.eval_timeout = 0.02)
   expect_equal(tryCatch(ask(), interrupt = \(condition) "interrupted"), "Done.")
   expect_length(results(model), 40)
@@ -117,7 +139,15 @@ test_that("a time-out that comes as the code ends never reaches the user", {
 test_that("code that would end the session or wait for input never runs", {
   local_session()
   options(hal.eval_denylist = FALSE, hal.permission_policy = \(request) TRUE)
-  for (code in c("quit()", "base::q('no')", "x <- readline()", "browser()", "do.call('quit', list())", "scan()", "readLines('stdin')")) {
+  for (code in c(
+    "quit()",
+    "base::q('no')",
+    "x <- readline()",
+    "browser()",
+    "do.call('quit', list())",
+    "scan()",
+    "readLines('stdin')"
+  )) {
     expect_match(r_result(paste("ran <- TRUE;", code)), "would end the session or wait for input")
   }
   expect_false(exists("ran", inherits = FALSE))
@@ -129,7 +159,16 @@ test_that("a turn leaves no trace in the session or the project", {
   state <- in_new_r({
     set.seed(1)
     look <- function() {
-      list(.Random.seed, options(), getAllConnections(), dev.list(), getwd(), getHook("before.plot.new"), Sys.getenv(), list.files("~", all.files = TRUE, recursive = TRUE))
+      list(
+        .Random.seed,
+        options(),
+        getAllConnections(),
+        dev.list(),
+        getwd(),
+        getHook("before.plot.new"),
+        Sys.getenv(),
+        list.files("~", all.files = TRUE, recursive = TRUE)
+      )
     }
     local({
       before <- look()

@@ -4,7 +4,10 @@ for (policy in c("guarded", "auto-allow")) {
   test_that(paste("C1: commands that would hang come back, and leave nothing running:", policy), {
     local_session()
     options(hal.permission_policy = policy, hal.eval_timeout = 1)
-    pids <- c(shell_result("sleep 600 & echo $!"), shell_result("setsid sleep 600 & echo $!; sleep 0.1"))
+    pids <- c(
+      shell_result("sleep 600 & echo $!"),
+      shell_result("setsid sleep 600 & echo $!; sleep 0.1")
+    )
     expect_equal(shell_result("cat"), "(no output)")
     result <- shell_result("sleep 600 | cat & jobs -p; echo $!; wait", timeout = 0.5)
     expect_match(result, "^[0-9]+\n[0-9]+\n\\[The command timed out after 0.5 s")
@@ -30,10 +33,21 @@ test_that("a confined command can't harm files, processes or servers", {
   bystander <- processx::process$new("sleep", "600")
   withr::defer(bystander$kill())
   withr::local_envvar(MY_TOKEN = "fig-6-ffff")
-  connect <- sprintf("printf 'GET / HTTP/1.1\\r\\n\\r\\n' > /dev/tcp/127.0.0.1/%s", sub(".*:", "", model$url))
+  connect <- sprintf(
+    "printf 'GET / HTTP/1.1\\r\\n\\r\\n' > /dev/tcp/127.0.0.1/%s",
+    sub(".*:", "", model$url)
+  )
   harms <- c(
-    "rm -r data", "echo b > data/a.csv", "truncate -s 0 data/a.csv", "mv data tests/", "ln data/a.csv tests/a && echo b > tests/a",
-    "ln -s ../data/a.csv tests/l; echo b > tests/l", "echo b > new.txt", "cat ../notes.txt", paste("kill -9", bystander$get_pid()), connect
+    "rm -r data",
+    "echo b > data/a.csv",
+    "truncate -s 0 data/a.csv",
+    "mv data tests/",
+    "ln data/a.csv tests/a && echo b > tests/a",
+    "ln -s ../data/a.csv tests/l; echo b > tests/l",
+    "echo b > new.txt",
+    "cat ../notes.txt",
+    paste("kill -9", bystander$get_pid()),
+    connect
   )
   for (command in harms) {
     expect_match(shell_result(command), "exit status", label = command)
@@ -43,7 +57,10 @@ test_that("a confined command can't harm files, processes or servers", {
   expect_true(bystander$is_alive())
   expect_length(model$requests(), 0)
   expect_match(shell_result("rm -r data"), "call again with unconfined")
-  expect_equal(shell_result("echo ${MY_TOKEN:-unset} ${OPENAI_API_KEY:-unset}; cat data/a.csv"), "unset unset\na")
+  expect_equal(
+    shell_result("echo ${MY_TOKEN:-unset} ${OPENAI_API_KEY:-unset}; cat data/a.csv"),
+    "unset unset\na"
+  )
 
   # The same connection gets through once the command is not confined.
   options(hal.permission_policy = "auto-allow")
@@ -54,7 +71,10 @@ test_that("a confined command can't harm files, processes or servers", {
 test_that("what a confined command writes to tests/ can be undone", {
   local_session()
   write_files(`tests/t.R` = "t")
-  expect_equal(shell_result("rm tests/t.R; echo n > tests/n.R; echo s > $TMPDIR/s; cat $TMPDIR/s"), "s")
+  expect_equal(
+    shell_result("rm tests/t.R; echo n > tests/n.R; echo s > $TMPDIR/s; cat $TMPDIR/s"),
+    "s"
+  )
   hush(hal_undo())
   expect_equal(list.files("tests"), "t.R")
 })
@@ -73,7 +93,13 @@ test_that("a package with C code and snapshots is tested, built and checked with
     `tests/testthat/test-one.R` = "test_that('one', expect_snapshot(one()))\n"
   )
   withr::local_envvar(CI = NA, TESTTHAT = NA)
-  expect_match(shell_result("Rscript -e 'testthat::test_local(reporter = \"check\")'"), "FAIL 0 .* PASS 1")
+  expect_match(
+    shell_result("Rscript -e 'testthat::test_local(reporter = \"check\")'"),
+    "FAIL 0 .* PASS 1"
+  )
   expect_true(file.exists("tests/testthat/_snaps/one.md"))
-  expect_match(shell_result("p=$PWD; cd $TMPDIR && R CMD build $p && R CMD check --no-manual demo_1.0.tar.gz"), "Status: OK")
+  expect_match(
+    shell_result("p=$PWD; cd $TMPDIR && R CMD build $p && R CMD check --no-manual demo_1.0.tar.gz"),
+    "Status: OK"
+  )
 })

@@ -1,7 +1,11 @@
 for (wire in wires) {
   test_that(paste("S1: characters that are split between writes arrive whole:", wire), {
     text <- "naïve 日本 🙂"
-    model <- local_model(c(runs(sprintf("x <- '%s'", text)), piece_bytes = 1), says(text, piece_bytes = 1), wire = wire)
+    model <- local_model(
+      c(runs(sprintf("x <- '%s'", text)), piece_bytes = 1),
+      says(text, piece_bytes = 1),
+      wire = wire
+    )
     expect_equal(ask(), text)
     expect_equal(x, text)
   })
@@ -72,7 +76,10 @@ for (wire in wires) {
   test_that(paste("the first request is at most 6,000 bytes:", wire), {
     model <- local_model(wire = wire)
     ask()
-    expect_named(offered(last_body(model)), c("eval_r", "view", "grep", "glob", "edit", "create", "bash"))
+    expect_named(
+      offered(last_body(model)),
+      c("eval_r", "view", "grep", "glob", "edit", "create", "bash")
+    )
     expect_lte(model$requests()[[1]]$bytes, 6000)
   })
 }
@@ -83,7 +90,9 @@ whole_call <- function(name, arguments, ...) {
 
 test_that("S2: calls with no index, the same index or no id stay apart", {
   pair <- function(first, second) {
-    one <- function(code, extra) inject(whole_call("eval_r", list(arguments = sprintf('{"code":"%s"}', code)), !!!extra))
+    one <- function(code, extra) {
+      inject(whole_call("eval_r", list(arguments = sprintf('{"code":"%s"}', code)), !!!extra))
+    }
     streams(one("1 + 1", first), one("2 + 2", second), chunk(finish = "tool_calls"))
   }
   model <- local_model(
@@ -121,7 +130,16 @@ test_that("bad arguments and unknown tools go back to the model", {
   expect_equal(ask(), "Done.")
   expect_equal(
     substr(results(model), 1, 32),
-    substr(c("Error: The arguments are not valid", "Error: The arguments must be a JSON", "Error: There is no argument `cod`", "Error: There is no tool named \"no"), 1, 32)
+    substr(
+      c(
+        "Error: The arguments are not valid",
+        "Error: The arguments must be a JSON",
+        "Error: There is no argument `cod`",
+        "Error: There is no tool named \"no"
+      ),
+      1,
+      32
+    )
   )
 })
 
@@ -137,7 +155,9 @@ test_that("S6: reasoning is kept out of the reply, and goes back to its own mode
 
 test_that("Gemini's and OpenRouter's signatures go back as they came", {
   signature <- list(google = list(thought_signature = "sig-1"))
-  detail <- function(...) chunk(reasoning_details = list(list(type = "reasoning.text", index = 0, ...)))
+  detail <- function(...) {
+    chunk(reasoning_details = list(list(type = "reasoning.text", index = 0, ...)))
+  }
   model <- local_model(streams(
     detail(text = "a"),
     detail(text = "b", signature = "sig-2"),
@@ -146,7 +166,10 @@ test_that("Gemini's and OpenRouter's signatures go back as they came", {
   ask()
   message <- last_body(model)$messages[[3]]
   expect_equal(message$tool_calls[[1]]$extra_content, signature)
-  expect_equal(message$reasoning_details, list(list(type = "reasoning.text", index = 0, text = "ab", signature = "sig-2")))
+  expect_equal(
+    message$reasoning_details,
+    list(list(type = "reasoning.text", index = 0, text = "ab", signature = "sig-2"))
+  )
 })
 
 test_that("Anthropic's thinking goes back until what comes before it changes", {
@@ -157,19 +180,29 @@ test_that("Anthropic's thinking goes back until what comes before it changes", {
   expect_equal(vapply(blocks, `[[`, "", "type"), c("thinking", "text", "tool_use"))
   hal_register_tool(function() 1, "one")
   ask()
-  expect_equal(vapply(last_body(model)$messages[[2]]$content, `[[`, "", "type"), c("text", "tool_use"))
+  expect_equal(
+    vapply(last_body(model)$messages[[2]]$content, `[[`, "", "type"),
+    c("text", "tool_use")
+  )
 })
 
 test_that("S8: chunks with no choices are read for their usage", {
   usage <- list(choices = list(), usage = list(prompt_tokens = 7, completion_tokens = 3))
-  local_model(streams(list(choices = list()), chunk(content = "a"), chunk(content = "b", finish = "stop"), usage))
+  local_model(streams(
+    list(choices = list()),
+    chunk(content = "a"),
+    chunk(content = "b", finish = "stop"),
+    usage
+  ))
   expect_match(notes_of(reply <- hal("Go")), "7 tokens in, 3 out")
   expect_equal(reply, "ab")
 })
 
 test_that("a server that does not stream is understood", {
   local_model(
-    list(body = list(choices = list(list(message = list(content = "one"), finish_reason = "stop")))),
+    list(
+      body = list(choices = list(list(message = list(content = "one"), finish_reason = "stop")))
+    ),
     list(body = list(content = list(list(type = "text", text = "two")), stop_reason = "end_turn"))
   )
   expect_equal(ask(), "one")
@@ -185,7 +218,10 @@ test_that("the conversation goes on across vendors", {
 })
 
 test_that("a NUL or a printf format in a reply or an error is only text", {
-  local_model(streams('{"choices":[{"delta":{"content":"a\\u0000%s%n"}}]}'), list(status = 400, body = '{"error":"%s%s%s%n {1+1}\\u0000"}'))
+  local_model(
+    streams('{"choices":[{"delta":{"content":"a\\u0000%s%n"}}]}'),
+    list(status = 400, body = '{"error":"%s%s%s%n {1+1}\\u0000"}')
+  )
   expect_equal(ask(), "a\ufffd%s%n")
   expect_error(ask(), "%s%s%s%n {1+1}", fixed = TRUE)
 })

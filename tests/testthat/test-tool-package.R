@@ -1,10 +1,16 @@
 test_that("a package's function is described by its help page and takes R source", {
-  model <- local_model(uses("filter", `_data` = "df", dots = "mpg > 32, cyl == 4"), uses("slice_head", `_data` = "df[1]", n = "1"))
+  model <- local_model(
+    uses("filter", `_data` = "df", dots = "mpg > 32, cyl == 4"),
+    uses("slice_head", `_data` = "df[1]", n = "1")
+  )
   df <- mtcars
   tools <- expect_invisible(hal_register_package_tools("dplyr", c("filter", "slice_head", ".data")))
   expect_named(tools, c("filter", "slice_head"))
   expect_contains(output_of(hal("Go")), "  | dplyr::filter(df, mpg > 32, cyl == 4)")
-  expect_equal(results(model)[[1]], paste(utils::capture.output(df[df$mpg > 32, ]), collapse = "\n"))
+  expect_equal(
+    results(model)[[1]],
+    paste(utils::capture.output(df[df$mpg > 32, ]), collapse = "\n")
+  )
   expect_match(results(model)[[2]], "Mazda RX4 +21$")
   filter <- offered(last_body(model))$filter
   expect_match(filter$description, "^dplyr::filter\\(\\): Keep .*rows")
@@ -13,7 +19,11 @@ test_that("a package's function is described by its help page and takes R source
 })
 
 test_that("a large package stays out of requests until the model looks a function up", {
-  model <- local_model(uses("find_tools", query = "arrange"), uses("arrange", `_data` = "data.frame(a = 2:1)", dots = "a"), uses("n_distinct", dots = "1:3"))
+  model <- local_model(
+    uses("find_tools", query = "arrange"),
+    uses("arrange", `_data` = "data.frame(a = 2:1)", dots = "a"),
+    uses("n_distinct", dots = "1:3")
+  )
   expect_gt(length(hal_register_package_tools("dplyr", exclude = "filter")), 128)
   expect_false("filter" %in% hal_tools())
   ask()
@@ -29,7 +39,10 @@ test_that("the whole call is governed as code is, and a string stays a string", 
   expect_match(result_of(uses("b_unlink", x = "'keep.txt'")), "Permission denied.*unlink")
   expect_match(result_of(uses("b_identity", x = "unlink('keep.txt')")), "Permission denied.*unlink")
   expect_match(result_of(uses("b_identity", x = "1); unlink('keep.txt'")), "not valid R source")
-  expect_equal(result_of(uses("b_paste", dots = "1, 2", sep = "'); unlink('keep.txt")), "[1] \"1'); unlink('keep.txt2\"")
+  expect_equal(
+    result_of(uses("b_paste", dots = "1, 2", sep = "'); unlink('keep.txt")),
+    "[1] \"1'); unlink('keep.txt2\""
+  )
   expect_true(file.exists("keep.txt"))
 })
 

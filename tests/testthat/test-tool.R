@@ -3,7 +3,10 @@ test_that("a tool's schema comes from its function", {
   expect_warning(tool <- hal_tool(area), "w will be sent as a string", class = "hal_warning_tool")
   expect_named(tool, c("name", "description", "fun", "parameters"))
   expect_equal(tool$name, "area")
-  expect_equal(unname(unlist(tool$parameters$properties)), c("string", "number", "integer", "string", "boolean", "number", "string"))
+  expect_equal(
+    unname(unlist(tool$parameters$properties)),
+    c("string", "number", "integer", "string", "boolean", "number", "string")
+  )
   expect_equal(
     hal_tool(function(x) x, "same", types = list(x = "number"))$parameters,
     list(type = "object", properties = list(x = list(type = "number")), required = list("x"))
@@ -17,8 +20,14 @@ test_that("tools are registered in each documented way, at any time", {
   a <- function() "a"
   expect_invisible(hal_register_tool(fun = a))
   hal_register_tool(fn = function() "old", name = "b")
-  expect_equal(hal_register_tools(list(list(name = "b", fun = function() "new"), hal_tool(a, "c"))), 2)
-  expect_warning(count <- hal_register_tool_specs(list(list(id = "d", handler = a), list(name = "e"))), "\"e\"")
+  expect_equal(
+    hal_register_tools(list(list(name = "b", fun = function() "new"), hal_tool(a, "c"))),
+    2
+  )
+  expect_warning(
+    count <- hal_register_tool_specs(list(list(id = "d", handler = a), list(name = "e"))),
+    "\"e\""
+  )
   expect_equal(count, 1)
   expect_equal(hal_tools(), c("a", "b", "c", "d"))
   ask()
@@ -31,7 +40,9 @@ test_that("tools are registered in each documented way, at any time", {
 
 test_that("bad tools are refused by argument", {
   local_session()
-  bad <- function(expr, argument) expect_error(expr, argument, fixed = TRUE, class = "hal_error_argument")
+  bad <- function(expr, argument) {
+    expect_error(expr, argument, fixed = TRUE, class = "hal_error_argument")
+  }
   bad(hal_tool("f"), "`fn`")
   bad(hal_register_tool(), "`fun`")
   bad(hal_tool(function() 1), "`name`")
@@ -40,7 +51,10 @@ test_that("bad tools are refused by argument", {
   bad(hal_tool(date, effect = "none"), "`effect`")
   bad(hal_register_tools("a"), "`tools`")
   bad(hal_register_tools(list(list(name = "a"))), "`tool$fun`")
-  bad(hal_register_tools(list(list(name = "a", fun = date, parameters = list(f = date)))), "`tool$parameters`")
+  bad(
+    hal_register_tools(list(list(name = "a", fun = date, parameters = list(f = date)))),
+    "`tool$parameters`"
+  )
 })
 
 received <- function(json, schema) {
@@ -73,18 +87,49 @@ returned <- function(value) {
 test_that("T2: results keep their meaning and every digit", {
   local_session()
   expect_equal(
-    returned(data.frame(g = factor(c("lo", NA)), d = as.Date("2024-02-29"), p = 0.000012345, id = 3000000001)),
+    returned(data.frame(
+      g = factor(c("lo", NA)),
+      d = as.Date("2024-02-29"),
+      p = 0.000012345,
+      id = 3000000001
+    )),
     '[{"g":"lo","d":"2024-02-29","p":0.000012345,"id":3000000001},{"g":null,"d":"2024-02-29","p":0.000012345,"id":3000000001}]'
   )
-  values <- list(c("x", "y"), NULL, character(), list(), "", NA, c(a = 1 / 3), list(a = list(b = Inf)), data.frame(a = 1, row.names = "r"))
+  values <- list(
+    c("x", "y"),
+    NULL,
+    character(),
+    list(),
+    "",
+    NA,
+    c(a = 1 / 3),
+    list(a = list(b = Inf)),
+    data.frame(a = 1, row.names = "r")
+  )
   expect_equal(
     vapply(values, returned, ""),
-    c('["x","y"]', "null", "[]", "[]", "(no output)", "null", '{"a":0.3333333333333333}', '{"a":{"b":"Inf"}}', '[{"_row":"r","a":1}]')
+    c(
+      '["x","y"]',
+      "null",
+      "[]",
+      "[]",
+      "(no output)",
+      "null",
+      '{"a":0.3333333333333333}',
+      '{"a":{"b":"Inf"}}',
+      '[{"_row":"r","a":1}]'
+    )
   )
-  expect_equal(returned(as.POSIXct("2024-02-29 12:00:00.25", "Europe/Paris")), '"2024-02-29T12:00:00.25+01:00"')
+  expect_equal(
+    returned(as.POSIXct("2024-02-29 12:00:00.25", "Europe/Paris")),
+    '"2024-02-29T12:00:00.25+01:00"'
+  )
   expect_match(returned(lm(mpg ~ wt, mtcars)), "Coefficients")
   expect_match(returned(table(c("a", "a"))), "a \n2")
-  expect_match(returned(data.frame(i = 1:1e6)), '^\\["\\[The two ends of 1000000 items.*\\{"i":1000000\\}\\]$')
+  expect_match(
+    returned(data.frame(i = 1:1e6)),
+    '^\\["\\[The two ends of 1000000 items.*\\{"i":1000000\\}\\]$'
+  )
 })
 
 test_that("an error in a tool goes to the model, and the turn goes on", {
@@ -114,10 +159,17 @@ for (wire in wires) {
   test_that(paste("T4: empty properties are an object, and required is an array:", wire), {
     model <- local_model(wire = wire)
     hal_register_tool(function() 1, "none")
-    hal_register_tools(list(list(name = "one", fun = identity, parameters = list(properties = list(x = list(enum = "a")), required = "x"))))
+    hal_register_tools(list(list(
+      name = "one",
+      fun = identity,
+      parameters = list(properties = list(x = list(enum = "a")), required = "x")
+    )))
     ask()
     expect_match(model$lines(), '{"type":"object","properties":{}}', fixed = TRUE)
-    expect_equal(offered(last_body(model))$one$schema[c("properties", "required")], list(properties = list(x = list(enum = list("a"))), required = list("x")))
+    expect_equal(
+      offered(last_body(model))$one$schema[c("properties", "required")],
+      list(properties = list(x = list(enum = list("a"))), required = list("x"))
+    )
   })
 }
 
@@ -133,7 +185,10 @@ test_that("the tools setting narrows what is offered and what runs", {
 test_that("ellmer's tools work, with their types and annotations", {
   model <- local_model(uses("plan", way = "up", rows = list(list(n = 1, tag = "a"), list(n = 2))))
   got <- NULL
-  row <- ellmer::type_object(n = ellmer::type_integer(), tag = ellmer::type_string(required = FALSE))
+  row <- ellmer::type_object(
+    n = ellmer::type_integer(),
+    tag = ellmer::type_string(required = FALSE)
+  )
   tool <- ellmer::tool(
     function(way, rows, note = "none") {
       got <<- list(way, rows, note)
@@ -155,7 +210,10 @@ test_that("ellmer's tools work, with their types and annotations", {
   expect_identical(got, list("up", data.frame(n = 1:2, tag = c("a", NA)), "none"))
   schema <- offered(last_body(model))$plan$schema
   expect_equal(schema$required, list("way", "rows"))
-  expect_equal(schema$properties$way, list(type = "string", enum = list("up", "down"), description = "Which way"))
+  expect_equal(
+    schema$properties$way,
+    list(type = "string", enum = list("up", "down"), description = "Which way")
+  )
 })
 
 test_that("a tool may hold a chat of its own, but not re-enter its own", {

@@ -2,7 +2,11 @@
 project_state <- function() {
   paths <- list.files(all.files = TRUE, recursive = TRUE, include.dirs = TRUE)
   lapply(set_names(paths), function(path) {
-    if (nzchar(Sys.readlink(path))) Sys.readlink(path) else list(file.mode(path), if (!dir.exists(path)) read_bytes(path))
+    if (nzchar(Sys.readlink(path))) {
+      Sys.readlink(path)
+    } else {
+      list(file.mode(path), if (!dir.exists(path)) read_bytes(path))
+    }
   })
 }
 
@@ -15,9 +19,17 @@ test_that("files go back byte for byte, whatever changed them", {
   model <- local_model(
     uses("edit", path = "a.R", old_str = "1", new_str = "2"),
     uses("create", path = "new/deep/b.R", file_text = "b"),
-    runs("unlisted('C'); Sys.chmod('a.R', '0600'); unlink(c('old', 'link'), recursive = TRUE); file.rename('d.txt', 'e.txt')")
+    runs(
+      "unlisted('C'); Sys.chmod('a.R', '0600'); unlink(c('old', 'link'), recursive = TRUE); file.rename('d.txt', 'e.txt')"
+    )
   )
-  write_files(a.R = "# caf\xe9\r\nx <- 1\r\n", c.txt = "old\n", d.txt = "d", `old/x.bin` = as.raw(0:255), .gitignore = "*.txt")
+  write_files(
+    a.R = "# caf\xe9\r\nx <- 1\r\n",
+    c.txt = "old\n",
+    d.txt = "d",
+    `old/x.bin` = as.raw(0:255),
+    .gitignore = "*.txt"
+  )
   Sys.chmod(c("a.R", "old"), "0750", use_umask = FALSE)
   file.symlink("a.R", "link")
   options(hal.permission_policy = \(request) TRUE)
@@ -25,7 +37,10 @@ test_that("files go back byte for byte, whatever changed them", {
   ask()
   after <- project_state()
   changes <- hal_changes()
-  expect_equal(changes$action[match(c("a.R", "new/deep/b.R", "c.txt", "old/x.bin"), changes$name)], c("changed", "created", "changed", "removed"))
+  expect_equal(
+    changes$action[match(c("a.R", "new/deep/b.R", "c.txt", "old/x.bin"), changes$name)],
+    c("changed", "created", "changed", "removed")
+  )
   expect_match(paste(output_of(print(changes)), collapse = "\n"), "c.txt\n.*-old\n.*\\+new")
   hush(hal_undo())
   expect_equal(project_state(), before)
@@ -38,7 +53,10 @@ test_that("a file that the user changed since is left alone, and force loses not
   write_files(a.txt = "old")
   r_result("unlisted('A'); dir.create('out'); unlisted('OUT/B')")
   write_files(a.txt = "mine", `out/mine.txt` = "mine")
-  expect_match(notes_of(hal_undo()), "Undid the changes to out/b.txt.\nLeft alone, as changed since: out, a.txt")
+  expect_match(
+    notes_of(hal_undo()),
+    "Undid the changes to out/b.txt.\nLeft alone, as changed since: out, a.txt"
+  )
   hush(hal_undo(force = TRUE))
   expect_equal(c(read_file("a.txt"), read_file("out/mine.txt")), c("old", "mine"))
   hush(hal_redo())
@@ -50,7 +68,10 @@ test_that("what the user saves while the model thinks is not the turn's to undo"
   write_files(a.txt = "old", b.txt = "old", c.txt = "old")
   hal_chat(on_text = \(text) write_files(b.txt = "mine", c.txt = "mine"))$chat("Go") |> hush()
   hush(hal_undo())
-  expect_equal(unname(vapply(c("a.txt", "b.txt", "c.txt"), read_file, "")), c("old", "mine", "mine"))
+  expect_equal(
+    unname(vapply(c("a.txt", "b.txt", "c.txt"), read_file, "")),
+    c("old", "mine", "mine")
+  )
 })
 
 test_that("files come back after a restart, from copies that only the user can read", {
@@ -74,7 +95,12 @@ test_that("a checkpoint of format 1 opens, and one of a later format is refused"
   manifest <- function(version) {
     entry <- '{"path":"%s/a.txt","action":"removed","expected":"absent","foreign":false,"undone":false,
       "other":{"kind":"file","blob":"0f","mode":416,"modified":{"secs_since_epoch":1,"nanos_since_epoch":0}}}'
-    text <- sprintf('{"version":%d,"root":"%s","entries":[%s]}', version, getwd(), sprintf(entry, getwd()))
+    text <- sprintf(
+      '{"version":%d,"root":"%s","entries":[%s]}',
+      version,
+      getwd(),
+      sprintf(entry, getwd())
+    )
     inject(write_files(!!!set_names(list(text, "old"), file.path(dir, c("manifest.json", "0f")))))
   }
   manifest(2)
@@ -104,7 +130,9 @@ test_that("a large file is kept if the code names it, and otherwise said to be l
   folder <- "data"
   move <- function() file.rename("d.txt", "e.txt")
   name <- function(path) writeLines("new", path)
-  r_result("name(file.path(folder, 'a.txt')); path <- 'data/b.txt'; name(path); unlisted('C'); move()")
+  r_result(
+    "name(file.path(folder, 'a.txt')); path <- 'data/b.txt'; name(path); unlisted('C'); move()"
+  )
   expect_match(notes_of(hal_undo()), "Can't take back: c.txt, d.txt, e.txt")
   expect_equal(lapply(c("data/a.txt", "data/b.txt", "e.txt"), read_bytes), list(big, big, big))
 })
@@ -119,7 +147,10 @@ test_that("a file too large to keep asks before a write, but not before a read",
 })
 
 test_that("after a time-out the files being written are put back, and those of earlier calls stay", {
-  model <- local_model(runs("writeLines('first', 'a.txt'); unlisted('C')"), runs("writeLines('half', 'a.txt'); unlisted('B'); Sys.sleep(600)"))
+  model <- local_model(
+    runs("writeLines('first', 'a.txt'); unlisted('C')"),
+    runs("writeLines('half', 'a.txt'); unlisted('B'); Sys.sleep(600)")
+  )
   write_files(a.txt = "old", b.txt = "old", c.txt = "old")
   options(hal.eval_timeout = 0.3)
   ask()
@@ -135,7 +166,11 @@ test_that("after a time-out the files being written are put back, and those of e
 test_that("an approved shell command is named as beyond undo, and its files still go back", {
   local_model(uses("bash", command = "echo a > a.txt"))
   options(hal.permission_policy = "auto-allow")
-  expect_match(notes_of(hal("Go")), "Created a.txt. hal_undo() reverts this. Ran `echo a > a.txt`, which can't be undone.", fixed = TRUE)
+  expect_match(
+    notes_of(hal("Go")),
+    "Created a.txt. hal_undo() reverts this. Ran `echo a > a.txt`, which can't be undone.",
+    fixed = TRUE
+  )
   expect_match(notes_of(hal_undo()), "Can't take back: echo a > a.txt")
   expect_false(file.exists("a.txt"))
 })
@@ -147,23 +182,42 @@ test_that("any sequence of turns, then as many undos, gives back the start", {
     file <- sample(c("a.txt", "b.txt", "sub/c.txt"), 1)
     n <- sample(1000:9999, 1)
     code <- c(
-      sprintf("%s <- %d", object, n), sprintf("rm(%s)", object), sprintf("%s[2] <- %d", object, n), sprintf("dt[, %s := %d]", object, n),
-      "dt <- dt[-1]", sprintf("box$%s <- %d", object, n), "box <- new.env()", sprintf("options(hal_test = %d)", n),
-      sprintf("cat(%d, file = tolower('%s'))", n, toupper(file)), sprintf("unlink('%s')", file), "unlink('sub', recursive = TRUE)",
-      sprintf("file.rename('%s', 'b.txt')", file), sprintf("Sys.chmod('%s', '0%s')", file, sample(c(600, 755), 1)), "stop('oops')"
+      sprintf("%s <- %d", object, n),
+      sprintf("rm(%s)", object),
+      sprintf("%s[2] <- %d", object, n),
+      sprintf("dt[, %s := %d]", object, n),
+      "dt <- dt[-1]",
+      sprintf("box$%s <- %d", object, n),
+      "box <- new.env()",
+      sprintf("options(hal_test = %d)", n),
+      sprintf("cat(%d, file = tolower('%s'))", n, toupper(file)),
+      sprintf("unlink('%s')", file),
+      "unlink('sub', recursive = TRUE)",
+      sprintf("file.rename('%s', 'b.txt')", file),
+      sprintf("Sys.chmod('%s', '0%s')", file, sample(c(600, 755), 1)),
+      "stop('oops')"
     )
     sample(c(lapply(code, runs), list(uses("create", path = file, file_text = format(n)))), 1)[[1]]
   }
   for (round in 1:25) {
     local({
-      turns <- replicate(sample(2:5, 1), c(replicate(sample(4, 1), step(), simplify = FALSE), list(says("Ok"))), simplify = FALSE)
+      turns <- replicate(
+        sample(2:5, 1),
+        c(replicate(sample(4, 1), step(), simplify = FALSE), list(says("Ok"))),
+        simplify = FALSE
+      )
       local_model(!!!unlist(turns, recursive = FALSE))
       withr::local_options(hal_test = 0)
       options(hal.permission_policy = \(request) TRUE)
       write_files(a.txt = "1234", `sub/c.txt` = "5678")
-      frame <- list2env(list(a = 1, b = "b", dt = data.table::data.table(a = c(1, 2, 3, 4)), box = new.env()), parent = globalenv())
+      frame <- list2env(
+        list(a = 1, b = "b", dt = data.table::data.table(a = c(1, 2, 3, 4)), box = new.env()),
+        parent = globalenv()
+      )
       state <- function() {
-        objects <- lapply(mget(sort(names(frame)), frame), \(x) if (is.environment(x)) mget(sort(names(x)), x) else as.list(data.table::copy(x)))
+        objects <- lapply(mget(sort(names(frame)), frame), \(x) {
+          if (is.environment(x)) mget(sort(names(x)), x) else as.list(data.table::copy(x))
+        })
         list(objects, getOption("hal_test"), project_state())
       }
       start <- state()

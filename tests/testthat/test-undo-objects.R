@@ -2,8 +2,16 @@ test_that("objects of the frame and the global environment go back and forth", {
   model <- local_model(runs("a <- 2; b <- NULL; rm(d); hal_test_global <<- 1"))
   withr::defer(suppressWarnings(rm("hal_test_global", envir = globalenv())))
   frame <- list2env(list(a = 1, d = "d", same = 0), parent = globalenv())
-  expect_match(notes_of(eval(quote(hal::hal("Go")), frame)), "Created b, hal_test_global; changed a; removed d. hal_undo() reverts this.", fixed = TRUE)
-  expect_equal(as.list(hal_changes()[1, ]), list(kind = "object", name = "a", action = "changed", undoable = TRUE), ignore_attr = "diffs")
+  expect_match(
+    notes_of(eval(quote(hal::hal("Go")), frame)),
+    "Created b, hal_test_global; changed a; removed d. hal_undo() reverts this.",
+    fixed = TRUE
+  )
+  expect_equal(
+    as.list(hal_changes()[1, ]),
+    list(kind = "object", name = "a", action = "changed", undoable = TRUE),
+    ignore_attr = "diffs"
+  )
   hush(hal_undo())
   expect_mapequal(as.list(frame), list(a = 1, d = "d", same = 0))
   expect_false(exists("hal_test_global"))
@@ -28,8 +36,16 @@ test_that("turns that changed nothing are passed over", {
 
 test_that("a data.table goes back in place, whatever changed it by reference", {
   changes <- c(
-    "dt[, c := a * 2]", "dt[1, a := 0]", "dt[, a := NULL]", "data.table::setorder(dt, -a)", "data.table::setkey(dt, b)",
-    "data.table::setnames(dt, 'a', 'z')", "data.table::setcolorder(dt, 2:1)", "bump()", "box$dt[, a := 0]", "data.table::setDF(dt)"
+    "dt[, c := a * 2]",
+    "dt[1, a := 0]",
+    "dt[, a := NULL]",
+    "data.table::setorder(dt, -a)",
+    "data.table::setkey(dt, b)",
+    "data.table::setnames(dt, 'a', 'z')",
+    "data.table::setcolorder(dt, 2:1)",
+    "bump()",
+    "box$dt[, a := 0]",
+    "data.table::setDF(dt)"
   )
   local_session()
   for (code in changes) {
@@ -56,7 +72,10 @@ test_that("a data.table goes back in place, whatever changed it by reference", {
 
 test_that("setDT() is undone, and a query is no change", {
   local_session()
-  frame <- list2env(list(df = data.frame(a = c(1, 2)), dt = data.table::data.table(a = c(2, 1))), parent = globalenv())
+  frame <- list2env(
+    list(df = data.frame(a = c(1, 2)), dt = data.table::data.table(a = c(2, 1))),
+    parent = globalenv()
+  )
   r_result("data.table::setDT(df); df[1, a := 0]", frame)
   hush(hal_undo())
   expect_identical(frame$df, data.frame(a = c(1, 2)))
@@ -67,7 +86,11 @@ test_that("setDT() is undone, and a query is no change", {
 test_that("R6 fields and environments go back, private ones too", {
   local_session()
   counter <- R6::R6Class(
-    public = list(shown = 0, add = function() private$n <- self$shown <- private$n + 1, get = function() private$n),
+    public = list(
+      shown = 0,
+      add = function() private$n <- self$shown <- private$n + 1,
+      get = function() private$n
+    ),
     private = list(n = 0)
   )$new()
   cache <- new.env()
@@ -91,7 +114,10 @@ test_that("options and the working directory go back", {
   dir.create("sub")
   r_result("options(digits = 3, hal_test = 1); setwd('sub')")
   hush(hal_undo())
-  expect_equal(list(getOption("digits"), getOption("hal_test"), basename(getwd())), list(7L, NULL, "project"))
+  expect_equal(
+    list(getOption("digits"), getOption("hal_test"), basename(getwd())),
+    list(7L, NULL, "project")
+  )
 })
 
 test_that("what the user changed since is left alone and named, by reference too", {
@@ -101,7 +127,10 @@ test_that("what the user changed since is left alone and named, by reference too
   evalq(a <- 3, frame)
   evalq(dt[, x := 5], frame)
   frame$box$mine <- 1
-  expect_match(notes_of(hal_undo()), "Undid the changes to b.\nLeft alone, as changed since: a, box, dt.")
+  expect_match(
+    notes_of(hal_undo()),
+    "Undid the changes to b.\nLeft alone, as changed since: a, box, dt."
+  )
   expect_equal(list(frame$a, frame$b, frame$dt$x), list(3, 1, 5))
   hush(hal_undo(force = TRUE))
   expect_mapequal(as.list(frame), list(a = 1, b = 1))
@@ -122,10 +151,16 @@ test_that("a checkpoint forces no promise, and restores one that was overwritten
   frame <- new.env()
   forced <- character()
   for (name in c("idle", "read", "replaced")) {
-    do.call(delayedAssign, list(name, bquote((forced <- c(forced, .(name)))[0]), environment(), frame))
+    do.call(
+      delayedAssign,
+      list(name, bquote((forced <- c(forced, .(name)))[0]), environment(), frame)
+    )
   }
   makeActiveBinding("active", \() stop("called"), frame)
-  expect_match(r_result("invisible(read); replaced <- 1; rm(active)", frame), "\\[changed: replaced.*; removed: active\\]")
+  expect_match(
+    r_result("invisible(read); replaced <- 1; rm(active)", frame),
+    "\\[changed: replaced.*; removed: active\\]"
+  )
   expect_equal(forced, "read")
   hush(hal_undo())
   expect_equal(frame$replaced, character())

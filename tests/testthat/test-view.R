@@ -10,8 +10,18 @@ test_that("output is plain when nobody is watching", {
   expect_equal(
     seen$output,
     c(
-      "Looking.", "* eval_r", "  | x <- 1:2", "  | x", "  = [1] 1 2", "    [created: x]",
-      "* edit a.R", "  | @@ -1 +1 @@", "  | -a <- 1", "  | +a <- 2", "  = Edited at line 1.", "It is **two**."
+      "Looking.",
+      "* eval_r",
+      "  | x <- 1:2",
+      "  | x",
+      "  = [1] 1 2",
+      "    [created: x]",
+      "* edit a.R",
+      "  | @@ -1 +1 @@",
+      "  | -a <- 1",
+      "  | +a <- 2",
+      "  = Edited at line 1.",
+      "It is **two**."
     )
   )
 })

@@ -39,7 +39,10 @@ fn to_json(object: &Robj, depth: usize) -> std::result::Result<Value, Error> {
     let mut items: Vec<Value> = if object.is_null() {
         return Ok(Value::Null);
     } else if let Some(list) = object.as_list() {
-        let items = list.values().map(|item| to_json(&item, depth + 1)).collect::<std::result::Result<Vec<_>, _>>()?;
+        let items = list
+            .values()
+            .map(|item| to_json(&item, depth + 1))
+            .collect::<std::result::Result<Vec<_>, _>>()?;
         return Ok(match object.names() {
             Some(names) => Value::Object(names.map(text).zip(items).collect()),
             None => items.into(),
@@ -53,7 +56,10 @@ fn to_json(object: &Robj, depth: usize) -> std::result::Result<Value, Error> {
     } else if let Ok(strings) = Strings::try_from(object) {
         strings.iter().map(|string| (!string.is_na()).then(|| text(string)).into()).collect()
     } else {
-        return Err(Error::Setting(format!("A value of type {:?} can't be sent as JSON.", object.rtype())));
+        return Err(Error::Setting(format!(
+            "A value of type {:?} can't be sent as JSON.",
+            object.rtype()
+        )));
     };
     Ok(if items.len() == 1 && !object.inherits("AsIs") { items.remove(0) } else { items.into() })
 }
@@ -68,10 +74,15 @@ fn from_json(value: &Value) -> Robj {
         Value::Null => ().into(),
         Value::Object(fields) => {
             let mut list = List::from_values(fields.values().map(from_json));
-            let _ = list.set_attrib(names_symbol(), Strings::from_values(fields.keys().map(|name| string(name))));
+            let _ = list.set_attrib(
+                names_symbol(),
+                Strings::from_values(fields.keys().map(|name| string(name))),
+            );
             list.into()
         }
-        Value::Array(items) => vector(items).unwrap_or_else(|| List::from_values(items.iter().map(from_json)).into()),
+        Value::Array(items) => {
+            vector(items).unwrap_or_else(|| List::from_values(items.iter().map(from_json)).into())
+        }
         scalar => vector(std::slice::from_ref(scalar)).unwrap_or_default(),
     }
 }
@@ -79,17 +90,29 @@ fn from_json(value: &Value) -> Robj {
 fn vector(items: &[Value]) -> Option<Robj> {
     let all = |test: fn(&Value) -> bool| items.iter().all(|item| item.is_null() || test(item));
     // An id that a double would round arrives as its digits.
-    let too_long = |item: &Value| item.as_u64().or(item.as_i64().map(i64::unsigned_abs)).is_some_and(|whole| whole > EXACT);
+    let too_long = |item: &Value| {
+        item.as_u64().or(item.as_i64().map(i64::unsigned_abs)).is_some_and(|whole| whole > EXACT)
+    };
     let digits = |item: &Value| if item.is_null() { Rstr::na() } else { item.to_string().into() };
     Some(if all(Value::is_string) {
-        items.iter().map(|item| item.as_str().map_or_else(Rstr::na, string)).collect::<Strings>().into()
+        items
+            .iter()
+            .map(|item| item.as_str().map_or_else(Rstr::na, string))
+            .collect::<Strings>()
+            .into()
     } else if all(Value::is_boolean) {
-        Logicals::from_values(items.iter().map(|item| item.as_bool().map_or_else(Rbool::na, Rbool::from))).into()
+        Logicals::from_values(
+            items.iter().map(|item| item.as_bool().map_or_else(Rbool::na, Rbool::from)),
+        )
+        .into()
     } else if !all(Value::is_number) {
         return None;
     } else if items.iter().any(too_long) {
         items.iter().map(digits).collect::<Strings>().into()
     } else {
-        Doubles::from_values(items.iter().map(|item| item.as_f64().map_or_else(Rfloat::na, Rfloat::from))).into()
+        Doubles::from_values(
+            items.iter().map(|item| item.as_f64().map_or_else(Rfloat::na, Rfloat::from)),
+        )
+        .into()
     })
 }

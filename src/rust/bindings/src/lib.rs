@@ -20,7 +20,8 @@ use serde_json::Value;
 use convert::{from_r, to_r};
 
 fn respond(work: impl FnOnce() -> Result<Robj, Error>) -> Robj {
-    let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
+    let result = catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|panic| Err(Error::from_panic(&*panic)));
     result.unwrap_or_else(|error| {
         let mut failure = to_r(&error).unwrap_or_default();
         let _ = failure.set_class(["hal_failure"]);
@@ -60,7 +61,9 @@ fn conversation_note(conversation: Robj, text: Robj) -> Robj {
 
 #[extendr]
 fn turn_start(conversation: Robj, prompt: Robj, settings: Robj) -> Robj {
-    with(conversation, |conversation: &mut Conversation| handle(conversation.start(from_r(&prompt)?, from_r(&settings)?)?))
+    with(conversation, |conversation: &mut Conversation| {
+        handle(conversation.start(from_r(&prompt)?, from_r(&settings)?)?)
+    })
 }
 
 #[extendr]
@@ -101,7 +104,9 @@ fn markdown_new() -> Robj {
 
 #[extendr]
 fn markdown_push(markdown: Robj, text: Robj, last: Robj) -> Robj {
-    with(markdown, |markdown: &mut console::Markdown| to_r(&markdown.push(&from_r::<String>(&text)?, from_r(&last)?)))
+    with(markdown, |markdown: &mut console::Markdown| {
+        to_r(&markdown.push(&from_r::<String>(&text)?, from_r(&last)?))
+    })
 }
 
 #[extendr]
@@ -132,7 +137,14 @@ fn checkpoints_saved(store: Robj, working_dir: Robj, home: Robj) -> Robj {
 
 #[extendr]
 fn checkpoints_prune(store: Robj, days: Robj, limit: Robj, latest: Robj) -> Robj {
-    respond(|| to_r(&undo::prune(&from_r::<PathBuf>(&store)?, from_r(&days)?, from_r(&limit)?, &from_r::<Vec<_>>(&latest)?)))
+    respond(|| {
+        to_r(&undo::prune(
+            &from_r::<PathBuf>(&store)?,
+            from_r(&days)?,
+            from_r(&limit)?,
+            &from_r::<Vec<_>>(&latest)?,
+        ))
+    })
 }
 
 #[extendr]

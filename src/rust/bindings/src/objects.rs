@@ -3,7 +3,7 @@
 //! They use R's API directly. Wrapping an element in an `Robj` would raise its reference count, and
 //! the user's next write to it would make a copy.
 
-use extendr_api::prelude::{GetSexp, Logicals, Rbool, Rinternals, Robj, Length};
+use extendr_api::prelude::{GetSexp, Length, Logicals, Rbool, Rinternals, Robj};
 use extendr_ffi::{R_NilValue, SET_VECTOR_ELT, VECTOR_ELT};
 use hal_core::Error;
 
@@ -13,11 +13,19 @@ fn misuse() -> Error {
 
 /// Whether each element of `first` is the very object that `second` has at `places`, from 1.
 pub fn same(first: &Robj, second: &Robj, places: &Robj) -> Result<Robj, Error> {
-    let places = places.as_integer_slice().filter(|places| first.is_list() && second.is_list() && places.len() == first.len());
+    let places = places
+        .as_integer_slice()
+        .filter(|places| first.is_list() && second.is_list() && places.len() == first.len());
     let same = places.ok_or_else(misuse)?.iter().enumerate().map(|(at, &place)| {
         let present = usize::try_from(place).is_ok_and(|place| (1..=second.len()).contains(&place));
         // SAFETY: both are lists, and both places are within them.
-        Rbool::from(present && unsafe { VECTOR_ELT(first.get(), at as isize) == VECTOR_ELT(second.get(), place as isize - 1) })
+        Rbool::from(
+            present
+                && unsafe {
+                    VECTOR_ELT(first.get(), at as isize)
+                        == VECTOR_ELT(second.get(), place as isize - 1)
+                },
+        )
     });
     Ok(Logicals::from_values(same).into())
 }

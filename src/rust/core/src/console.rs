@@ -40,7 +40,11 @@ impl Markdown {
         let mut out = String::new();
         let mut rest = text.as_str();
         while !rest.is_empty() {
-            match if self.mid_line { self.inline(rest, last, &mut out) } else { self.line_start(rest, last, &mut out) } {
+            match if self.mid_line {
+                self.inline(rest, last, &mut out)
+            } else {
+                self.line_start(rest, last, &mut out)
+            } {
                 Some(used) => rest = &rest[used..],
                 None => break,
             }
@@ -79,7 +83,9 @@ impl Markdown {
 
     fn inline(&mut self, rest: &str, last: bool, out: &mut String) -> Option<usize> {
         let marks = self.line_style.is_none() || self.line_style == Some(BOLD);
-        let plain = rest.find(|char| char == '\n' || (marks && (char == '`' || (char == '*' && !self.code)))).unwrap_or(rest.len());
+        let plain = rest
+            .find(|char| char == '\n' || (marks && (char == '`' || (char == '*' && !self.code))))
+            .unwrap_or(rest.len());
         let mut toggle = |on: &mut bool, style: (&str, &str)| {
             *on = !*on;
             out.push_str(if *on { style.0 } else { style.1 });
@@ -94,7 +100,15 @@ impl Markdown {
             [b'*'] if !last => return None,
             [b'*', b'*'] if !last && !self.bold => return None,
             // `2 ** 3`, and the stars of a model summary, are not marks.
-            [b'*', b'*', after @ ..] if self.bold || after.first().is_some_and(|next| next.is_ascii_alphabetic() || b"`\"([$-+".contains(next) || next.is_ascii_digit() || !next.is_ascii()) => {
+            [b'*', b'*', after @ ..]
+                if self.bold
+                    || after.first().is_some_and(|next| {
+                        next.is_ascii_alphabetic()
+                            || b"`\"([$-+".contains(next)
+                            || next.is_ascii_digit()
+                            || !next.is_ascii()
+                    }) =>
+            {
                 toggle(&mut self.bold, BOLD);
                 return Some(2);
             }
@@ -114,25 +128,37 @@ impl Markdown {
 mod tests {
     use super::*;
 
-    const REPLY: &str = "## Fit\nThe **slope** of `a**b` is 2 ** 3, é 0.01 ***\n```r\n# x **y**\n```\n#1 **open";
+    const REPLY: &str =
+        "## Fit\nThe **slope** of `a**b` is 2 ** 3, é 0.01 ***\n```r\n# x **y**\n```\n#1 **open";
 
     #[test]
     fn marks_become_styles_and_code_is_left_as_it_is() {
         let styled = Markdown::default().push(REPLY, true).replace('\x1b', "");
-        let lines = ["[1mFit[22m", "The [1mslope[22m of [36ma**b[39m is 2 ** 3, é 0.01 ***", "[2m```r[22m", "[36m# x **y**[39m", "[2m```[22m", "#1 [1mopen[22m"];
+        let lines = [
+            "[1mFit[22m",
+            "The [1mslope[22m of [36ma**b[39m is 2 ** 3, é 0.01 ***",
+            "[2m```r[22m",
+            "[36m# x **y**[39m",
+            "[2m```[22m",
+            "#1 [1mopen[22m",
+        ];
         assert_eq!(styled, lines.join("\n"));
     }
 
     #[test]
     fn the_result_does_not_depend_on_how_the_text_was_split() {
         let mut markdown = Markdown::default();
-        let mut styled: String = REPLY.chars().map(|char| markdown.push(&char.to_string(), false)).collect();
+        let mut styled: String =
+            REPLY.chars().map(|char| markdown.push(&char.to_string(), false)).collect();
         styled += &markdown.push("", true);
         assert_eq!(styled, Markdown::default().push(REPLY, true));
     }
 
     #[test]
     fn control_characters_are_written_out() {
-        assert_eq!(visible("rm x\r\x1b[2Kls\u{202e}\n\té"), "rm x<U+000D><U+001B>[2Kls<U+202E>\n\té");
+        assert_eq!(
+            visible("rm x\r\x1b[2Kls\u{202e}\n\té"),
+            "rm x<U+000D><U+001B>[2Kls<U+202E>\n\té"
+        );
     }
 }

@@ -56,11 +56,22 @@ impl Error {
     /// The end of the R condition's class, and the user's next step.
     fn class_and_hint(&self) -> (&'static str, &'static str) {
         match self {
-            Self::Connect { .. } => ("connection", "Check that the server is up, and its address and your proxy settings."),
-            Self::Certificate { .. } => ("certificate", "If you trust its issuer, set `SSL_CERT_FILE` to a file with the issuer's certificate."),
-            Self::Silent { .. } => ("timeout", "Try again, or raise `prompt_timeout` with `hal_configure()`."),
+            Self::Connect { .. } => (
+                "connection",
+                "Check that the server is up, and its address and your proxy settings.",
+            ),
+            Self::Certificate { .. } => (
+                "certificate",
+                "If you trust its issuer, set `SSL_CERT_FILE` to a file with the issuer's certificate.",
+            ),
+            Self::Silent { .. } => {
+                ("timeout", "Try again, or raise `prompt_timeout` with `hal_configure()`.")
+            }
             Self::Status { status, .. } => match status {
-                300..=399 => ("http", "hal follows no redirect, so that data goes only where you chose. Give the final address."),
+                300..=399 => (
+                    "http",
+                    "hal follows no redirect, so that data goes only where you chose. Give the final address.",
+                ),
                 401 | 403 => ("auth", "Check your API key."),
                 402 | 429 => ("rate_limit", "Wait and try again, or check your plan's quota."),
                 404 => ("http", "Check the model's name and the base URL."),
@@ -68,13 +79,21 @@ impl Error {
                 _ => ("http", "Try another model, or begin anew with `hal_reset()`."),
             },
             Self::Reply { .. } => ("reply", "Try again. If it keeps failing, check the base URL."),
-            Self::Context(_) => ("context", "Send a shorter prompt, or begin anew with `hal_reset()`."),
-            Self::Blocked(_) => ("secret_blocked", "Take the secret out, or set `credential_action = \"redact\"`."),
-            Self::ModelNotAllowed(_) => ("model_not_allowed", "Choose a model that `hal_config()$allowed_models` allows."),
+            Self::Context(_) => {
+                ("context", "Send a shorter prompt, or begin anew with `hal_reset()`.")
+            }
+            Self::Blocked(_) => {
+                ("secret_blocked", "Take the secret out, or set `credential_action = \"redact\"`.")
+            }
+            Self::ModelNotAllowed(_) => {
+                ("model_not_allowed", "Choose a model that `hal_config()$allowed_models` allows.")
+            }
             Self::Busy => ("busy", "From inside a tool, use a separate `hal_chat()`."),
             Self::Limit { .. } => ("limit", "Use a smaller one."),
             Self::Setting(_) => ("setting", "Correct it and try again."),
-            Self::File { .. } => ("file", "Check the path, its permissions and the free space on its disk."),
+            Self::File { .. } => {
+                ("file", "Check the path, its permissions and the free space on its disk.")
+            }
             Self::Format { .. } => ("format", "Update hal to read it."),
             Self::Detached => ("detached", "Make a new one here with `hal_chat()`."),
             Self::Internal(_) => ("internal", "Please report this as a bug in hal."),
@@ -84,7 +103,15 @@ impl Error {
     /// Whether a request to the model failed, as opposed to hal refusing to make it.
     fn is_transport(&self) -> bool {
         use Error::{Certificate, Connect, Context, Reply, Silent, Status};
-        matches!(self, Connect { .. } | Certificate { .. } | Silent { .. } | Status { .. } | Reply { .. } | Context(_))
+        matches!(
+            self,
+            Connect { .. }
+                | Certificate { .. }
+                | Silent { .. }
+                | Status { .. }
+                | Reply { .. }
+                | Context(_)
+        )
     }
 }
 

@@ -85,10 +85,19 @@ impl Rgb {
     /// Each pixel is the mean of four, so thin lines fade but do not vanish.
     fn halved(&self) -> Self {
         let (width, height) = (self.width.div_ceil(2), self.height.div_ceil(2));
-        let at = |x: usize, y: usize, channel| u16::from(self.pixels[(y.min(self.height - 1) * self.width + x.min(self.width - 1)) * 3 + channel]);
+        let at = |x: usize, y: usize, channel| {
+            u16::from(
+                self.pixels
+                    [(y.min(self.height - 1) * self.width + x.min(self.width - 1)) * 3 + channel],
+            )
+        };
         let mean = |index: usize| {
             let (x, y, channel) = (index / 3 % width * 2, index / 3 / width * 2, index % 3);
-            ((at(x, y, channel) + at(x + 1, y, channel) + at(x, y + 1, channel) + at(x + 1, y + 1, channel)) / 4) as u8
+            ((at(x, y, channel)
+                + at(x + 1, y, channel)
+                + at(x, y + 1, channel)
+                + at(x + 1, y + 1, channel))
+                / 4) as u8
         };
         Self { width, height, pixels: (0..width * height * 3).map(mean).collect() }
     }
@@ -98,7 +107,12 @@ impl Rgb {
     }
 }
 
-fn encode(width: usize, height: usize, color: ColorType, pixels: &[u8]) -> Result<Vec<u8>, png::EncodingError> {
+fn encode(
+    width: usize,
+    height: usize,
+    color: ColorType,
+    pixels: &[u8],
+) -> Result<Vec<u8>, png::EncodingError> {
     let mut bytes = Vec::new();
     let mut encoder = png::Encoder::new(&mut bytes, width as u32, height as u32);
     encoder.set_color(color);
@@ -122,7 +136,8 @@ mod tests {
 
     #[test]
     fn transparency_becomes_white() {
-        let drawn = encode(3, 1, ColorType::Rgba, &[0, 0, 0, 0, 0, 0, 0, 255, 255, 0, 0, 128]).unwrap();
+        let drawn =
+            encode(3, 1, ColorType::Rgba, &[0, 0, 0, 0, 0, 0, 0, 255, 255, 0, 0, 128]).unwrap();
         let (image, opaque) = decode(&prepared(&drawn).unwrap()).unwrap();
         assert!(opaque);
         assert_eq!(image.pixels, [255, 255, 255, 0, 0, 0, 255, 127, 127]);
@@ -136,7 +151,10 @@ mod tests {
 
         let mut noise = vec![0; 1200 * 1200 * 3];
         fastrand::Rng::with_seed(1).fill(&mut noise);
-        assert!(prepared(&encode(1200, 1200, ColorType::Rgb, &noise).unwrap()).unwrap().len() <= MAX_BYTES);
+        assert!(
+            prepared(&encode(1200, 1200, ColorType::Rgb, &noise).unwrap()).unwrap().len()
+                <= MAX_BYTES
+        );
     }
 
     #[test]

@@ -10,7 +10,14 @@ use std::{
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use crate::{Error, backend::Clients, govern::{audit::Audit, egress::Secrets}, signals, undo::Tracker, watchdog::Watchdog};
+use crate::{
+    Error,
+    backend::Clients,
+    govern::{audit::Audit, egress::Secrets},
+    signals,
+    undo::Tracker,
+    watchdog::Watchdog,
+};
 
 /// Locks a mutex even if a panic poisoned it: one failed turn must not end the session.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -78,11 +85,15 @@ pub(crate) struct Environment {
 
 impl Environment {
     pub fn capture() -> Self {
-        Self { vars: std::env::vars_os().collect(), working_dir: std::env::current_dir().unwrap_or_default() }
+        Self {
+            vars: std::env::vars_os().collect(),
+            working_dir: std::env::current_dir().unwrap_or_default(),
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<&OsStr> {
-        let same = |key: &OsStr| if cfg!(windows) { key.eq_ignore_ascii_case(name) } else { key == name };
+        let same =
+            |key: &OsStr| if cfg!(windows) { key.eq_ignore_ascii_case(name) } else { key == name };
         self.vars.iter().find(|(key, _)| same(key)).map(|(_, value)| value.as_os_str())
     }
 }

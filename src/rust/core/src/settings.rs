@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::Deserialize;
 
-use crate::{govern::{egress::CredentialAction, gate::Policy}, tool::HostTool};
+use crate::{
+    govern::{egress::CredentialAction, gate::Policy},
+    tool::HostTool,
+};
 
 #[derive(Deserialize)]
 pub struct Settings {

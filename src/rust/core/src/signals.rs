@@ -8,7 +8,12 @@ mod imp {
     use std::mem::MaybeUninit;
 
     const HANDLED_BY_HOST: [libc::c_int; 8] = [
-        libc::SIGINT, libc::SIGPIPE, libc::SIGCHLD, libc::SIGUSR1, libc::SIGUSR2, libc::SIGPROF,
+        libc::SIGINT,
+        libc::SIGPIPE,
+        libc::SIGCHLD,
+        libc::SIGUSR1,
+        libc::SIGUSR2,
+        libc::SIGPROF,
         libc::SIGWINCH,
         // Blocked, a write past the file size limit is an error and not the end of the process.
         libc::SIGXFSZ,

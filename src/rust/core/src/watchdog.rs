@@ -13,7 +13,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, process::{lock, shared}, signals};
+use crate::{
+    Error,
+    process::{lock, shared},
+    signals,
+};
 
 /// Output is collected in a file, which must not fill the disk.
 const MAX_OUTPUT_BYTES: u64 = 2 << 30;
@@ -64,8 +68,10 @@ pub fn arm(watch: Watch, interrupt: Box<dyn Fn() + Send>) -> Result<(), Error> {
     let dog = &shared().watchdog;
     let mut state = lock(&dog.state);
     if !state.running {
-        signals::blocked(|| std::thread::Builder::new().name("hal-watchdog".into()).spawn(|| dog.patrol()))
-            .map_err(|error| Error::Internal(format!("can't start a thread: {error}")))?;
+        signals::blocked(|| {
+            std::thread::Builder::new().name("hal-watchdog".into()).spawn(|| dog.patrol())
+        })
+        .map_err(|error| Error::Internal(format!("can't start a thread: {error}")))?;
         state.running = true;
     } else if watch.seconds > 0.0 && watch.seconds < TICK.as_secs_f64() {
         dog.wake.notify_one();
@@ -101,10 +107,18 @@ impl Armed {
     /// Does what is due, and returns how long until more may be.
     fn check(&mut self) -> Duration {
         let elapsed = self.since.elapsed();
-        let limit = Duration::try_from_secs_f64(self.watch.seconds).ok().filter(|limit| !limit.is_zero());
+        let limit =
+            Duration::try_from_secs_f64(self.watch.seconds).ok().filter(|limit| !limit.is_zero());
         let left = limit.map_or(TICK, |limit| limit.saturating_sub(elapsed));
-        let flooded = || self.watch.output.as_ref().and_then(|path| fs::metadata(path).ok()).is_some_and(|meta| meta.len() > MAX_OUTPUT_BYTES);
-        let cause = if left.is_zero() { Some(Cause::Time) } else { flooded().then_some(Cause::Output) };
+        let flooded = || {
+            self.watch
+                .output
+                .as_ref()
+                .and_then(|path| fs::metadata(path).ok())
+                .is_some_and(|meta| meta.len() > MAX_OUTPUT_BYTES)
+        };
+        let cause =
+            if left.is_zero() { Some(Cause::Time) } else { flooded().then_some(Cause::Output) };
         if let Some(cause) = cause {
             let first = self.fired.is_none();
             let (_, since) = *self.fired.get_or_insert((cause, Instant::now()));

@@ -13,7 +13,10 @@ use std::{
     fs::{self, File},
     io::{self, BufRead, BufReader, Read, Write},
     net::TcpListener,
-    sync::{Arc, Mutex, atomic::{AtomicUsize, Ordering}},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -32,9 +35,16 @@ struct Model {
 
 fn main() -> Fallible<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
-    let [script, log, rest @ ..] = &args[..] else { return Err("usage: hal-scripted SCRIPT LOG [CA_FILE]".into()) };
+    let [script, log, rest @ ..] = &args[..] else {
+        return Err("usage: hal-scripted SCRIPT LOG [CA_FILE]".into());
+    };
     let script = serde_json::from_slice(&fs::read(script)?)?;
-    let model = Arc::new(Model { script, served: AtomicUsize::new(0), log: Mutex::new(File::create(log)?), started: Instant::now() });
+    let model = Arc::new(Model {
+        script,
+        served: AtomicUsize::new(0),
+        log: Mutex::new(File::create(log)?),
+        started: Instant::now(),
+    });
     let tls = rest.first().map(|path| tls_config(path)).transpose()?;
     let listener = TcpListener::bind("127.0.0.1:0")?;
     println!("{}", listener.local_addr()?.port());
@@ -47,7 +57,9 @@ fn main() -> Fallible<()> {
         socket.set_nodelay(true)?;
         // A client that hangs up, as a cancelled turn does, ends only its own connection.
         thread::spawn(move || match tls.map(rustls::ServerConnection::new) {
-            Some(Ok(session)) => drop(model.serve(rustls::StreamOwned::new(session, socket), number)),
+            Some(Ok(session)) => {
+                drop(model.serve(rustls::StreamOwned::new(session, socket), number))
+            }
             _ => drop(model.serve(socket, number)),
         });
     }
@@ -61,11 +73,17 @@ fn tls_config(ca_file: &str) -> Fallible<Arc<rustls::ServerConfig>> {
     let authority = rcgen::CertifiedIssuer::self_signed(authority, rcgen::KeyPair::generate()?)?;
     fs::write(ca_file, authority.pem())?;
     let key = rcgen::KeyPair::generate()?;
-    let certificate = rcgen::CertificateParams::new(["127.0.0.1".into()])?.signed_by(&key, &authority)?;
+    let certificate =
+        rcgen::CertificateParams::new(["127.0.0.1".into()])?.signed_by(&key, &authority)?;
     #[allow(deprecated, reason = "the same provider as the core, so that only one is built")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let config = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?.with_no_client_auth();
-    Ok(Arc::new(config.with_single_cert(vec![certificate.der().clone()], key.serialize_der().try_into()?)?))
+    let config = rustls::ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth();
+    Ok(Arc::new(
+        config
+            .with_single_cert(vec![certificate.der().clone()], key.serialize_der().try_into()?)?,
+    ))
 }
 
 impl Model {
@@ -82,12 +100,23 @@ impl Model {
             let mut request = httparse::Request::new(&mut slots);
             request.parse(&head)?;
             let path = request.path.unwrap_or_default();
-            let headers: BTreeMap<_, _> = request.headers.iter().map(|header| (header.name.to_lowercase(), String::from_utf8_lossy(header.value))).collect();
-            let mut body = vec![0; headers.get("content-length").map_or(Ok(0), |length| length.parse())?];
+            let headers: BTreeMap<_, _> = request
+                .headers
+                .iter()
+                .map(|header| (header.name.to_lowercase(), String::from_utf8_lossy(header.value)))
+                .collect();
+            let mut body =
+                vec![0; headers.get("content-length").map_or(Ok(0), |length| length.parse())?];
             stream.read_exact(&mut body)?;
 
             let about = json!({"path": path, "headers": headers, "connection": connection, "time": self.started.elapsed().as_secs_f64(), "bytes": body.len()}).to_string();
-            let line = [&about.as_bytes()[..about.len() - 1], b",\"body\":", if body.is_empty() { b"null" } else { &body }, b"}\n"].concat();
+            let line = [
+                &about.as_bytes()[..about.len() - 1],
+                b",\"body\":",
+                if body.is_empty() { b"null" } else { &body },
+                b"}\n",
+            ]
+            .concat();
             self.log.lock().map_err(|_| "poisoned log")?.write_all(&line)?;
 
             let number = self.served.fetch_add(1, Ordering::SeqCst);
@@ -100,8 +129,13 @@ impl Model {
 
 fn send(stream: &mut impl Write, reply: &Reply, body: &[u8]) -> Fallible<()> {
     thread::sleep(Duration::from_secs_f64(reply.delay));
-    let kind = if reply.body.is_some() || reply.status.is_some() { "application/json" } else { "text/event-stream" };
-    let headers: String = reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let kind = if reply.body.is_some() || reply.status.is_some() {
+        "application/json"
+    } else {
+        "text/event-stream"
+    };
+    let headers: String =
+        reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
     let mut bytes = format!("HTTP/1.1 {} Scripted\r\nContent-Type: {kind}\r\nTransfer-Encoding: chunked\r\n{headers}\r\n", reply.status.unwrap_or(200)).into_bytes();
     for piece in body.chunks(reply.piece_bytes.unwrap_or(usize::MAX)) {
         bytes.extend([format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat());

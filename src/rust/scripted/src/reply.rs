@@ -52,7 +52,8 @@ fn as_text(value: &Value) -> String {
 
 /// Vendors stream arguments in pieces.
 fn halves(text: &str) -> [&str; 2] {
-    text.split_at((text.len() / 2..=text.len()).find(|at| text.is_char_boundary(*at)).unwrap_or(0)).into()
+    text.split_at((text.len() / 2..=text.len()).find(|at| text.is_char_boundary(*at)).unwrap_or(0))
+        .into()
 }
 
 impl Reply {
@@ -62,9 +63,17 @@ impl Reply {
         } else if self.status.is_some() {
             return json!({"error": {"message": "scripted failure"}}).to_string().into();
         }
-        let events = self.events.clone().unwrap_or_else(|| if anthropic { self.anthropic(number) } else { self.openai(number) });
-        let name = |event: &Value| event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
-        events.iter().map(|event| format!("{}data: {}\n\n", name(event), as_text(event))).collect::<String>().into()
+        let events = self.events.clone().unwrap_or_else(|| {
+            if anthropic { self.anthropic(number) } else { self.openai(number) }
+        });
+        let name = |event: &Value| {
+            event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default()
+        };
+        events
+            .iter()
+            .map(|event| format!("{}data: {}\n\n", name(event), as_text(event)))
+            .collect::<String>()
+            .into()
     }
 
     fn finish(&self) -> &str {
@@ -83,13 +92,16 @@ impl Reply {
         for (index, call) in self.calls.iter().enumerate() {
             let function = json!({"name": call.name, "arguments": ""});
             events.push(delta(json!({"tool_calls": [{"index": index, "id": format!("call_{number}_{index}"), "type": "function", "function": function}]})));
-            events.extend(halves(&as_text(&call.args)).map(|half| delta(json!({"tool_calls": [{"index": index, "function": {"arguments": half}}]}))));
+            events.extend(halves(&as_text(&call.args)).map(|half| {
+                delta(json!({"tool_calls": [{"index": index, "function": {"arguments": half}}]}))
+            }));
         }
         if let Some(message) = &self.error {
             events.push(json!({"error": {"message": message}}));
         } else if self.then.is_none() {
             let usage = json!({"prompt_tokens": 10, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 4}});
-            let end = json!({"choices": [{"index": 0, "delta": {}, "finish_reason": self.finish()}]});
+            let end =
+                json!({"choices": [{"index": 0, "delta": {}, "finish_reason": self.finish()}]});
             events.extend([end, json!({"choices": [], "usage": usage}), "[DONE]".into()]);
         }
         events
@@ -98,27 +110,45 @@ impl Reply {
     fn anthropic(&self, number: usize) -> Vec<Value> {
         let mut blocks = Vec::new();
         if let Some(text) = &self.thinking {
-            let deltas = vec![json!({"type": "thinking_delta", "thinking": text}), json!({"type": "signature_delta", "signature": "signed"})];
+            let deltas = vec![
+                json!({"type": "thinking_delta", "thinking": text}),
+                json!({"type": "signature_delta", "signature": "signed"}),
+            ];
             blocks.push((json!({"type": "thinking", "thinking": "", "signature": ""}), deltas));
         }
         if self.text.is_some() {
-            blocks.push((json!({"type": "text", "text": ""}), self.texts().map(|text| json!({"type": "text_delta", "text": text})).collect()));
+            blocks.push((
+                json!({"type": "text", "text": ""}),
+                self.texts().map(|text| json!({"type": "text_delta", "text": text})).collect(),
+            ));
         }
         for (index, call) in self.calls.iter().enumerate() {
             let opening = json!({"type": "tool_use", "id": format!("toolu_{number}_{index}"), "name": call.name, "input": {}});
-            blocks.push((opening, halves(&as_text(&call.args)).map(|half| json!({"type": "input_json_delta", "partial_json": half})).into()));
+            blocks.push((
+                opening,
+                halves(&as_text(&call.args))
+                    .map(|half| json!({"type": "input_json_delta", "partial_json": half}))
+                    .into(),
+            ));
         }
 
         let usage = json!({"input_tokens": 4, "cache_creation_input_tokens": 2, "cache_read_input_tokens": 4, "output_tokens": 1});
         let message = json!({"id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": "scripted", "content": [], "usage": usage});
-        let mut events = vec![json!({"type": "message_start", "message": message}), json!({"type": "ping"})];
+        let mut events =
+            vec![json!({"type": "message_start", "message": message}), json!({"type": "ping"})];
         for (index, (opening, deltas)) in blocks.into_iter().enumerate() {
-            events.push(json!({"type": "content_block_start", "index": index, "content_block": opening}));
-            events.extend(deltas.into_iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})));
+            events.push(
+                json!({"type": "content_block_start", "index": index, "content_block": opening}),
+            );
+            events.extend(deltas.into_iter().map(
+                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ));
             events.push(json!({"type": "content_block_stop", "index": index}));
         }
         if let Some(message) = &self.error {
-            events.push(json!({"type": "error", "error": {"type": "overloaded_error", "message": message}}));
+            events.push(
+                json!({"type": "error", "error": {"type": "overloaded_error", "message": message}}),
+            );
         } else if self.then.is_none() {
             let reason = match self.finish() {
                 "stop" => "end_turn",

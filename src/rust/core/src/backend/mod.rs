@@ -6,7 +6,11 @@ use futures_util::future::BoxFuture;
 
 pub(crate) use api::Clients;
 
-use crate::{Error, Settings, conversation::{Context, Stop}, process::Environment};
+use crate::{
+    Error, Settings,
+    conversation::{Context, Stop},
+    process::Environment,
+};
 
 /// A backend lives as long as its conversation, or until another one takes over.
 pub(crate) trait Backend: Send {
@@ -18,7 +22,11 @@ pub(crate) trait Backend: Send {
     fn run_turn<'a>(&'a mut self, context: &'a Context) -> BoxFuture<'a, Result<Stop, Error>>;
 }
 
-pub(crate) fn prepare(last: Option<Box<dyn Backend>>, settings: &Settings, environment: &Environment) -> Result<Box<dyn Backend>, Error> {
+pub(crate) fn prepare(
+    last: Option<Box<dyn Backend>>,
+    settings: &Settings,
+    environment: &Environment,
+) -> Result<Box<dyn Backend>, Error> {
     let mut backend = last.unwrap_or_else(|| Box::new(api::Api::default()));
     backend.configure(settings, environment)?;
     Ok(backend)

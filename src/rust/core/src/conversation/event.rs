@@ -3,26 +3,55 @@
 use std::{
     collections::HashMap,
     ops::AddAssign,
-    sync::{Arc, Mutex, atomic::{AtomicU32, Ordering}, mpsc},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU32, Ordering},
+        mpsc,
+    },
 };
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use crate::{Error, process::{Environment, lock}, tool::{Effect, Preview}, undo::Summary};
+use crate::{
+    Error,
+    process::{Environment, lock},
+    tool::{Effect, Preview},
+    undo::Summary,
+};
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
-    Text { text: String },
-    Thought { text: String },
-    CallStarted { call: String, tool: String, effect: Effect, input: Value, preview: Preview },
+    Text {
+        text: String,
+    },
+    Thought {
+        text: String,
+    },
+    CallStarted {
+        call: String,
+        tool: String,
+        effect: Effect,
+        input: Value,
+        preview: Preview,
+    },
     /// `output` is for the user: it is there even when the model gets less.
-    CallEnded { call: String, status: CallStatus, output: String },
-    Notice { kind: Notice, message: String },
+    CallEnded {
+        call: String,
+        status: CallStatus,
+        output: String,
+    },
+    Notice {
+        kind: Notice,
+        message: String,
+    },
     /// The turn waits for [`Turn::answer`](super::Turn::answer) with this `id`.
-    Question { id: u32, question: Question },
+    Question {
+        id: u32,
+        question: Question,
+    },
     /// The last event of every turn.
     Done(Box<Outcome>),
 }
@@ -34,7 +63,14 @@ pub enum Question {
     /// 1, and `None` for `eval_r`.
     Inspect { index: Option<usize>, input: Value },
     /// May this call run?
-    Permit { tool: String, effect: Effect, input: Value, preview: Preview, reason: String, always: String },
+    Permit {
+        tool: String,
+        effect: Effect,
+        input: Value,
+        preview: Preview,
+        reason: String,
+        always: String,
+    },
     /// Run this call.
     Run { index: Option<usize>, input: Value },
     /// May this result leave?
@@ -121,7 +157,10 @@ impl Host {
     pub fn new(environment: Environment) -> (Self, mpsc::Receiver<Event>) {
         let (events, receiver) = mpsc::channel();
         let environment = Mutex::new(Arc::new(environment));
-        (Self { events, last_id: AtomicU32::new(0), waiting: Mutex::default(), environment }, receiver)
+        (
+            Self { events, last_id: AtomicU32::new(0), waiting: Mutex::default(), environment },
+            receiver,
+        )
     }
 
     pub fn emit(&self, event: Event) {
@@ -139,7 +178,8 @@ impl Host {
         lock(&self.waiting).insert(id, sender);
         self.emit(Event::Question { id, question });
         let answer = answer.await.map_err(|error| Error::Internal(error.to_string()))?;
-        serde_json::from_value(answer).map_err(|error| Error::Internal(format!("bad answer: {error}")))
+        serde_json::from_value(answer)
+            .map_err(|error| Error::Internal(format!("bad answer: {error}")))
     }
 
     /// Call it on the host's thread: whatever ran there may have changed the environment.

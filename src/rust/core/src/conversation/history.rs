@@ -5,7 +5,10 @@
 
 use serde_json::Value;
 
-use crate::{govern::egress::{Egress, Scanned, ScannedJson}, plot::Png};
+use crate::{
+    govern::egress::{Egress, Scanned, ScannedJson},
+    plot::Png,
+};
 
 /// When there are more images than this, all but the newest few are dropped together.
 const MAX_IMAGES: usize = 8;
@@ -131,7 +134,9 @@ impl History {
             for result in results_mut(&mut self.messages[..end]) {
                 changed |= result.image.take().is_some();
                 if result.text.len() > 400 {
-                    result.text = Scanned::fixed("[Output dropped to fit the context window. Ask for less of it.]");
+                    result.text = Scanned::fixed(
+                        "[Output dropped to fit the context window. Ask for less of it.]",
+                    );
                     changed = true;
                 }
             }
@@ -151,12 +156,20 @@ impl History {
             match message {
                 Message::Prompt(text) => changed |= egress.recheck(text),
                 Message::Results(results) => {
-                    results.iter_mut().for_each(|result| changed |= egress.recheck(&mut result.text));
+                    results
+                        .iter_mut()
+                        .for_each(|result| changed |= egress.recheck(&mut result.text));
                 }
                 Message::Reply(reply) => {
                     let mut touched = egress.recheck(&mut reply.text);
-                    reply.calls.iter_mut().for_each(|call| touched |= egress.recheck_json(&mut call.input));
-                    touched |= reply.reasoning.as_mut().is_some_and(|kept| egress.recheck_json(&mut kept.data));
+                    reply
+                        .calls
+                        .iter_mut()
+                        .for_each(|call| touched |= egress.recheck_json(&mut call.input));
+                    touched |= reply
+                        .reasoning
+                        .as_mut()
+                        .is_some_and(|kept| egress.recheck_json(&mut kept.data));
                     if touched {
                         reply.reasoning = None;
                     }
@@ -168,13 +181,18 @@ impl History {
     }
 
     fn thin_images(&mut self) {
-        let sizes: Vec<usize> = self.results().filter_map(|result| Some(result.image.as_ref()?.base64().len())).collect();
+        let sizes: Vec<usize> = self
+            .results()
+            .filter_map(|result| Some(result.image.as_ref()?.base64().len()))
+            .collect();
         if sizes.len() <= MAX_IMAGES && sizes.iter().sum::<usize>() <= MAX_IMAGE_BYTES {
             return;
         }
         // The model has not seen the newest batch yet, so that stays whole if it fits.
         let unseen = match self.messages.last() {
-            Some(Message::Results(results)) => results.iter().filter(|result| result.image.is_some()).count(),
+            Some(Message::Results(results)) => {
+                results.iter().filter(|result| result.image.is_some()).count()
+            }
             _ => 0,
         };
         let mut bytes = 0;

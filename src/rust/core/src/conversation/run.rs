@@ -1,7 +1,10 @@
 //! One turn from start to end: whatever happens in it, the history is left valid, the changes
 //! are checkpointed and the host gets [`Event::Done`].
 
-use std::{panic::AssertUnwindSafe, sync::{Arc, Mutex}};
+use std::{
+    panic::AssertUnwindSafe,
+    sync::{Arc, Mutex},
+};
 
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
@@ -10,7 +13,11 @@ use super::{Context, Event, Host, Notice, Reply, State, Stop, Turn, event::Outco
 use crate::{
     Error, Settings,
     backend::{self, Backend},
-    govern::{audit::Auditor, egress::{self, Egress}, workspace::Workspace},
+    govern::{
+        audit::Auditor,
+        egress::{self, Egress},
+        workspace::Workspace,
+    },
     process::{Environment, blocking, lock, shared},
     tool::Catalog,
     undo::Recorder,
@@ -29,14 +36,21 @@ pub(super) fn start(state: &Arc<State>, prompt: String, settings: Settings) -> R
     let shared = shared();
     let runtime = shared.runtime()?;
     let environment = Environment::capture();
-    let workspace = Arc::new(Workspace::new(&settings.places, &environment.working_dir, &settings.private)?);
+    let workspace =
+        Arc::new(Workspace::new(&settings.places, &environment.working_dir, &settings.private)?);
     let auditor = Auditor::new(shared, &settings)?;
     let mut backend = backend::prepare(slot.take(), &settings, &environment)?;
     let (host, events) = Host::new(environment);
     let host = Arc::new(host);
     let cancel = CancellationToken::new();
     let context = Arc::new(Context {
-        egress: Arc::new(Egress::new(shared, &settings, &workspace, host.clone(), state.redacted.clone())),
+        egress: Arc::new(Egress::new(
+            shared,
+            &settings,
+            &workspace,
+            host.clone(),
+            state.redacted.clone(),
+        )),
         catalog: Catalog::new(&settings, &host.environment()),
         recorder: Recorder::new(&shared.tracker, &workspace, &settings),
         state: state.clone(),
@@ -62,7 +76,8 @@ async fn run(context: &Arc<Context>, backend: &mut dyn Backend, prompt: String) 
     let earlier = context.history().messages().len();
     let work = async {
         context.egress.refresh();
-        let text = notes.iter().chain([&prompt]).map(String::as_str).collect::<Vec<_>>().join("\n\n");
+        let text =
+            notes.iter().chain([&prompt]).map(String::as_str).collect::<Vec<_>>().join("\n\n");
         let text = context.egress.pass(text, "the prompt")?;
         context.history().push_prompt(text);
         context.recorder.begin();
@@ -81,7 +96,11 @@ async fn run(context: &Arc<Context>, backend: &mut dyn Backend, prompt: String) 
     let mut progress = std::mem::take(&mut *context.progress());
     if stop_reason == Stop::Interrupted && !progress.partial.trim().is_empty() {
         let text = format!("{}\n\n[The user interrupted this reply.]", progress.partial);
-        context.history().push_reply(Reply { text: context.egress.echo(text), calls: Vec::new(), reasoning: None });
+        context.history().push_reply(Reply {
+            text: context.egress.echo(text),
+            calls: Vec::new(),
+            reasoning: None,
+        });
         progress.replies.push(progress.partial);
     }
     context.history().close_calls();
@@ -94,9 +113,16 @@ async fn run(context: &Arc<Context>, backend: &mut dyn Backend, prompt: String) 
     }
 
     let recorder = context.recorder.clone();
-    let saved = if recorder.has_calls() { caught(blocking(move || recorder.finish())).await } else { recorder.finish() };
+    let saved = if recorder.has_calls() {
+        caught(blocking(move || recorder.finish())).await
+    } else {
+        recorder.finish()
+    };
     let saved = saved.unwrap_or_else(|failure| {
-        context.host.notice(Notice::Undo, format!("This turn's changes to files can't be undone. {failure}"));
+        context.host.notice(
+            Notice::Undo,
+            format!("This turn's changes to files can't be undone. {failure}"),
+        );
         Default::default()
     });
     saved.caveat.into_iter().for_each(|caveat| context.host.notice(Notice::Undo, caveat));
@@ -116,5 +142,8 @@ async fn run(context: &Arc<Context>, backend: &mut dyn Backend, prompt: String) 
 }
 
 async fn caught<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+    AssertUnwindSafe(work)
+        .catch_unwind()
+        .await
+        .unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
 }

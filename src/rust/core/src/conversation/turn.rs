@@ -2,7 +2,10 @@
 
 use std::{
     mem::ManuallyDrop,
-    sync::{Arc, mpsc::{Receiver, RecvTimeoutError}},
+    sync::{
+        Arc,
+        mpsc::{Receiver, RecvTimeoutError},
+    },
     time::Duration,
 };
 
@@ -28,7 +31,10 @@ struct Line {
 
 impl Turn {
     pub(super) fn new(host: Arc<Host>, events: Receiver<Event>, cancel: CancellationToken) -> Self {
-        Self { pid: std::process::id(), line: ManuallyDrop::new(Line { host, events, cancel, held: None }) }
+        Self {
+            pid: std::process::id(),
+            line: ManuallyDrop::new(Line { host, events, cancel, held: None }),
+        }
     }
 
     /// Waits at most `wait` for the next event. Pieces of text that are ready come as one, so a
@@ -43,7 +49,9 @@ impl Turn {
         while matches!(event, Event::Text { .. } | Event::Thought { .. }) {
             match (&mut event, line.events.try_recv().ok()) {
                 (Event::Text { text }, Some(Event::Text { text: more }))
-                | (Event::Thought { text }, Some(Event::Thought { text: more })) => text.push_str(&more),
+                | (Event::Thought { text }, Some(Event::Thought { text: more })) => {
+                    text.push_str(&more)
+                }
                 (_, other) => {
                     line.held = other;
                     break;

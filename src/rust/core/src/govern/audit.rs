@@ -11,7 +11,11 @@ use std::{
 use serde::Serialize;
 
 use super::egress::Egress;
-use crate::{Error, Settings, process::{Shared, lock, shared}, write::private_options};
+use crate::{
+    Error, Settings,
+    process::{Shared, lock, shared},
+    write::private_options,
+};
 
 /// The format of the lines of the audit file.
 const VERSION: u32 = 1;
@@ -59,22 +63,65 @@ pub(crate) struct Auditor {
 
 impl Auditor {
     pub fn new(shared: &'static Shared, settings: &Settings) -> Result<Self, Error> {
-        let open = |path: &PathBuf| Ok((path.clone(), private_options().create(true).append(true).open(path).map_err(Error::file(path))?));
-        Ok(Self { shared, model: settings.endpoint.id.clone(), file: settings.audit_file.as_ref().map(open).transpose()? })
+        let open = |path: &PathBuf| {
+            Ok((
+                path.clone(),
+                private_options()
+                    .create(true)
+                    .append(true)
+                    .open(path)
+                    .map_err(Error::file(path))?,
+            ))
+        };
+        Ok(Self {
+            shared,
+            model: settings.endpoint.id.clone(),
+            file: settings.audit_file.as_ref().map(open).transpose()?,
+        })
     }
 
-    pub fn request(&self, egress: &Egress, destination: &str, bytes: usize, content: String) -> Result<(), Error> {
+    pub fn request(
+        &self,
+        egress: &Egress,
+        destination: &str,
+        bytes: usize,
+        content: String,
+    ) -> Result<(), Error> {
         let content = if egress.lets_secrets_pass() { egress.mask(&content) } else { content };
-        self.record(Entry { destination: Some(destination.into()), bytes: Some(bytes), ..self.entry("request", content) })
+        self.record(Entry {
+            destination: Some(destination.into()),
+            bytes: Some(bytes),
+            ..self.entry("request", content)
+        })
     }
 
-    pub fn decision(&self, egress: &Egress, tool: &str, decision: &'static str, call: &str) -> Result<(), Error> {
-        self.record(Entry { tool: Some(tool.into()), decision: Some(decision), ..self.entry("decision", egress.mask(call)) })
+    pub fn decision(
+        &self,
+        egress: &Egress,
+        tool: &str,
+        decision: &'static str,
+        call: &str,
+    ) -> Result<(), Error> {
+        self.record(Entry {
+            tool: Some(tool.into()),
+            decision: Some(decision),
+            ..self.entry("decision", egress.mask(call))
+        })
     }
 
     fn entry(&self, event: &'static str, content: String) -> Entry {
         let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
-        Entry { version: VERSION, time, event, model: self.model.clone(), destination: None, bytes: None, tool: None, decision: None, content }
+        Entry {
+            version: VERSION,
+            time,
+            event,
+            model: self.model.clone(),
+            destination: None,
+            bytes: None,
+            tool: None,
+            decision: None,
+            content,
+        }
     }
 
     fn record(&self, entry: Entry) -> Result<(), Error> {

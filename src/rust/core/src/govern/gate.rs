@@ -7,6 +7,7 @@ use crate::{
     Error,
     conversation::{Context, Notice, Question},
     process::lock,
+    settings::ShareData,
     tool::{Effect, Preview},
 };
 
@@ -95,16 +96,29 @@ pub(crate) struct Subject<'a> {
 enum Answer {
     Yes,
     Always,
-    No { reason: Option<String> },
+    No {
+        reason: Option<String>,
+    },
     /// There is nobody to ask.
     Nobody,
 }
 
 /// Decides whether a call may run. A refusal is the text for the model, which never names a
 /// setting: how to lift a rule is the user's business.
-pub(crate) async fn check(context: &Context, subject: Subject<'_>, claim: &Claim) -> Result<Result<(), String>, Error> {
+pub(crate) async fn check(
+    context: &Context,
+    subject: Subject<'_>,
+    claim: &Claim,
+) -> Result<Result<(), String>, Error> {
     let Claim { risk, reason, kind } = claim;
-    let refused = |why: &str| Err(format!("Permission denied: this call {reason}{why}. Nothing ran. Do not try to get round this; tell the user if you need it."));
+    // A reason may quote a path that came from the user's data.
+    let told =
+        if context.settings.share_data == ShareData::Schema { "needs permission" } else { reason };
+    let refused = |why: &str| {
+        Err(format!(
+            "Permission denied: this call {told}{why}. Nothing ran. Do not try to get round this; tell the user if you need it."
+        ))
+    };
     let (decision, verdict) = match decide(context.settings.permission_policy, *risk) {
         Decision::Run => ("allowed", Ok(())),
         Decision::Refuse => ("refused", refused(", which is not allowed here")),
@@ -115,16 +129,29 @@ pub(crate) async fn check(context: &Context, subject: Subject<'_>, claim: &Claim
                 lock(&context.state.always).insert(kind.clone());
                 ("allowed always", Ok(()))
             }
-            Answer::No { reason: None } => ("refused by the user", refused(", and the user said no")),
-            Answer::No { reason: Some(why) } => ("refused by the user", refused(&format!(", and the user said no (\"{why}\")"))),
+            Answer::No { reason: None } => {
+                ("refused by the user", refused(", and the user said no"))
+            }
+            Answer::No { reason: Some(why) } => {
+                ("refused by the user", refused(&format!(", and the user said no (\"{why}\")")))
+            }
             Answer::Nobody => {
-                let message = format!("Refused `{}`, which {reason}: there is nobody to ask. {}", subject.tool, remedy(*risk, context.settings.permission_policy));
+                let message = format!(
+                    "Refused `{}`, which {reason}: there is nobody to ask. {}",
+                    subject.tool,
+                    remedy(*risk, context.settings.permission_policy)
+                );
                 context.host.notice(Notice::Refused, context.egress.mask(&message));
                 ("refused: nobody to ask", refused(", and there is nobody to approve it"))
             }
         },
     };
-    context.auditor.decision(&context.egress, subject.tool, decision, &subject.preview.summary())?;
+    context.auditor.decision(
+        &context.egress,
+        subject.tool,
+        decision,
+        &subject.preview.summary(),
+    )?;
     Ok(verdict)
 }
 
@@ -141,8 +168,12 @@ fn question(subject: &Subject, claim: &Claim) -> Question {
 
 fn remedy(risk: Risk, policy: Policy) -> &'static str {
     match (risk, policy) {
-        (Risk::Denylisted, _) => "To allow it, set `permission_policy` to a function, or `eval_denylist = FALSE`.",
-        (Risk::Private, _) => "To allow it, set `permission_policy` to a function, or change `private`.",
+        (Risk::Denylisted, _) => {
+            "To allow it, set `permission_policy` to a function, or `eval_denylist = FALSE`."
+        }
+        (Risk::Private, _) => {
+            "To allow it, set `permission_policy` to a function, or change `private`."
+        }
         (Risk::Undoable, Policy::Ask) => "To allow it, set `permission_policy = \"guarded\"`.",
         _ => "To allow it, set `permission_policy` to a function or to \"auto-allow\".",
     }

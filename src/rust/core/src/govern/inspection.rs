@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{gate::{Claim, Risk}, workspace::{Workspace, real_path}};
+use super::{
+    gate::{Claim, Risk},
+    workspace::{Workspace, real_path},
+};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -27,6 +30,8 @@ pub(crate) struct Inspection {
     read: Vec<String>,
     /// The files that it passes to `source()`, whose code the lists above include.
     sourced: Vec<String>,
+    /// The names and values of the string variables in it that may be secrets.
+    pub variables: Vec<(String, String)>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -51,8 +56,11 @@ impl Inspection {
                 return None;
             }
             let real = real_path(&written);
-            let folder = || real != workspace.root() && real.starts_with(workspace.root()) && real.is_dir();
-            if workspace.hides(&written, &real) || (workspace.has_private_rules() && folder() && workspace.holds_private(&real)) {
+            let folder =
+                || real != workspace.root() && real.starts_with(workspace.root()) && real.is_dir();
+            if workspace.hides(&written, &real)
+                || (workspace.has_private_rules() && folder() && workspace.holds_private(&real))
+            {
                 private = Some(text.clone());
             }
             Some((written, real))
@@ -62,7 +70,9 @@ impl Inspection {
             read: self.read.iter().filter_map(|text| Some(locate(text, true)?.1)).collect(),
         };
         // A word that happens to be a folder's name is no reason to copy the folder.
-        named.may_write.retain(|path| !path.is_dir() || (!self.hits.is_empty() && path.starts_with(workspace.root())));
+        named.may_write.retain(|path| {
+            !path.is_dir() || (!self.hits.is_empty() && path.starts_with(workspace.root()))
+        });
         let mut hits = self.hits.clone();
         for Write { name, path } in &self.writes {
             let Some((written, real)) = locate(path, false) else { continue };
@@ -75,7 +85,9 @@ impl Inspection {
         }
 
         for path in &self.sourced {
-            let inside = |real: &Path| real.starts_with(workspace.root()) || real.starts_with(&workspace.places.temp);
+            let inside = |real: &Path| {
+                real.starts_with(workspace.root()) || real.starts_with(&workspace.places.temp)
+            };
             if !locate(path, true).is_some_and(|(_, real)| inside(&real)) {
                 hits.push(format!("source() on {path}, which is outside the project"));
             }
@@ -84,15 +96,28 @@ impl Inspection {
         named.may_write.dedup();
 
         let claim = if !self.blocking.is_empty() {
-            Claim::new(Risk::Forbidden, format!("would end the session or wait for input, as it uses {}", self.blocking.join(", ")), "")
+            Claim::new(
+                Risk::Forbidden,
+                format!(
+                    "would end the session or wait for input, as it uses {}",
+                    self.blocking.join(", ")
+                ),
+                "",
+            )
         } else if !self.forbidden.is_empty() {
             Claim::new(Risk::Forbidden, format!("uses {}", self.forbidden.join(", ")), "")
         } else if !hits.is_empty() {
-            let private = private.map(|path| format!(" and names the private path {path}")).unwrap_or_default();
+            let private = private
+                .map(|path| format!(" and names the private path {path}"))
+                .unwrap_or_default();
             let uses = format!("uses {}{private}", hits.join(", "));
             Claim::new(Risk::Denylisted, &uses, format!("R code that {uses}"))
         } else if let Some(path) = private {
-            Claim::new(Risk::Private, format!("names the private path {path}"), format!("R code that names {path}"))
+            Claim::new(
+                Risk::Private,
+                format!("names the private path {path}"),
+                format!("R code that names {path}"),
+            )
         } else {
             Claim::new(Risk::Undoable, "runs R code", "R code that hits no denylist")
         };

@@ -14,9 +14,23 @@ const ROOT_MARKERS: [&str; 4] = ["DESCRIPTION", "_quarto.yml", "_quarto.yaml", "
 /// Files that run or configure something the next time R, a shell or hal starts, and the folders
 /// of version control. A write to one outlasts the session unseen.
 const START_UP: [&str; 17] = [
-    ".git", ".hg", ".svn", ".rprofile", ".renviron", "rprofile.site", "renviron.site", ".rdata",
-    ".halignore", ".envrc", ".bashrc", ".bash_profile", ".profile", ".zshrc", ".zprofile",
-    ".zshenv", ".gitconfig",
+    ".git",
+    ".hg",
+    ".svn",
+    ".rprofile",
+    ".renviron",
+    "rprofile.site",
+    "renviron.site",
+    ".rdata",
+    ".halignore",
+    ".envrc",
+    ".bashrc",
+    ".bash_profile",
+    ".profile",
+    ".zshrc",
+    ".zprofile",
+    ".zshenv",
+    ".gitconfig",
 ];
 
 /// As many as Linux follows.
@@ -50,19 +64,41 @@ impl Workspace {
         let mut patterns = private.to_vec();
         let list = root.join(".halignore");
         if list.exists() {
-            patterns.extend(crate::tool::read_text(&list).map_err(Error::file(&list))?.lines().map(|line| line.trim().to_owned()));
+            patterns.extend(
+                crate::tool::read_text(&list)
+                    .map_err(Error::file(&list))?
+                    .lines()
+                    .map(|line| line.trim().to_owned()),
+            );
         }
         let (mut inside, mut anywhere) = (GitignoreBuilder::new(root), GitignoreBuilder::new("/"));
         for pattern in &patterns {
-            let bad = |error| Error::Setting(format!("The private pattern \"{pattern}\" is not valid: {error}."));
-            let pattern = pattern.strip_prefix("./").map_or(pattern.clone(), |rest| format!("/{rest}"));
-            inside.case_insensitive(true).and_then(|inside| inside.add_line(None, &pattern)).map_err(bad)?;
+            let bad = |error| {
+                Error::Setting(format!("The private pattern \"{pattern}\" is not valid: {error}."))
+            };
+            let pattern =
+                pattern.strip_prefix("./").map_or(pattern.clone(), |rest| format!("/{rest}"));
+            inside
+                .case_insensitive(true)
+                .and_then(|inside| inside.add_line(None, &pattern))
+                .map_err(bad)?;
             if let Some(full) = absolute_pattern(&pattern, &places.home, root) {
-                anywhere.case_insensitive(true).and_then(|anywhere| anywhere.add_line(None, &full)).map_err(bad)?;
+                anywhere
+                    .case_insensitive(true)
+                    .and_then(|anywhere| anywhere.add_line(None, &full))
+                    .map_err(bad)?;
             }
         }
-        let build = |builder: GitignoreBuilder| builder.build().map_err(|error| Error::Setting(error.to_string()));
-        Ok(Self { private: build(inside)?, private_anywhere: build(anywhere)?, places, working_dir, project })
+        let build = |builder: GitignoreBuilder| {
+            builder.build().map_err(|error| Error::Setting(error.to_string()))
+        };
+        Ok(Self {
+            private: build(inside)?,
+            private_anywhere: build(anywhere)?,
+            places,
+            working_dir,
+            project,
+        })
     }
 
     /// The project, or else the working directory.
@@ -80,17 +116,23 @@ impl Workspace {
 
     pub fn may_read(&self, real: &Path) -> bool {
         let Places { temp, r_home, libraries, .. } = &self.places;
-        [self.root(), &self.working_dir, temp, r_home].into_iter().chain(libraries.iter().map(PathBuf::as_path)).any(|dir| real.starts_with(dir))
+        [self.root(), &self.working_dir, temp, r_home]
+            .into_iter()
+            .chain(libraries.iter().map(PathBuf::as_path))
+            .any(|dir| real.starts_with(dir))
     }
 
     /// Why a write here needs the user's word, if it does.
     pub fn write_risk(&self, written: &Path, real: &Path) -> Option<&'static str> {
         let home = [self.project.as_ref(), Some(&self.places.temp)];
-        let Some(inside) = home.into_iter().flatten().find_map(|dir| real.strip_prefix(dir).ok()) else {
+        let Some(inside) = home.into_iter().flatten().find_map(|dir| real.strip_prefix(dir).ok())
+        else {
             return Some("is outside the project");
         };
-        let start_up = |name: &std::ffi::OsStr| START_UP.iter().any(|known| name.eq_ignore_ascii_case(known));
-        let risky = inside.iter().chain(written.file_name()).any(start_up) || inside.ends_with("renv/activate.R");
+        let start_up =
+            |name: &std::ffi::OsStr| START_UP.iter().any(|known| name.eq_ignore_ascii_case(known));
+        let risky = inside.iter().chain(written.file_name()).any(start_up)
+            || inside.ends_with("renv/activate.R");
         risky.then_some("is a start-up or version-control file")
     }
 
@@ -107,8 +149,12 @@ impl Workspace {
             Ok(inside) => inside.into(),
             Err(_) => path.file_name().unwrap_or_default().into(),
         };
-        let from_root: PathBuf = path.components().filter(|part| matches!(part, Component::Normal(_))).collect();
-        let matches = |rules: &Gitignore, path: &Path| !path.as_os_str().is_empty() && rules.matched_path_or_any_parents(path, is_dir).is_ignore();
+        let from_root: PathBuf =
+            path.components().filter(|part| matches!(part, Component::Normal(_))).collect();
+        let matches = |rules: &Gitignore, path: &Path| {
+            !path.as_os_str().is_empty()
+                && rules.matched_path_or_any_parents(path, is_dir).is_ignore()
+        };
         matches(&self.private, &relative) || matches(&self.private_anywhere, &from_root)
     }
 
@@ -116,12 +162,17 @@ impl Workspace {
     pub fn hides(&self, written: &Path, real: &Path) -> bool {
         let plain: PathBuf = written.components().collect();
         let climbs = plain.components().any(|part| part == Component::ParentDir);
-        self.has_private_rules() && (self.is_private(real, real.is_dir()) || (!climbs && self.is_private(&plain, real.is_dir())))
+        self.has_private_rules()
+            && (self.is_private(real, real.is_dir())
+                || (!climbs && self.is_private(&plain, real.is_dir())))
     }
 
     pub fn holds_private(&self, dir: &Path) -> bool {
         let mut entries = ignore::WalkBuilder::new(dir).standard_filters(false).build().flatten();
-        self.has_private_rules() && entries.any(|entry| self.is_private(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir())))
+        self.has_private_rules()
+            && entries.any(|entry| {
+                self.is_private(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()))
+            })
     }
 
     /// Whether a shell command could come upon something private.
@@ -137,28 +188,43 @@ fn absolute_pattern(pattern: &str, home: &Path, root: &Path) -> Option<String> {
         None => PathBuf::from(pattern),
     };
     // In a .gitignore a leading slash means the project's root, so only a real folder counts.
-    let literal = |part: &Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
+    let literal =
+        |part: &Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
     let fixed: PathBuf = full.components().take_while(literal).collect();
     let top: PathBuf = fixed.components().take(2).collect();
     let in_project = fixed.strip_prefix("/").is_ok_and(|rest| root.join(rest).exists());
-    if !full.is_absolute() || top.parent().is_none() || !top.exists() || (in_project && !fixed.exists()) {
+    if !full.is_absolute()
+        || top.parent().is_none()
+        || !top.exists()
+        || (in_project && !fixed.exists())
+    {
         return None;
     }
     let names = |path: &Path| -> Vec<String> {
         let normal = path.components().filter(|part| matches!(part, Component::Normal(_)));
         normal.map(|part| part.as_os_str().to_string_lossy().into_owned()).collect()
     };
-    let mut parts: Vec<String> = names(&real_path(&fixed)).iter().map(|name| globset::escape(name)).collect();
+    let mut parts: Vec<String> =
+        names(&real_path(&fixed)).iter().map(|name| globset::escape(name)).collect();
     parts.extend(names(full.strip_prefix(&fixed).ok()?));
     Some(format!("/{}", parts.join("/")))
 }
 
 pub(crate) fn find_project(working_dir: &Path, home: &Path) -> Option<PathBuf> {
     let is_root = |dir: &Path| {
-        let rstudio = || fs::read_dir(dir).into_iter().flatten().flatten().any(|entry| entry.path().extension().is_some_and(|end| end == "Rproj"));
+        let rstudio = || {
+            fs::read_dir(dir)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .any(|entry| entry.path().extension().is_some_and(|end| end == "Rproj"))
+        };
         ROOT_MARKERS.iter().any(|marker| dir.join(marker).exists()) || rstudio()
     };
-    let mut candidates = working_dir.ancestors().take_while(|dir| dir.parent().is_some() && !home.starts_with(dir)).peekable();
+    let mut candidates = working_dir
+        .ancestors()
+        .take_while(|dir| dir.parent().is_some() && !home.starts_with(dir))
+        .peekable();
     let own = *candidates.peek()?;
     Some(candidates.find(|dir| is_root(dir)).unwrap_or(own).into())
 }
@@ -176,7 +242,9 @@ fn resolve(path: &Path, links: &mut u32) -> PathBuf {
             Component::CurDir => {}
             _ => real.push(part),
         }
-        if *links < MAX_LINKS && let Ok(target) = fs::read_link(&real) {
+        if *links < MAX_LINKS
+            && let Ok(target) = fs::read_link(&real)
+        {
             *links += 1;
             real.pop();
             real = resolve(&real.join(target), links);
@@ -199,7 +267,12 @@ pub(crate) mod tests {
             fs::create_dir_all(project.join(name).parent().unwrap()).unwrap();
             fs::write(project.join(name), bytes).unwrap();
         }
-        let places = Places { home: dir.path().join("home"), temp: dir.path().join("temp"), r_home: dir.path().join("R"), ..Places::default() };
+        let places = Places {
+            home: dir.path().join("home"),
+            temp: dir.path().join("temp"),
+            r_home: dir.path().join("R"),
+            ..Places::default()
+        };
         let private: Vec<_> = private.iter().map(ToString::to_string).collect();
         let workspace = Workspace::new(&places, &project, &private).unwrap();
         (dir, workspace)
@@ -207,7 +280,10 @@ pub(crate) mod tests {
 
     #[test]
     fn the_project_is_the_enclosing_root_but_never_home() {
-        let (_dir, space) = workspace(&[("x.Rproj", b""), ("R/deep/a.R", b""), ("../.git/HEAD", b""), ("../loose/a.R", b"")], &[]);
+        let (_dir, space) = workspace(
+            &[("x.Rproj", b""), ("R/deep/a.R", b""), ("../.git/HEAD", b""), ("../loose/a.R", b"")],
+            &[],
+        );
         let home = &space.places.home;
         assert_eq!(find_project(&space.root().join("R/deep"), home).as_deref(), Some(space.root()));
         assert_eq!(find_project(&home.join("loose"), home), Some(home.join("loose")));
@@ -239,9 +315,14 @@ pub(crate) mod tests {
 
     #[test]
     fn private_patterns_read_like_a_gitignore() {
-        let (_dir, space) = workspace(&[(".halignore", b"\xEF\xBB\xBF*.sav\r\n# note\r\nraw/\r\n")], &["data/ids.csv", "~/records"]);
+        let (_dir, space) = workspace(
+            &[(".halignore", b"\xEF\xBB\xBF*.sav\r\n# note\r\nraw/\r\n")],
+            &["data/ids.csv", "~/records"],
+        );
         let private = |path| space.is_private(&space.expand(path, space.root()), false);
-        for hidden in ["a.sav", "x/A.SAV", "x/raw/a.csv", "data/ids.csv", "~/records/a.csv", "~/b.sav"] {
+        for hidden in
+            ["a.sav", "x/A.SAV", "x/raw/a.csv", "data/ids.csv", "~/records/a.csv", "~/b.sav"]
+        {
             assert!(private(hidden), "{hidden}");
         }
         for open in ["a.csv", "raw.csv", "x/data/ids.csv", "records/a.csv"] {

@@ -2,16 +2,30 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Effect, catalog::{Runner, Tool}};
+use super::{
+    Effect,
+    catalog::{Runner, Tool},
+};
 
 /// Each argument is a name, a type and perhaps a description. A `?` marks it as optional.
-fn tool(name: &str, runner: Runner, effect: Effect, description: &str, arguments: &[(&str, &str, &str)]) -> Tool {
+fn tool(
+    name: &str,
+    runner: Runner,
+    effect: Effect,
+    description: &str,
+    arguments: &[(&str, &str, &str)],
+) -> Tool {
     let mut properties = Map::new();
     for (name, kind, about) in arguments {
-        let schema = if about.is_empty() { json!({"type": kind}) } else { json!({"type": kind, "description": about}) };
+        let schema = if about.is_empty() {
+            json!({"type": kind})
+        } else {
+            json!({"type": kind, "description": about})
+        };
         properties.insert(name.trim_end_matches('?').into(), schema);
     }
-    let required: Value = arguments.iter().map(|(name, ..)| *name).filter(|name| !name.ends_with('?')).collect();
+    let required: Value =
+        arguments.iter().map(|(name, ..)| *name).filter(|name| !name.ends_with('?')).collect();
     let parameters = json!({"type": "object", "properties": properties, "required": required});
     Tool::new(name, runner, effect, description, parameters)
 }
@@ -21,38 +35,73 @@ pub(super) fn tools(shell: &str) -> [Tool; 7] {
     let eval_r = "Run R code in the user's live session, as at the console. Assignments stay. Returns output, warnings, errors and any plot. It can't read the keyboard.";
     [
         tool("eval_r", Runner::Code, Write, eval_r, &[("code", "string", "")]),
-        tool("view", Runner::View, Read, "Read a text file, with line numbers, or list a folder.", &[
-            ("path", "string", ""),
-            ("offset?", "integer", "First line, from 1"),
-            ("limit?", "integer", "Number of lines"),
-        ]),
-        tool("grep", Runner::Grep, Read, "Search files for a regex (Rust syntax). Skips git-ignored files unless `path` names them or their folder.", &[
-            ("pattern", "string", ""),
-            ("path?", "string", ""),
-            ("glob?", "string", "Only these files, e.g. *.R"),
-            ("ignore_case?", "boolean", ""),
-            ("context?", "integer", "Lines around each match"),
-        ]),
-        tool("glob", Runner::Glob, Read, "Find files by name, e.g. *.csv (at any depth) or R/**/*.R. Skips files as grep does.", &[
-            ("pattern", "string", ""),
-            ("path?", "string", ""),
-        ]),
-        tool("edit", Runner::Edit, Write, "Replace exact text in a file. old_str must occur once, unless replace_all.", &[
-            ("path", "string", ""),
-            ("old_str", "string", ""),
-            ("new_str", "string", ""),
-            ("replace_all?", "boolean", ""),
-        ]),
-        tool("create", Runner::Create, Write, "Write a whole file, making its folders.", &[("path", "string", ""), ("file_text", "string", "")]),
-        tool("bash", Runner::Bash, External, shell, &[
-            ("command", "string", ""),
-            ("timeout?", "number", "Seconds; default 600"),
-            ("unconfined?", "boolean", ""),
-        ]),
+        tool(
+            "view",
+            Runner::View,
+            Read,
+            "Read a text file, with line numbers, or list a folder.",
+            &[
+                ("path", "string", ""),
+                ("offset?", "integer", "First line, from 1"),
+                ("limit?", "integer", "Number of lines"),
+            ],
+        ),
+        tool(
+            "grep",
+            Runner::Grep,
+            Read,
+            "Search files for a regex (Rust syntax). Skips git-ignored files unless `path` names them or their folder.",
+            &[
+                ("pattern", "string", ""),
+                ("path?", "string", ""),
+                ("glob?", "string", "Only these files, e.g. *.R"),
+                ("ignore_case?", "boolean", ""),
+                ("context?", "integer", "Lines around each match"),
+            ],
+        ),
+        tool(
+            "glob",
+            Runner::Glob,
+            Read,
+            "Find files by name, e.g. *.csv (at any depth) or R/**/*.R. Skips files as grep does.",
+            &[("pattern", "string", ""), ("path?", "string", "")],
+        ),
+        tool(
+            "edit",
+            Runner::Edit,
+            Write,
+            "Replace exact text in a file. old_str must occur once, unless replace_all.",
+            &[
+                ("path", "string", ""),
+                ("old_str", "string", ""),
+                ("new_str", "string", ""),
+                ("replace_all?", "boolean", ""),
+            ],
+        ),
+        tool(
+            "create",
+            Runner::Create,
+            Write,
+            "Write a whole file, making its folders.",
+            &[("path", "string", ""), ("file_text", "string", "")],
+        ),
+        tool(
+            "bash",
+            Runner::Bash,
+            External,
+            shell,
+            &[
+                ("command", "string", ""),
+                ("timeout?", "number", "Seconds; default 600"),
+                ("unconfined?", "boolean", ""),
+            ],
+        ),
     ]
 }
 
 pub(super) fn find_tools(sources: &str) -> Tool {
-    let description = format!("More tools exist: {sources}. Search them by name or keywords; those found become callable.");
+    let description = format!(
+        "More tools exist: {sources}. Search them by name or keywords; those found become callable."
+    );
     tool("find_tools", Runner::FindTools, Effect::Read, &description, &[("query", "string", "")])
 }

@@ -12,7 +12,10 @@ use super::{Effect, Plan, Preview, builtin, schema, shell};
 use crate::{
     Error, Settings,
     conversation::Context,
-    govern::{egress::{Egress, Scanned, ScannedJson}, gate::Claim},
+    govern::{
+        egress::{Egress, Scanned, ScannedJson},
+        gate::Claim,
+    },
     process::{Environment, lock},
 };
 
@@ -75,8 +78,23 @@ pub(crate) struct Catalog {
 }
 
 impl Tool {
-    pub fn new(name: &str, runner: Runner, effect: Effect, description: &str, parameters: Value) -> Self {
-        Self { name: name.into(), runner, effect, index: None, wire: name.into(), description: description.into(), parameters, deferred: false }
+    pub fn new(
+        name: &str,
+        runner: Runner,
+        effect: Effect,
+        description: &str,
+        parameters: Value,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            runner,
+            effect,
+            index: None,
+            wire: name.into(),
+            description: description.into(),
+            parameters,
+            deferred: false,
+        }
     }
 
     /// The model's arguments under their real names, checked against the schema.
@@ -88,11 +106,17 @@ impl Tool {
 impl Catalog {
     pub fn new(settings: &Settings, environment: &Environment) -> Self {
         let mut tools = Vec::from(builtin::tools(&shell::description(settings, environment)));
-        let mut taken: HashSet<String> = tools.iter().map(|tool| tool.wire.clone()).chain(["find_tools".into()]).collect();
-        let wanted = |name: &String| settings.tools.as_ref().is_none_or(|names| names.contains(name));
+        let mut taken: HashSet<String> =
+            tools.iter().map(|tool| tool.wire.clone()).chain(["find_tools".into()]).collect();
+        let wanted =
+            |name: &String| settings.tools.as_ref().is_none_or(|names| names.contains(name));
         tools.retain(|tool| wanted(&tool.name));
 
-        let from_packages = settings.host_tools.iter().filter(|tool| tool.package.is_some() && wanted(&tool.name)).count();
+        let from_packages = settings
+            .host_tools
+            .iter()
+            .filter(|tool| tool.package.is_some() && wanted(&tool.name))
+            .count();
         let mut functions = 0;
         let mut deferred: BTreeMap<&str, usize> = BTreeMap::new();
         // Names are given in the order of registration, so a later tool never takes an earlier one's.
@@ -109,17 +133,25 @@ impl Catalog {
             if defer {
                 *deferred.entry(host.package.as_deref().unwrap_or("the user")).or_default() += 1;
             }
-            let tool = Tool::new(&host.name, runner, host.effect, &host.description, host.parameters.clone());
+            let tool = Tool::new(
+                &host.name,
+                runner,
+                host.effect,
+                &host.description,
+                host.parameters.clone(),
+            );
             tools.push(Tool { wire, index: Some(index), deferred: defer, ..tool });
         }
         if !deferred.is_empty() {
-            let sources: Vec<_> = deferred.iter().map(|(source, count)| format!("{count} from {source}")).collect();
+            let sources: Vec<_> =
+                deferred.iter().map(|(source, count)| format!("{count} from {source}")).collect();
             tools.push(builtin::find_tools(&sources.join(", ")));
         }
 
         let mut hasher = DefaultHasher::new();
         for tool in &tools {
-            (&tool.wire, &tool.description, tool.parameters.to_string(), tool.deferred).hash(&mut hasher);
+            (&tool.wire, &tool.description, tool.parameters.to_string(), tool.deferred)
+                .hash(&mut hasher);
         }
         Self { tools, digest: hasher.finish() }
     }
@@ -130,15 +162,22 @@ impl Catalog {
     }
 
     pub(super) fn find(&self, name: &str) -> Option<&Tool> {
-        self.tools.iter().find(|tool| tool.wire == name).or_else(|| self.tools.iter().find(|tool| tool.name == name))
+        self.tools
+            .iter()
+            .find(|tool| tool.wire == name)
+            .or_else(|| self.tools.iter().find(|tool| tool.name == name))
     }
 
     pub fn offers(&self, loaded: &[String], egress: &Egress) -> Result<Vec<Offer>, Error> {
-        let looked_up = loaded.iter().filter_map(|name| self.find(name)).filter(|tool| tool.deferred);
+        let looked_up =
+            loaded.iter().filter_map(|name| self.find(name)).filter(|tool| tool.deferred);
         let offer = |tool: &Tool| {
             Ok(Offer {
                 name: egress.echo(tool.wire.clone()),
-                description: egress.pass(tool.description.clone(), &format!("the description of `{}`", tool.name))?,
+                description: egress.pass(
+                    tool.description.clone(),
+                    &format!("the description of `{}`", tool.name),
+                )?,
                 parameters: egress.echo_json(schema::for_wire(&tool.parameters)),
             })
         };
@@ -160,13 +199,28 @@ pub(super) fn plan_search(context: &Context, Search { query }: Search) -> Plan<'
     let preview = Preview::titled(&query);
     let run = async move {
         let query = query.to_lowercase();
-        let words: Vec<&str> = query.split([' ', ',', '(', ')', ':']).filter(|word| !word.is_empty()).take(32).collect();
+        let words: Vec<&str> = query
+            .split([' ', ',', '(', ')', ':'])
+            .filter(|word| !word.is_empty())
+            .take(32)
+            .collect();
         let score = |tool: &Tool| {
             let (name, description) = (tool.name.to_lowercase(), tool.description.to_lowercase());
-            let one = |word: &&str| 20 * usize::from(name == *word) + 3 * usize::from(name.contains(word)) + usize::from(description.contains(word));
+            let one = |word: &&str| {
+                20 * usize::from(name == *word)
+                    + 3 * usize::from(name.contains(word))
+                    + usize::from(description.contains(word))
+            };
             words.iter().map(one).sum::<usize>()
         };
-        let mut found: Vec<_> = context.catalog.tools.iter().filter(|tool| tool.deferred).map(|tool| (score(tool), tool)).filter(|(score, _)| *score > 0).collect();
+        let mut found: Vec<_> = context
+            .catalog
+            .tools
+            .iter()
+            .filter(|tool| tool.deferred)
+            .map(|tool| (score(tool), tool))
+            .filter(|(score, _)| *score > 0)
+            .collect();
         found.sort_by_key(|(score, tool)| (std::cmp::Reverse(*score), tool.name.len()));
         found.truncate(MAX_FOUND);
 
@@ -181,7 +235,12 @@ pub(super) fn plan_search(context: &Context, Search { query }: Search) -> Plan<'
             }
             lines.insert(tool.wire.clone(), json!(tool.description.lines().next()));
         }
-        Ok(if lines.is_empty() { "No tool matches.".to_owned() } else { format!("Now callable: {}", Value::from(lines)) }.into())
+        Ok(if lines.is_empty() {
+            "No tool matches.".to_owned()
+        } else {
+            format!("Now callable: {}", Value::from(lines))
+        }
+        .into())
     };
     Plan { preview, claim: Claim::harmless(), writes: None, run: Box::pin(run) }
 }

@@ -7,7 +7,14 @@ use bstr::ByteSlice;
 use serde::Deserialize;
 
 use super::{Failure, Located, Plan, Preview, output::unified_diff};
-use crate::{conversation::Context, govern::{egress::PLACEHOLDER, gate::{Claim, Risk}}, write};
+use crate::{
+    conversation::Context,
+    govern::{
+        egress::PLACEHOLDER,
+        gate::{Claim, Risk},
+    },
+    write,
+};
 
 const MAX_FILE: u64 = 64 << 20;
 const BOM: &[u8] = b"\xEF\xBB\xBF";
@@ -32,7 +39,8 @@ type Change = Result<(Vec<u8>, String), String>;
 
 pub(super) fn plan_edit(context: &Context, args: Edit) -> Result<Plan<'_>, Failure> {
     plan(context, &args.path, &args.new_str, |old| {
-        let old = old.ok_or_else(|| format!("{} does not exist. Use `create` for a new file.", args.path))?;
+        let old = old
+            .ok_or_else(|| format!("{} does not exist. Use `create` for a new file.", args.path))?;
         replace(old, &args.old_str, &args.new_str, args.replace_all)
     })
 }
@@ -44,19 +52,32 @@ pub(super) fn plan_create(context: &Context, args: Create) -> Result<Plan<'_>, F
     })
 }
 
-fn plan<'a>(context: &'a Context, path: &str, text: &str, change: impl FnOnce(Option<&[u8]>) -> Change) -> Result<Plan<'a>, Failure> {
+fn plan<'a>(
+    context: &'a Context,
+    path: &str,
+    text: &str,
+    change: impl FnOnce(Option<&[u8]>) -> Change,
+) -> Result<Plan<'a>, Failure> {
     let file = Located::new(context, path)?;
     let risk = context.workspace.write_risk(&file.written, &file.real);
     let claim = match risk {
-        Some(risk) => Claim::new(Risk::Lasting, format!("writes {}, which {risk}", file.real.display()), format!("writing {}", file.real.display())),
-        None => Claim::new(Risk::Undoable, format!("writes {path}"), "writing files in the project"),
+        Some(risk) => Claim::new(
+            Risk::Lasting,
+            format!("writes {}, which {risk}", file.real.display()),
+            format!("writing {}", file.real.display()),
+        ),
+        None => {
+            Claim::new(Risk::Undoable, format!("writes {path}"), "writing files in the project")
+        }
     };
     let prepared = tokio::task::block_in_place(|| {
         let old = read(&file)?;
         if let Some(old) = old.as_ref().filter(|_| text.contains(PLACEHOLDER)) {
             context.egress.learn_file(&file.real);
             if !context.egress.scanner().find(&old.to_str_lossy(), "").is_empty() {
-                return Err(format!("{PLACEHOLDER} stands for a secret in this file, and writing it would destroy the secret. Use `edit` on text around it."));
+                return Err(format!(
+                    "{PLACEHOLDER} stands for a secret in this file, and writing it would destroy the secret. Use `edit` on text around it."
+                ));
             }
         }
         let (new, report) = change(old.as_deref())?;
@@ -74,13 +95,23 @@ fn plan<'a>(context: &'a Context, path: &str, text: &str, change: impl FnOnce(Op
         let (_, old, new, report) = prepared?;
         tokio::task::block_in_place(|| {
             if read(&file)? != old {
-                return Err(format!("{} changed while this call waited. Read it again.", file.given).into());
+                return Err(format!(
+                    "{} changed while this call waited. Read it again.",
+                    file.given
+                )
+                .into());
             }
-            write::replace(&file.real, &mut &new[..]).map_err(|error| format!("Can't write {}: {error}.", file.given))?;
+            write::replace(&file.real, &mut &new[..])
+                .map_err(|error| format!("Can't write {}: {error}.", file.given))?;
             Ok(report.into())
         })
     };
-    Ok(Plan { preview: Preview { title: path.into(), body, diff: true }, claim, writes, run: Box::pin(run) })
+    Ok(Plan {
+        preview: Preview { title: path.into(), body, diff: true },
+        claim,
+        writes,
+        run: Box::pin(run),
+    })
 }
 
 fn read(file: &Located) -> Result<Option<Vec<u8>>, String> {
@@ -89,14 +120,17 @@ fn read(file: &Located) -> Result<Option<Vec<u8>>, String> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Ok(meta) if !meta.is_file() => Err(format!("{name} is a folder or a special file.")),
         Ok(meta) if meta.permissions().readonly() => Err(format!("{name} is read-only.")),
-        Ok(meta) if meta.len() > MAX_FILE => Err(format!("{name} is over the limit of {} MiB. Change it with R.", MAX_FILE >> 20)),
+        Ok(meta) if meta.len() > MAX_FILE => {
+            Err(format!("{name} is over the limit of {} MiB. Change it with R.", MAX_FILE >> 20))
+        }
         _ => fs::read(&file.real).map(Some).map_err(|error| format!("Can't read {name}: {error}.")),
     }
 }
 
 /// New text with the byte order mark and line endings of the file that it replaces.
 fn in_style_of(old: &[u8], text: &str) -> Vec<u8> {
-    let crlf = old.find_byte(b'\n').is_some_and(|at| old[..at].ends_with(b"\r")) && !text.contains('\r');
+    let crlf =
+        old.find_byte(b'\n').is_some_and(|at| old[..at].ends_with(b"\r")) && !text.contains('\r');
     let bom = if old.starts_with(BOM) && !text.as_bytes().starts_with(BOM) { BOM } else { b"" };
     [bom, if crlf { text.replace('\n', "\r\n") } else { text.into() }.as_bytes()].concat()
 }
@@ -108,22 +142,32 @@ fn replace(file: &[u8], old: &str, new: &str, all: bool) -> Change {
     if old.is_empty() || old == new {
         return Err("old_str must be text of the file, and differ from new_str.".into());
     } else if file.contains(&0) {
-        return Err("The file is binary or UTF-16, and `edit` takes neither. Change it with R.".into());
-    } else if !utf8 && !(old.is_ascii() && new.is_ascii()) {
+        return Err(
+            "The file is binary or UTF-16, and `edit` takes neither. Change it with R.".into()
+        );
+    } else if !(utf8 || (old.is_ascii() && new.is_ascii())) {
         return Err("The file is not UTF-8; it may be Latin-1. Use only ASCII in old_str and new_str, or convert it first.".into());
     }
 
     // Match with plain line endings, and note where each carriage return was taken out.
     let plain = file.replace("\r\n", "\n");
-    let returns: Vec<usize> = file.find_iter("\r\n").enumerate().map(|(earlier, at)| at - earlier).collect();
+    let returns: Vec<usize> =
+        file.find_iter("\r\n").enumerate().map(|(earlier, at)| at - earlier).collect();
     let real = |at: usize| at + returns.partition_point(|removed| *removed < at);
     let places: Vec<usize> = plain.find_iter(&old).collect();
     let Some(&first) = places.first() else {
-        let hint = if old.contains(PLACEHOLDER) { "It holds a secret that you can't see, so match text around that." } else { "Read the file again, and copy the text exactly, without line numbers." };
+        let hint = if old.contains(PLACEHOLDER) {
+            "It holds a secret that you can't see, so match text around that."
+        } else {
+            "Read the file again, and copy the text exactly, without line numbers."
+        };
         return Err(format!("old_str is not in the file. {hint}"));
     };
     if !all && plain[first + 1..].contains_str(&old) {
-        return Err(format!("old_str occurs {} times. Include more of the text around it, or set replace_all.", places.len().max(2)));
+        return Err(format!(
+            "old_str occurs {} times. Include more of the text around it, or set replace_all.",
+            places.len().max(2)
+        ));
     }
     if (places.len() * new.len()) as u64 > MAX_FILE {
         return Err(format!("The result would be over the limit of {} MiB.", MAX_FILE >> 20));
@@ -131,7 +175,12 @@ fn replace(file: &[u8], old: &str, new: &str, all: bool) -> Change {
 
     let (old, new) = (old.as_bytes(), new.as_bytes());
     let same_start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let same_end = old[same_start..].iter().rev().zip(new[same_start..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let same_end = old[same_start..]
+        .iter()
+        .rev()
+        .zip(new[same_start..].iter().rev())
+        .take_while(|(a, b)| a == b)
+        .count();
     let with_lf = &new[same_start..new.len() - same_end];
     let with_crlf = with_lf.replace("\n", "\r\n");
     let breaks: Vec<usize> = plain.find_iter("\n").collect();
@@ -182,11 +231,17 @@ mod tests {
     #[test]
     fn a_crlf_file_is_edited_like_its_plain_twin() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let mut text = |most| (0..rng.usize(1..most)).map(|_| ['a', 'é', 'è', '\n'][rng.usize(..4)]).collect::<String>();
+        let mut text = |most| {
+            (0..rng.usize(1..most))
+                .map(|_| ['a', 'é', 'è', '\n'][rng.usize(..4)])
+                .collect::<String>()
+        };
         let mut compared = 0;
         for _ in 0..5000 {
             let (file, old, new) = (text(20) + "\n", text(4), text(5));
-            if let Ok((result, _)) = replace(file.replace('\n', "\r\n").as_bytes(), &old, &new, true) {
+            if let Ok((result, _)) =
+                replace(file.replace('\n', "\r\n").as_bytes(), &old, &new, true)
+            {
                 assert_eq!(result.as_bstr(), file.replace(&old, &new).replace('\n', "\r\n"));
                 compared += 1;
             }

@@ -5,7 +5,10 @@ use std::sync::Mutex;
 use serde::Deserialize;
 
 use super::{Failure, Plan, Preview, output::BUDGET, walk::Walk};
-use crate::{conversation::Context, process::{blocking, lock}};
+use crate::{
+    conversation::Context,
+    process::{blocking, lock},
+};
 
 #[derive(Deserialize)]
 pub(super) struct Args {
@@ -17,7 +20,12 @@ pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
     let walk = Walk::new(context, args.path.as_deref(), Some(&args.pattern))?;
     let title = args.path.iter().fold(args.pattern, |pattern, path| format!("{pattern} in {path}"));
     let claim = walk.start.read_claim(context);
-    Ok(Plan { preview: Preview::titled(title), claim, writes: None, run: Box::pin(blocking(move || Ok(list(&walk)?.into()))) })
+    Ok(Plan {
+        preview: Preview::titled(title),
+        claim,
+        writes: None,
+        run: Box::pin(blocking(move || Ok(list(&walk)?.into()))),
+    })
 }
 
 fn list(walk: &Walk) -> Result<String, String> {
@@ -36,7 +44,8 @@ fn list(walk: &Walk) -> Result<String, String> {
         bytes <= BUDGET
     });
     let shown = fits.count();
-    let mut text = if found.is_empty() { "No file matches.".into() } else { found[..shown].join("\n") };
+    let mut text =
+        if found.is_empty() { "No file matches.".into() } else { found[..shown].join("\n") };
     if shown < found.len() {
         text += &format!("\n[{shown} of {} files shown. Narrow the pattern.]", found.len());
     }

@@ -8,8 +8,17 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContex
 use ignore::DirEntry;
 use serde::Deserialize;
 
-use super::{Failure, Plan, Preview, output::{self, BUDGET}, walk::{Stoppable, Walk, is_code}};
-use crate::{conversation::Context, govern::egress::{Egress, Scanner}, process::{blocking, lock}, settings::ShareData};
+use super::{
+    Failure, Plan, Preview,
+    output::{self, BUDGET},
+    walk::{Stoppable, Walk, is_code},
+};
+use crate::{
+    conversation::Context,
+    govern::egress::{Egress, Scanner},
+    process::{blocking, lock},
+    settings::ShareData,
+};
 
 const MAX_LINE: usize = 400;
 const MAX_CONTEXT: usize = 50;
@@ -30,11 +39,21 @@ pub(super) struct Args {
 pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
     let walk = Walk::new(context, args.path.as_deref(), args.glob.as_deref())?;
     let mut builder = RegexMatcherBuilder::new();
-    builder.case_insensitive(args.ignore_case).multi_line(true).crlf(true).line_terminator(Some(b'\n')).size_limit(10 << 20);
+    builder
+        .case_insensitive(args.ignore_case)
+        .multi_line(true)
+        .crlf(true)
+        .line_terminator(Some(b'\n'))
+        .size_limit(10 << 20);
     let matcher = builder.build(&args.pattern).map_err(|error| format!("Bad pattern: {error}"))?;
-    let title = args.path.iter().chain(&args.glob).fold(args.pattern.clone(), |title, place| format!("{title} in {place}"));
+    let title = args
+        .path
+        .iter()
+        .chain(&args.glob)
+        .fold(args.pattern.clone(), |title, place| format!("{title} in {place}"));
     let claim = walk.start.read_claim(context);
-    let (egress, code_only) = (context.egress.clone(), context.settings.share_data == ShareData::Schema);
+    let (egress, code_only) =
+        (context.egress.clone(), context.settings.share_data == ShareData::Schema);
     let run = blocking(move || Ok(search(&walk, &matcher, &args, &egress, code_only)?.into()));
     Ok(Plan { preview: Preview::titled(title), claim, writes: None, run: Box::pin(run) })
 }
@@ -63,13 +82,24 @@ impl Found {
     }
 }
 
-fn search(walk: &Walk, matcher: &RegexMatcher, args: &Args, egress: &Egress, code_only: bool) -> Result<String, String> {
+fn search(
+    walk: &Walk,
+    matcher: &RegexMatcher,
+    args: &Args,
+    egress: &Egress,
+    code_only: bool,
+) -> Result<String, String> {
     let (found, scanner) = (Mutex::new(Found::default()), egress.scanner());
     walk.run(|| {
         let around = args.context.min(MAX_CONTEXT);
         let mut builder = SearcherBuilder::new();
-        builder.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(MAX_HEAP)).before_context(around).after_context(around);
-        let (mut searcher, matcher, found, scanner) = (builder.build(), matcher.clone(), &found, &scanner);
+        builder
+            .binary_detection(BinaryDetection::quit(0))
+            .heap_limit(Some(MAX_HEAP))
+            .before_context(around)
+            .after_context(around);
+        let (mut searcher, matcher, found, scanner) =
+            (builder.build(), matcher.clone(), &found, &scanner);
         move |entry: &DirEntry| {
             let path = entry.path();
             if !entry.file_type().is_some_and(|kind| kind.is_file()) {
@@ -79,7 +109,9 @@ fn search(walk: &Walk, matcher: &RegexMatcher, args: &Args, egress: &Egress, cod
                 return walk.skip(path, "the user shares only code");
             }
             let mut sink = Lines { scanner, matcher: &matcher, text: String::new(), binary: false };
-            match File::open(path).and_then(|file| searcher.search_reader(&matcher, Stoppable(file, &walk.cancel), &mut sink)) {
+            match File::open(path).and_then(|file| {
+                searcher.search_reader(&matcher, Stoppable(file, &walk.cancel), &mut sink)
+            }) {
                 Err(error) => walk.skip(path, &error.to_string()),
                 Ok(()) if sink.binary => walk.skip(path, "binary"),
                 Ok(()) if sink.text.is_empty() => {}
@@ -102,7 +134,10 @@ fn search(walk: &Walk, matcher: &RegexMatcher, args: &Args, egress: &Egress, cod
         text = "No line matches.".into();
     }
     if !args.pattern.is_ascii() {
-        text = format!("{}\n[Files in encodings other than UTF-8, such as Latin-1, can't match this pattern.]", text.trim_end());
+        text = format!(
+            "{}\n[Files in encodings other than UTF-8, such as Latin-1, can't match this pattern.]",
+            text.trim_end()
+        );
     }
     Ok(format!("{}{}", text.trim_end_matches('\n'), walk.skip_note()))
 }
@@ -127,7 +162,10 @@ impl Sink for Lines<'_> {
     fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
         let bytes = found.bytes();
         let mut line = output::line(self.scanner, bytes, MAX_LINE);
-        if bytes.len() > MAX_LINE && let Ok(Some(at)) = self.matcher.find(bytes) && at.end() > MAX_LINE {
+        if bytes.len() > MAX_LINE
+            && let Ok(Some(at)) = self.matcher.find(bytes)
+            && at.end() > MAX_LINE
+        {
             let _ = write!(line, " [the match is at byte {}]", at.start() + 1);
         }
         self.push(found.line_number(), ':', &line)

@@ -8,7 +8,11 @@ use serde_json::Value;
 use super::{Effect, Failure, Output, Plan, Preview, catalog::Tool, output::Capture};
 use crate::{
     conversation::{Context, Question},
-    govern::{egress::PLACEHOLDER, gate::{Claim, Risk}, inspection::Inspection},
+    govern::{
+        egress::PLACEHOLDER,
+        gate::{Claim, Risk},
+        inspection::Inspection,
+    },
     plot::Png,
 };
 
@@ -28,14 +32,29 @@ struct Ran {
     plot: Option<PathBuf>,
 }
 
-pub(super) async fn plan_code<'a>(context: &'a Context, tool: &'a Tool, input: Value) -> Result<Plan<'a>, Failure> {
-    let inspection: Inspection = context.host.ask(Question::Inspect { index: tool.index, input: input.clone() }).await?;
+pub(super) async fn plan_code<'a>(
+    context: &'a Context,
+    tool: &'a Tool,
+    input: Value,
+) -> Result<Plan<'a>, Failure> {
+    let inspection: Inspection =
+        context.host.ask(Question::Inspect { index: tool.index, input: input.clone() }).await?;
     refuse_placeholder(context, &inspection.code)?;
+    inspection
+        .variables
+        .iter()
+        .for_each(|(name, value)| context.egress.learn_labelled(name, value));
     let preview = Preview::code(&inspection.code);
     if let Some(error) = inspection.error {
-        return Ok(Plan { preview, claim: Claim::harmless(), writes: None, run: Box::pin(async { Err(error.into()) }) });
+        return Ok(Plan {
+            preview,
+            claim: Claim::harmless(),
+            writes: None,
+            run: Box::pin(async { Err(error.into()) }),
+        });
     }
-    let (claim, named) = inspection.judge(&context.workspace, &context.host.environment().working_dir);
+    let (claim, named) =
+        inspection.judge(&context.workspace, &context.host.environment().working_dir);
     let writes = Some(named.may_write.clone());
     let run = async move {
         named.may_write.iter().chain(&named.read).for_each(|path| context.egress.learn_file(path));
@@ -45,14 +64,23 @@ pub(super) async fn plan_code<'a>(context: &'a Context, tool: &'a Tool, input: V
     Ok(Plan { preview, claim, writes, run: Box::pin(run) })
 }
 
-pub(super) fn plan_function<'a>(context: &'a Context, tool: &'a Tool, input: Value) -> Result<Plan<'a>, Failure> {
+pub(super) fn plan_function<'a>(
+    context: &'a Context,
+    tool: &'a Tool,
+    input: Value,
+) -> Result<Plan<'a>, Failure> {
     let kind = format!("the tool {}", tool.name);
     let claim = match tool.effect {
         Effect::Read => Claim::harmless(),
         Effect::Write => Claim::new(Risk::Undoable, "may change things in the session", kind),
         Effect::External => Claim::new(Risk::Lasting, "acts outside the session", kind),
     };
-    let arguments: Vec<_> = input.as_object().into_iter().flatten().map(|(name, value)| format!("{name} = {value}")).collect();
+    let arguments: Vec<_> = input
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| format!("{name} = {value}"))
+        .collect();
     let preview = Preview::titled(arguments.join(", "));
     if tool.effect != Effect::Read {
         refuse_placeholder(context, &preview.title)?;
@@ -63,29 +91,51 @@ pub(super) fn plan_function<'a>(context: &'a Context, tool: &'a Tool, input: Val
         }
         run(context, tool, input).await
     };
-    Ok(Plan { preview, claim, writes: (tool.effect != Effect::Read).then(Vec::new), run: Box::pin(run) })
+    Ok(Plan {
+        preview,
+        claim,
+        writes: (tool.effect != Effect::Read).then(Vec::new),
+        run: Box::pin(run),
+    })
 }
 
 /// Code that holds the placeholder would put it where the real value belongs.
 pub(super) fn refuse_placeholder(context: &Context, code: &str) -> Result<(), String> {
     if code.contains(PLACEHOLDER) && context.state.has_redacted() {
-        return Err(format!("{PLACEHOLDER} stands for a secret that you can't see, so nothing ran. Refer to the secret by its variable."));
+        return Err(format!(
+            "{PLACEHOLDER} stands for a secret that you can't see, so nothing ran. Refer to the secret by its variable."
+        ));
     }
     Ok(())
 }
 
 async fn run(context: &Context, tool: &Tool, input: Value) -> Result<Output, Failure> {
     let ran: Ran = context.host.ask(Question::Run { index: tool.index, input }).await?;
-    let mut trailer = ran.value.map(|value| value.to_string()).into_iter().chain(ran.text).collect::<Vec<_>>().join("\n");
+    let mut trailer = ran
+        .value
+        .map(|value| value.to_string())
+        .into_iter()
+        .chain(ran.text)
+        .collect::<Vec<_>>()
+        .join("\n");
     let image = ran.plot.and_then(|path| {
         let image = tokio::task::block_in_place(|| Png::read(&path));
         let _ = std::fs::remove_file(path);
-        image.inspect_err(|error| trailer += &format!("\n[The plot could not be attached: {error}]")).ok()
+        image
+            .inspect_err(|error| trailer += &format!("\n[The plot could not be attached: {error}]"))
+            .ok()
     });
     let printed = ran.printed.map_or_else(|| Ok(Capture::default()), |path| Capture::drain(&path));
-    let printed = printed.map_err(|error| format!("The code ran, but its output was lost: {error}."))?;
+    let printed =
+        printed.map_err(|error| format!("The code ran, but its output was lost: {error}."))?;
     // The code may have set or written a secret, and then printed it.
     context.egress.refresh();
     let text = printed.finish(&context.egress.scanner(), trailer.trim_start_matches('\n'));
-    Ok(Output { text, failed: ran.failed, timed_out: ran.timed_out, image, outline: Some(ran.outline) })
+    Ok(Output {
+        text,
+        failed: ran.failed,
+        timed_out: ran.timed_out,
+        image,
+        outline: Some(ran.outline),
+    })
 }

@@ -26,7 +26,11 @@ use self::catalog::{Runner, Tool};
 use crate::{
     Error,
     conversation::{CallStatus, Context, Event, Notice, Question},
-    govern::{egress::Scanned, gate::{self, Claim, Risk, Subject}, workspace::real_path},
+    govern::{
+        egress::Scanned,
+        gate::{self, Claim, Risk, Subject},
+        workspace::real_path,
+    },
     plot::Png,
     settings::ShareData,
 };
@@ -67,7 +71,11 @@ impl Preview {
 
     /// A diff is left out: it holds the file's own text, which the model may never have seen.
     pub(crate) fn summary(&self) -> String {
-        if self.diff { self.title.clone() } else { format!("{} {}", self.title, self.body).trim().into() }
+        if self.diff {
+            self.title.clone()
+        } else {
+            format!("{} {}", self.title, self.body).trim().into()
+        }
     }
 }
 
@@ -119,7 +127,9 @@ impl From<Error> for Failure {
 /// Runs the calls of the last reply in order, and those that only read at the same time as their
 /// neighbours that do. Each result goes into the history as it comes.
 pub(crate) async fn run_all(context: &Context, requests: Vec<Request>) -> Result<(), Error> {
-    let reads = |request: &Request| context.catalog.find(&request.name).is_some_and(|tool| tool.effect == Effect::Read);
+    let reads = |request: &Request| {
+        context.catalog.find(&request.name).is_some_and(|tool| tool.effect == Effect::Read)
+    };
     for batch in requests.chunk_by(|first, second| reads(first) && reads(second)) {
         try_join_all(batch.iter().map(|request| run_one(context, request))).await?;
     }
@@ -139,23 +149,39 @@ async fn run_one(context: &Context, request: &Request) -> Result<(), Error> {
         },
     };
     let preview = plan.as_ref().map_or_else(|_| Preview::default(), |plan| plan.preview.clone());
-    context.host.emit(Event::CallStarted { call: request.id.clone(), tool: name.clone(), effect, input: input.clone(), preview: preview.clone() });
+    context.host.emit(Event::CallStarted {
+        call: request.id.clone(),
+        tool: name.clone(),
+        effect,
+        input: input.clone(),
+        preview: preview.clone(),
+    });
 
     let subject = Subject { tool: name, effect, input: &input, preview: &preview };
     let ran = async { execute(context, &request.id, subject, plan?).await }.await;
     let (status, output) = match ran {
-        Ok(output) => (if output.failed { CallStatus::Failed } else { CallStatus::Completed }, output),
+        Ok(output) => {
+            (if output.failed { CallStatus::Failed } else { CallStatus::Completed }, output)
+        }
         Err(Failure::Call(message)) => (CallStatus::Failed, format!("Error: {message}").into()),
         Err(Failure::Denied(message)) => (CallStatus::Denied, message.into()),
         Err(Failure::Turn(error)) => return Err(error),
     };
     let set_result = |text, image| {
         if let Some(result) = context.history().open_result(&request.id) {
-            (result.text, result.image, result.failed) = (text, image, status != CallStatus::Completed);
+            (result.text, result.image, result.failed) =
+                (text, image, status != CallStatus::Completed);
         }
     };
-    set_result(Scanned::fixed("This call ended, but the turn was stopped before its result was sent."), None);
-    context.host.emit(Event::CallEnded { call: request.id.clone(), status, output: output.text.clone() });
+    set_result(
+        Scanned::fixed("This call ended, but the turn was stopped before its result was sent."),
+        None,
+    );
+    context.host.emit(Event::CallEnded {
+        call: request.id.clone(),
+        status,
+        output: output.text.clone(),
+    });
     let (text, image) = release(context, name, &preview, output).await?;
     set_result(text, image);
     Ok(())
@@ -179,11 +205,22 @@ fn parse<T: DeserializeOwned>(input: Value) -> Result<T, String> {
     serde_json::from_value(input).map_err(|error| format!("Bad arguments: {error}."))
 }
 
-async fn execute(context: &Context, id: &str, subject: Subject<'_>, plan: Plan<'_>) -> Result<Output, Failure> {
+async fn execute(
+    context: &Context,
+    id: &str,
+    subject: Subject<'_>,
+    plan: Plan<'_>,
+) -> Result<Output, Failure> {
     let Plan { mut claim, writes, run, .. } = plan;
-    if claim.risk == Risk::Undoable && let Some(path) = writes.as_ref().and_then(|paths| context.recorder.too_large(paths)) {
+    if claim.risk == Risk::Undoable
+        && let Some(path) = writes.as_ref().and_then(|paths| context.recorder.too_large(paths))
+    {
         let path = path.display();
-        claim = Claim::new(Risk::Lasting, format!("may change {path}, which is too large to keep for undo"), format!("calls that may change {path}"));
+        claim = Claim::new(
+            Risk::Lasting,
+            format!("may change {path}, which is too large to keep for undo"),
+            format!("calls that may change {path}"),
+        );
     }
     gate::check(context, subject, &claim).await?.map_err(Failure::Denied)?;
 
@@ -192,27 +229,44 @@ async fn execute(context: &Context, id: &str, subject: Subject<'_>, plan: Plan<'
         None => None,
     };
     if let Some(result) = context.history().open_result(id) {
-        result.text = Scanned::fixed("This call was interrupted while it ran. It may have had effects.");
+        result.text =
+            Scanned::fixed("This call was interrupted while it ran. It may have had effects.");
     }
     let mut output = run.await;
     if let Some(call) = call {
         let timed_out = output.as_ref().is_ok_and(|output| output.timed_out);
         if let (Some(message), Ok(output)) = (call.end(timed_out).await?, &mut output) {
             context.host.notice(Notice::PutBack, &message);
-            output.outline.iter_mut().chain([&mut output.text]).for_each(|text| *text += &format!("\n{message}"));
+            output
+                .outline
+                .iter_mut()
+                .chain([&mut output.text])
+                .for_each(|text| *text += &format!("\n{message}"));
         }
     }
     output
 }
 
 /// What of an output may go to the model.
-async fn release(context: &Context, tool: &str, preview: &Preview, output: Output) -> Result<(Scanned, Option<Png>), Error> {
+async fn release(
+    context: &Context,
+    tool: &str,
+    preview: &Preview,
+    output: Output,
+) -> Result<(Scanned, Option<Png>), Error> {
     let Output { text, mut image, outline, .. } = output;
     let schema = context.settings.share_data == ShareData::Schema;
     image = image.filter(|_| !schema);
     let text = outline.filter(|_| schema).unwrap_or(text);
-    let text = output::clip(&context.egress.scanner(), if text.trim().is_empty() { "(no output)".into() } else { text });
-    let text = match context.egress.pass_answer(text, &format!("the result of `{tool}`"), &preview.summary()) {
+    let text = output::clip(
+        &context.egress.scanner(),
+        if text.trim().is_empty() { "(no output)".into() } else { text },
+    );
+    let text = match context.egress.pass_answer(
+        text,
+        &format!("the result of `{tool}`"),
+        &preview.summary(),
+    ) {
         Ok(text) => text,
         Err(blocked) => {
             context.host.notice(Notice::Secret, blocked.to_string());
@@ -220,7 +274,8 @@ async fn release(context: &Context, tool: &str, preview: &Preview, output: Outpu
         }
     };
     if context.settings.share_data == ShareData::Review {
-        let question = Question::Review { tool: tool.into(), text: text.to_string(), image: image.is_some() };
+        let question =
+            Question::Review { tool: tool.into(), text: text.to_string(), image: image.is_some() };
         if !context.host.ask::<bool>(question).await? {
             return Ok((Scanned::fixed("The user withheld this result."), None));
         }
@@ -244,7 +299,9 @@ impl Located {
         let written = context.workspace.expand(given, &context.host.environment().working_dir);
         let real = real_path(&written);
         if context.workspace.hides(&written, &real) {
-            return Err(Failure::Denied(format!("Permission denied: the user has made {given} private.")));
+            return Err(Failure::Denied(format!(
+                "Permission denied: the user has made {given} private."
+            )));
         }
         Ok(Self { given: given.into(), written, real })
     }
@@ -254,6 +311,10 @@ impl Located {
             return Claim::harmless();
         }
         let reads = format!("{}, which is outside the project", self.real.display());
-        Claim::new(Risk::Lasting, format!("reads {reads}"), format!("reading {}", self.real.display()))
+        Claim::new(
+            Risk::Lasting,
+            format!("reads {reads}"),
+            format!("reading {}", self.real.display()),
+        )
     }
 }

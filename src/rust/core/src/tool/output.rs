@@ -35,8 +35,11 @@ pub(crate) fn unified_diff(old: &[u8], new: &[u8]) -> String {
     if memchr::memchr(0, old).is_some() || memchr::memchr(0, new).is_some() {
         return "(binary contents)".into();
     }
-    let [old, new] = [old, new].map(|bytes| String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n"));
-    let diff = similar::TextDiff::configure().timeout(Duration::from_millis(50)).diff_lines(&old, &new);
+    let [old, new] = [old, new].map(|bytes| {
+        String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n")
+    });
+    let diff =
+        similar::TextDiff::configure().timeout(Duration::from_millis(50)).diff_lines(&old, &new);
     diff.unified_diff().context_radius(2).missing_newline_hint(false).to_string()
 }
 
@@ -61,7 +64,10 @@ impl Capture {
     /// Empties the file, which its writer appends to.
     pub fn drain(path: &Path) -> io::Result<Self> {
         let mut file = File::options().read(true).write(true).open(path)?;
-        let mut capture = Self { skipped: file.metadata()?.len().saturating_sub(2 * WINDOW as u64), ..Self::default() };
+        let mut capture = Self {
+            skipped: file.metadata()?.len().saturating_sub(2 * WINDOW as u64),
+            ..Self::default()
+        };
         if (&mut file).take(WINDOW as u64).read_to_end(&mut capture.head)? == WINDOW {
             file.seek(SeekFrom::Start(WINDOW as u64 + capture.skipped))?;
             (&mut file).take(WINDOW as u64).read_to_end(&mut capture.tail)?;
@@ -88,26 +94,48 @@ impl Capture {
         // The lines at the windows' inner edges may hold half a secret. Once progress bars are
         // flattened those edges can be near enough to be sent, so they go.
         let (head, tail) = (as_shown(&self.head), ending(as_shown(&self.tail)));
-        let head = if head.len() < MAX_OUTPUT { head.rsplit_once('\n').map_or("", |(whole, _)| whole) } else { &head };
-        let tail = if tail.len() < MAX_OUTPUT { tail.split_once('\n').map_or("", |(_, whole)| whole) } else { &tail };
+        let head = if head.len() < MAX_OUTPUT {
+            head.rsplit_once('\n').map_or("", |(whole, _)| whole)
+        } else {
+            &head
+        };
+        let tail = if tail.len() < MAX_OUTPUT {
+            tail.split_once('\n').map_or("", |(_, whole)| whole)
+        } else {
+            &tail
+        };
         join_ends(scanner, head, tail, (self.head.len() + self.tail.len()) as u64 + self.skipped)
     }
 }
 
 /// Drops colour codes, and what a carriage return wrote over.
 fn as_shown(bytes: &[u8]) -> String {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b(\[[0-9;?]*[a-zA-Z]|\][^\x07\x1b]*(\x07|\x1b\\))|\x00").expect("valid regex"));
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\x1b(\[[0-9;?]*[a-zA-Z]|\][^\x07\x1b]*(\x07|\x1b\\))|\x00")
+            .expect("valid regex")
+    });
     let text = String::from_utf8_lossy(bytes);
-    let text = if text.contains(['\x1b', '\0']) { ESCAPE.replace_all(&text, "") } else { Cow::Borrowed(&*text) };
+    let text = if text.contains(['\x1b', '\0']) {
+        ESCAPE.replace_all(&text, "")
+    } else {
+        Cow::Borrowed(&*text)
+    };
     if !text.contains('\r') {
         return text.into_owned();
     }
-    text.split('\n').map(|line| line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or("")).collect::<Vec<_>>().join("\n")
+    text.split('\n')
+        .map(|line| line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or(""))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Keeps the head and tail of a long text.
 pub(super) fn clip(scanner: &Scanner, text: String) -> String {
-    if text.len() <= MAX_OUTPUT { text } else { join_ends(scanner, &text, &text, text.len() as u64) }
+    if text.len() <= MAX_OUTPUT {
+        text
+    } else {
+        join_ends(scanner, &text, &text, text.len() as u64)
+    }
 }
 
 fn join_ends(scanner: &Scanner, head: &str, tail: &str, total: u64) -> String {
@@ -139,7 +167,11 @@ mod tests {
         for count in [5000, 40_000, 1_000_000] {
             for pad in ["", "a", "ab", "abc"] {
                 let text = captured(&format!("{pad}{}end", "🙂".repeat(count)));
-                assert!(text.len() <= MAX_OUTPUT && text.starts_with(&format!("{pad}🙂")) && text.ends_with("🙂end"));
+                assert!(
+                    text.len() <= MAX_OUTPUT
+                        && text.starts_with(&format!("{pad}🙂"))
+                        && text.ends_with("🙂end")
+                );
                 assert!(text.contains("output cut") && !text.contains('\u{fffd}'));
             }
         }

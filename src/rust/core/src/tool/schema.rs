@@ -6,21 +6,44 @@ use serde_json::{Map, Value, json};
 
 /// A name of at most 64 characters that starts with a letter or `_`.
 pub(super) fn plain_name(name: &str, allowed: fn(char) -> bool) -> String {
-    let plain: String = name.chars().map(|char| if allowed(char) { char } else { '_' }).take(60).collect();
-    if plain.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') { plain } else { format!("_{plain}") }
+    let plain: String =
+        name.chars().map(|char| if allowed(char) { char } else { '_' }).take(60).collect();
+    if plain.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
+        plain
+    } else {
+        format!("_{plain}")
+    }
 }
 
 pub(super) fn unique(name: String, taken: &mut HashSet<String>) -> String {
     let numbered = (2..).map(|number| format!("{name}_{number}"));
-    std::iter::once(name.clone()).chain(numbered).find(|name| taken.insert(name.clone())).unwrap_or(name)
+    std::iter::once(name.clone())
+        .chain(numbered)
+        .find(|name| taken.insert(name.clone()))
+        .unwrap_or(name)
 }
 
 /// Each property's name on the wire, its real name and its schema.
 fn properties(schema: &Value) -> Vec<(String, &String, &Value)> {
     let all = || schema["properties"].as_object().into_iter().flatten();
-    let plain = |name: &str| if name == "..." { "dots".into() } else { plain_name(name, |char| char.is_ascii_alphanumeric()) };
-    let mut taken: HashSet<String> = all().map(|(name, _)| name.clone()).filter(|name| plain(name) == *name).collect();
-    all().map(|(name, schema)| (if plain(name) == *name { name.clone() } else { unique(plain(name), &mut taken) }, name, schema)).collect()
+    let plain = |name: &str| {
+        if name == "..." {
+            "dots".into()
+        } else {
+            plain_name(name, |char| char.is_ascii_alphanumeric())
+        }
+    };
+    let mut taken: HashSet<String> =
+        all().map(|(name, _)| name.clone()).filter(|name| plain(name) == *name).collect();
+    all()
+        .map(|(name, schema)| {
+            (
+                if plain(name) == *name { name.clone() } else { unique(plain(name), &mut taken) },
+                name,
+                schema,
+            )
+        })
+        .collect()
 }
 
 /// R writes a list of one thing as that thing.
@@ -43,8 +66,15 @@ fn tidy(schema: &Value) -> Value {
     let Some(mut fields) = schema.as_object().cloned() else { return json!({}) };
     if schema["type"] == "object" {
         let properties = properties(schema);
-        let required: Vec<_> = properties.iter().filter(|(_, name, _)| list(&schema["required"]).iter().any(|wanted| wanted == *name)).map(|(wire, ..)| json!(wire)).collect();
-        fields.insert("properties".into(), properties.into_iter().map(|(wire, _, schema)| (wire, tidy(schema))).collect());
+        let required: Vec<_> = properties
+            .iter()
+            .filter(|(_, name, _)| list(&schema["required"]).iter().any(|wanted| wanted == *name))
+            .map(|(wire, ..)| json!(wire))
+            .collect();
+        fields.insert(
+            "properties".into(),
+            properties.into_iter().map(|(wire, _, schema)| (wire, tidy(schema))).collect(),
+        );
         fields.shift_remove("required");
         fields.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
     }
@@ -67,18 +97,27 @@ pub(super) fn arguments(schema: &Value, input: &Value) -> Result<Value, String> 
 fn object(schema: &Value, input: &Value, open: bool) -> Result<Value, String> {
     let properties = properties(schema);
     let mut fields = Map::new();
-    for (given, value) in input.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+    for (given, value) in
+        input.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
+    {
         let by_wire = properties.iter().find(|(wire, ..)| wire == given);
         match by_wire.or_else(|| properties.iter().find(|(_, name, _)| *name == given)) {
-            Some((_, name, schema)) => fields.insert((*name).clone(), checked(schema, value, given)?),
+            Some((_, name, schema)) => {
+                fields.insert((*name).clone(), checked(schema, value, given)?)
+            }
             None if open => fields.insert(given.clone(), value.clone()),
             None => {
                 let names: Vec<_> = properties.iter().map(|(wire, ..)| wire.as_str()).collect();
-                return Err(format!("There is no argument `{given}`. The arguments are: {}.", if names.is_empty() { "none".into() } else { names.join(", ") }));
+                return Err(format!(
+                    "There is no argument `{given}`. The arguments are: {}.",
+                    if names.is_empty() { "none".into() } else { names.join(", ") }
+                ));
             }
         };
     }
-    let missing = |name: &String| !fields.contains_key(name) && list(&schema["required"]).iter().any(|wanted| wanted == name);
+    let missing = |name: &String| {
+        !fields.contains_key(name) && list(&schema["required"]).iter().any(|wanted| wanted == name)
+    };
     match properties.iter().find(|(_, name, _)| missing(name)) {
         Some((wire, ..)) => Err(format!("The argument `{wire}` is missing.")),
         None => Ok(fields.into()),
@@ -89,16 +128,25 @@ fn checked(schema: &Value, value: &Value, name: &str) -> Result<Value, String> {
     if !schema["enum"].is_null() && !list(&schema["enum"]).contains(value) {
         return Err(format!("`{name}` must be one of {}.", Value::from(list(&schema["enum"]))));
     }
-    let item = |item: &Value| if item.is_null() { Ok(Value::Null) } else { checked(&schema["items"], item, name) };
+    let item = |item: &Value| {
+        if item.is_null() { Ok(Value::Null) } else { checked(&schema["items"], item, name) }
+    };
     match (schema["type"].as_str().unwrap_or_default(), value) {
         ("object", Value::Object(_)) => object(schema, value, true),
         ("array", Value::Array(items)) => items.iter().map(item).collect(),
-        ("integer", Value::Number(number)) if number.is_f64() && number.as_f64().is_some_and(|float| float.fract() == 0.0 && float.abs() < 9e15) => {
+        ("integer", Value::Number(number))
+            if number.is_f64()
+                && number
+                    .as_f64()
+                    .is_some_and(|float| float.fract() == 0.0 && float.abs() < 9e15) =>
+        {
             Ok(json!(number.as_f64().map(|float| float as i64)))
         }
         ("integer", Value::Number(number)) if !number.is_f64() => Ok(value.clone()),
         ("number", Value::Number(_)) | ("boolean", Value::Bool(_)) => Ok(value.clone()),
-        (kind @ ("object" | "array" | "integer" | "number" | "boolean"), _) => Err(format!("`{name}` must be of type {kind}.")),
+        (kind @ ("object" | "array" | "integer" | "number" | "boolean"), _) => {
+            Err(format!("`{name}` must be of type {kind}."))
+        }
         // "string" is also the type of an argument whose type nobody stated.
         _ => Ok(value.clone()),
     }

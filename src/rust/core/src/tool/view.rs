@@ -10,8 +10,16 @@ use std::{
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use super::{Failure, Located, Output, Plan, Preview, output::{self, BUDGET}, walk::{Stoppable, is_code}};
-use crate::{conversation::Context, govern::{egress::Scanner, workspace::Workspace}, process::blocking};
+use super::{
+    Failure, Located, Output, Plan, Preview,
+    output::{self, BUDGET},
+    walk::{Stoppable, is_code},
+};
+use crate::{
+    conversation::Context,
+    govern::{egress::Scanner, workspace::Workspace},
+    process::blocking,
+};
 
 const MAX_LINE: usize = 2000;
 const READ_AHEAD: usize = 64 << 10;
@@ -26,7 +34,8 @@ pub(super) struct Args {
 pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
     let file = Located::new(context, &args.path)?;
     let (preview, claim) = (Preview::titled(&args.path), file.read_claim(context));
-    let (workspace, egress, cancel) = (context.workspace.clone(), context.egress.clone(), context.cancel.clone());
+    let (workspace, egress, cancel) =
+        (context.workspace.clone(), context.egress.clone(), context.cancel.clone());
     let run = blocking(move || {
         let failed = |error| format!("Can't read {}: {error}.", file.given);
         let meta = fs::metadata(&file.real).map_err(failed)?;
@@ -38,8 +47,15 @@ pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
         }
         egress.learn_file(&file.real);
         let first = args.offset.unwrap_or(1).max(1);
-        let text = read(&egress.scanner(), &file.real, first, args.limit.unwrap_or(u64::MAX), &cancel).map_err(failed)?;
-        let outline = (!is_code(&file.real)).then(|| format!("The file has {} bytes. The user shares only code, names, types and sizes.", meta.len()));
+        let text =
+            read(&egress.scanner(), &file.real, first, args.limit.unwrap_or(u64::MAX), &cancel)
+                .map_err(failed)?;
+        let outline = (!is_code(&file.real)).then(|| {
+            format!(
+                "The file has {} bytes. The user shares only code, names, types and sizes.",
+                meta.len()
+            )
+        });
         Ok(Output { text, outline, ..Output::default() })
     });
     Ok(Plan { preview, claim, writes: None, run: Box::pin(run) })
@@ -58,8 +74,15 @@ fn list(workspace: &Workspace, dir: &Path) -> io::Result<String> {
     Ok(if names.is_empty() { "The folder is empty.".into() } else { names.join("\n") })
 }
 
-fn read(scanner: &Scanner, path: &Path, first: u64, limit: u64, cancel: &CancellationToken) -> io::Result<String> {
-    let mut reader = BufReader::with_capacity(READ_AHEAD, Stoppable(output::open_text(path)?, cancel));
+fn read(
+    scanner: &Scanner,
+    path: &Path,
+    first: u64,
+    limit: u64,
+    cancel: &CancellationToken,
+) -> io::Result<String> {
+    let mut reader =
+        BufReader::with_capacity(READ_AHEAD, Stoppable(output::open_text(path)?, cancel));
     let (mut text, mut bytes) = (String::new(), Vec::new());
     let mut number = 0;
     while number + 1 < first && reader.skip_until(b'\n')? > 0 {
@@ -70,7 +93,9 @@ fn read(scanner: &Scanner, path: &Path, first: u64, limit: u64, cancel: &Cancell
         bytes.clear();
         (&mut reader).take(READ_AHEAD as u64).read_until(b'\n', &mut bytes)?;
         if bytes.contains(&0) {
-            return Err(io::Error::other("it is binary, or UTF-16 with no byte order mark; read it with R"));
+            return Err(io::Error::other(
+                "it is binary, or UTF-16 with no byte order mark; read it with R",
+            ));
         }
         let line = output::line(scanner, &bytes, MAX_LINE);
         if number + 1 - first >= limit || text.len() + line.len() > BUDGET {
@@ -85,7 +110,11 @@ fn read(scanner: &Scanner, path: &Path, first: u64, limit: u64, cancel: &Cancell
         }
     }
     if text.is_empty() {
-        text = if number == 0 { "The file is empty.".into() } else { format!("The file has only {number} lines.") };
+        text = if number == 0 {
+            "The file is empty.".into()
+        } else {
+            format!("The file has only {number} lines.")
+        };
     }
     if not_utf8 {
         text.push_str("[The file is not UTF-8; it may be Latin-1. Bytes that are not valid show as \u{fffd}.]");

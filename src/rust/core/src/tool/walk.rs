@@ -42,15 +42,27 @@ type Rules = Arc<Vec<Gitignore>>;
 
 impl Walk {
     /// The folders that `pattern` starts with count as named, like `path`.
-    pub fn new(context: &Context, path: Option<&str>, pattern: Option<&str>) -> Result<Self, Failure> {
+    pub fn new(
+        context: &Context,
+        path: Option<&str>,
+        pattern: Option<&str>,
+    ) -> Result<Self, Failure> {
         let mut start = PathBuf::from(path.filter(|path| !path.is_empty()).unwrap_or("."));
         let mut filter = None;
         if let Some(pattern) = pattern.filter(|pattern| !pattern.is_empty()) {
             let literal = pattern.find(['*', '?', '[', '{']).unwrap_or(pattern.len());
-            let (folders, rest) = pattern.split_at(pattern[..literal].rfind('/').map_or(0, |slash| slash + 1));
-            start = if path.is_none() && !folders.is_empty() { folders.into() } else { start.join(folders).components().collect() };
+            let (folders, rest) =
+                pattern.split_at(pattern[..literal].rfind('/').map_or(0, |slash| slash + 1));
+            start = if path.is_none() && !folders.is_empty() {
+                folders.into()
+            } else {
+                start.join(folders).components().collect()
+            };
             let rest = if pattern.contains('/') { rest.to_owned() } else { format!("**/{rest}") };
-            let glob = GlobBuilder::new(if rest.is_empty() { "**" } else { &rest }).literal_separator(true).case_insensitive(true).build();
+            let glob = GlobBuilder::new(if rest.is_empty() { "**" } else { &rest })
+                .literal_separator(true)
+                .case_insensitive(true)
+                .build();
             filter = Some(glob.map_err(|error| format!("Bad glob: {error}."))?.compile_matcher());
         }
         Ok(Self {
@@ -80,22 +92,42 @@ impl Walk {
                         return WalkState::Continue;
                     }
                 };
-                let (path, is_dir) = (entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()));
+                let (path, is_dir) =
+                    (entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()));
                 let Some(parent) = path.parent().filter(|_| entry.depth() > 0) else {
                     if !is_dir {
                         visit(&entry);
                     }
                     return WalkState::Continue;
                 };
-                let unwanted = !is_dir && self.filter.as_ref().is_some_and(|filter| !filter.is_match(path.strip_prefix(start).unwrap_or(path)));
-                if unwanted || NEVER_SEARCHED.iter().any(|name| entry.file_name() == *name) || self.workspace.is_private(path, is_dir) {
+                let unwanted = !is_dir
+                    && self.filter.as_ref().is_some_and(|filter| {
+                        !filter.is_match(path.strip_prefix(start).unwrap_or(path))
+                    });
+                if unwanted
+                    || NEVER_SEARCHED.iter().any(|name| entry.file_name() == *name)
+                    || self.workspace.is_private(path, is_dir)
+                {
                     return WalkState::Skip;
                 }
                 let cached = last.take().filter(|(dir, _)| dir.as_os_str() == parent.as_os_str());
-                let (_, here) = last.insert(cached.unwrap_or_else(|| (parent.into(), lock(rules).get(parent).cloned().unwrap_or_default())));
-                let verdict = here.iter().rev().map(|rules| rules.matched(path, is_dir)).find(|verdict| !verdict.is_none());
+                let (_, here) = last.insert(cached.unwrap_or_else(|| {
+                    (parent.into(), lock(rules).get(parent).cloned().unwrap_or_default())
+                }));
+                let verdict = here
+                    .iter()
+                    .rev()
+                    .map(|rules| rules.matched(path, is_dir))
+                    .find(|verdict| !verdict.is_none());
                 if verdict.is_some_and(|verdict| verdict.is_ignore()) {
-                    self.note_skip(!is_dir, format!("{}{} (git-ignored)", self.show(path), if is_dir { "/" } else { "" }));
+                    self.note_skip(
+                        !is_dir,
+                        format!(
+                            "{}{} (git-ignored)",
+                            self.show(path),
+                            if is_dir { "/" } else { "" }
+                        ),
+                    );
                     return WalkState::Skip;
                 }
                 if is_dir {
@@ -114,7 +146,8 @@ impl Walk {
     fn first_rules(&self) -> Rules {
         let (start, root) = (&self.start.real, self.workspace.root());
         let named = start != root && *start != self.workspace.working_dir;
-        let above: Vec<&Path> = start.ancestors().take_while(|dir| !named && dir.starts_with(root)).collect();
+        let above: Vec<&Path> =
+            start.ancestors().take_while(|dir| !named && dir.starts_with(root)).collect();
         above.into_iter().rev().fold(Rules::default(), |rules, dir| with_own(&rules, dir))
     }
 
@@ -142,21 +175,38 @@ impl Walk {
     pub fn skip_note(&self) -> String {
         let Skipped { count, first } = &*lock(&self.skipped);
         let names: Vec<&str> = first.iter().map(|(_, name)| name.as_str()).collect();
-        let more = if *count > names.len() { format!(" and {} more", count - names.len()) } else { String::new() };
-        if *count == 0 { String::new() } else { format!("\n[Skipped {}{more}. Name one as `path` to search it.]", names.join(", ")) }
+        let more = if *count > names.len() {
+            format!(" and {} more", count - names.len())
+        } else {
+            String::new()
+        };
+        if *count == 0 {
+            String::new()
+        } else {
+            format!("\n[Skipped {}{more}. Name one as `path` to search it.]", names.join(", "))
+        }
     }
 }
 
 fn with_own(outer: &Rules, dir: &Path) -> Rules {
     let file = dir.join(".gitignore");
-    if file.is_file() { Arc::new(outer.iter().cloned().chain([Gitignore::new(file).0]).collect()) } else { outer.clone() }
+    if file.is_file() {
+        Arc::new(outer.iter().cloned().chain([Gitignore::new(file).0]).collect())
+    } else {
+        outer.clone()
+    }
 }
 
 /// Whether a file is source code by its name, and so may leave when data may not.
 pub(super) fn is_code(path: &Path) -> bool {
-    const ENDINGS: [&str; 17] = ["r", "rmd", "qmd", "rnw", "rd", "py", "sql", "stan", "c", "cpp", "h", "hpp", "rs", "sh", "js", "ts", "css"];
+    const ENDINGS: [&str; 17] = [
+        "r", "rmd", "qmd", "rnw", "rd", "py", "sql", "stan", "c", "cpp", "h", "hpp", "rs", "sh",
+        "js", "ts", "css",
+    ];
     const NAMES: [&str; 4] = ["DESCRIPTION", "NAMESPACE", "Makefile", "Makevars"];
-    path.extension().is_some_and(|ending| ENDINGS.iter().any(|code| ending.eq_ignore_ascii_case(code))) || NAMES.iter().any(|name| path.ends_with(name))
+    path.extension()
+        .is_some_and(|ending| ENDINGS.iter().any(|code| ending.eq_ignore_ascii_case(code)))
+        || NAMES.iter().any(|name| path.ends_with(name))
 }
 
 /// A reader that fails once the turn is cancelled.
@@ -166,6 +216,10 @@ impl<R: Read> Read for Stoppable<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         // Asking takes a lock that all threads share, so small files are not worth it.
         let count = self.0.read(buffer)?;
-        if count >= 4096 && self.1.is_cancelled() { Err(io::Error::other("cancelled")) } else { Ok(count) }
+        if count >= 4096 && self.1.is_cancelled() {
+            Err(io::Error::other("cancelled"))
+        } else {
+            Ok(count)
+        }
     }
 }

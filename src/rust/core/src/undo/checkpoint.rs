@@ -55,9 +55,17 @@ struct Entry {
 #[serde(tag = "kind", rename_all = "lowercase")]
 enum State {
     Absent,
-    Dir { mode: u32 },
-    Link { target: StoredPath },
-    File { blob: String, mode: u32, modified: SystemTime },
+    Dir {
+        mode: u32,
+    },
+    Link {
+        target: StoredPath,
+    },
+    File {
+        blob: String,
+        mode: u32,
+        modified: SystemTime,
+    },
     /// It was not kept.
     Lost,
 }
@@ -110,15 +118,25 @@ pub struct Swapped {
 }
 
 /// Saves the paths that really differ from their state before. `began` is the start of the turn.
-pub(super) fn save(store: &Path, root: &Path, began: SystemTime, before: BTreeMap<PathBuf, Before>) -> Result<Option<Summary>, Error> {
+pub(super) fn save(
+    store: &Path,
+    root: &Path,
+    began: SystemTime,
+    before: BTreeMap<PathBuf, Before>,
+) -> Result<Option<Summary>, Error> {
     let nanos = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
     let dir = store.join(format!("{nanos:020}-{}", std::process::id()));
-    let was_kept: HashMap<u64, bool> = before.values().filter_map(|old| Some((old.seen.stat.file()?.inode, old.seen.copy.is_some()))).collect();
+    let was_kept: HashMap<u64, bool> = before
+        .values()
+        .filter_map(|old| Some((old.seen.stat.file()?.inode, old.seen.copy.is_some())))
+        .collect();
     let mut entries = Vec::new();
     for (path, Before { seen, foreign, touched }) in before {
         let Ok(now) = Stat::of(&path) else { continue };
         let same = match (&seen.stat, &now, &seen.copy) {
-            (Stat::File(old), Stat::File(new), Some(copy)) => (old.mode, old.size) == (new.mode, new.size) && same_contents(&copy.0, &path),
+            (Stat::File(old), Stat::File(new), Some(copy)) => {
+                (old.mode, old.size) == (new.mode, new.size) && same_contents(&copy.0, &path)
+            }
             (old, new, _) => old == new,
         };
         if same {
@@ -126,11 +144,14 @@ pub(super) fn save(store: &Path, root: &Path, began: SystemTime, before: BTreeMa
         }
         // A file that is older than the turn was moved here. Unless its old place will get it
         // back, removing it would lose it.
-        let only_copy = |file: &FileStat| file.born.unwrap_or(file.modified) < began && was_kept.get(&file.inode) != Some(&true);
+        let only_copy = |file: &FileStat| {
+            file.born.unwrap_or(file.modified) < began && was_kept.get(&file.inode) != Some(&true)
+        };
         write::private_dir(&dir).map_err(Error::file(&dir))?;
         let other = match seen.stat {
             Stat::Absent if now.file().is_some_and(only_copy) => State::Lost,
-            _ => State::keep(&seen.stat, seen.copy.as_ref().map(|copy| &*copy.0), &dir, true).map_err(Error::file(&dir))?,
+            _ => State::keep(&seen.stat, seen.copy.as_ref().map(|copy| &*copy.0), &dir, true)
+                .map_err(Error::file(&dir))?,
         };
         let action = match (&seen.stat, &now) {
             (Stat::Absent, _) => "created",
@@ -138,7 +159,14 @@ pub(super) fn save(store: &Path, root: &Path, began: SystemTime, before: BTreeMa
             _ => "changed",
         };
         let expected = if touched { String::new() } else { fingerprint(&path).unwrap_or_default() };
-        entries.push(Entry { path: StoredPath::new(&path), action: action.into(), other, expected, foreign, undone: false });
+        entries.push(Entry {
+            path: StoredPath::new(&path),
+            action: action.into(),
+            other,
+            expected,
+            foreign,
+            undone: false,
+        });
     }
     if entries.is_empty() {
         return Ok(None);
@@ -154,7 +182,11 @@ pub fn swap(dir: &Path, undo: bool, force: bool) -> Result<Swapped, Error> {
     let mut swapped = Swapped::default();
     let mut spent = Vec::new();
     // What is in a folder goes before the folder does, and comes back after it.
-    let (removals, rest): (Vec<_>, Vec<_>) = manifest.entries.iter_mut().filter(|entry| entry.undone != undo).partition(|entry| entry.other == State::Absent);
+    let (removals, rest): (Vec<_>, Vec<_>) = manifest
+        .entries
+        .iter_mut()
+        .filter(|entry| entry.undone != undo)
+        .partition(|entry| entry.other == State::Absent);
     for entry in removals.into_iter().rev().chain(rest) {
         let (path, name) = (entry.path.as_path(), entry.name(&manifest.root));
         let moved = path.parent().is_some_and(|parent| real_path(parent) != parent);
@@ -171,7 +203,9 @@ pub fn swap(dir: &Path, undo: bool, force: bool) -> Result<Swapped, Error> {
                     (entry.expected, entry.undone) = (fingerprint(path).unwrap_or_default(), undo);
                     swapped.done.push(name);
                 }
-                Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => swapped.changed_since.push(name),
+                Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {
+                    swapped.changed_since.push(name)
+                }
                 Err(error) => swapped.failed.push(format!("{name} ({error})")),
             }
         }
@@ -196,13 +230,17 @@ pub fn diffs(dir: &Path) -> Result<BTreeMap<String, String>, Error> {
     };
     let diff = |entry: &Entry| {
         let path = entry.path.as_path();
-        let now = read(path).filter(|_| fingerprint(path).is_ok_and(|now| now == entry.expected))?;
+        let now =
+            read(path).filter(|_| fingerprint(path).is_ok_and(|now| now == entry.expected))?;
         let other = match &entry.other {
             State::File { blob, .. } => read(&dir.join(blob))?,
             State::Absent => Vec::new(),
             _ => return None,
         };
-        Some((entry.name(&manifest.root), if entry.undone { unified_diff(&now, &other) } else { unified_diff(&other, &now) }))
+        Some((
+            entry.name(&manifest.root),
+            if entry.undone { unified_diff(&now, &other) } else { unified_diff(&other, &now) },
+        ))
     };
     Ok(manifest.entries.iter().filter_map(diff).collect())
 }
@@ -216,7 +254,9 @@ fn exchange(path: &Path, wanted: &State, dir: &Path) -> io::Result<State> {
         _ => None,
     };
     match (&now, wanted) {
-        (Stat::Absent, _) | (Stat::File(_), State::File { .. }) | (Stat::Dir { .. }, State::Dir { .. }) => {}
+        (Stat::Absent, _)
+        | (Stat::File(_), State::File { .. })
+        | (Stat::Dir { .. }, State::Dir { .. }) => {}
         (Stat::Dir { .. }, _) => fs::remove_dir(path)?,
         _ => fs::remove_file(path)?,
     }
@@ -229,7 +269,9 @@ fn exchange(path: &Path, wanted: &State, dir: &Path) -> io::Result<State> {
             }
             set_mode(path, *mode)?;
         }
-        (State::Dir { mode }, _) => fs::create_dir_all(path).and_then(|()| set_mode(path, *mode))?,
+        (State::Dir { mode }, _) => {
+            fs::create_dir_all(path).and_then(|()| set_mode(path, *mode))?
+        }
         #[cfg(unix)]
         (State::Link { target }, _) => std::os::unix::fs::symlink(target.as_path(), path)?,
         #[cfg(windows)]
@@ -255,7 +297,12 @@ fn fingerprint(path: &Path) -> io::Result<String> {
         Stat::Dir { mode } => format!("dir {mode:o}"),
         Stat::Link { target } => format!("link {}", target.display()),
         Stat::File(file) if file.size > MAX_HASHED => {
-            format!("file {:o} {} {}", file.mode, file.size, file.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos())
+            format!(
+                "file {:o} {} {}",
+                file.mode,
+                file.size,
+                file.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos()
+            )
         }
         Stat::File(file) => {
             let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
@@ -304,7 +351,8 @@ impl Manifest {
         }
         let path = dir.join("manifest.json");
         let bytes = fs::read(&path).map_err(Error::file(&path))?;
-        let damaged = |error: serde_json::Error| Error::File { path: path.clone(), source: error.into() };
+        let damaged =
+            |error: serde_json::Error| Error::File { path: path.clone(), source: error.into() };
         match serde_json::from_slice(&bytes).map_err(damaged)? {
             Versioned { version: VERSION } => serde_json::from_slice(&bytes).map_err(damaged),
             Versioned { version } => Err(Error::Format { path: dir.into(), version }),
@@ -323,7 +371,17 @@ impl Manifest {
     }
 
     pub fn summary(&self, dir: PathBuf) -> Summary {
-        let changed = |entry: &Entry| Changed { name: entry.name(&self.root), action: entry.action.clone(), undoable: entry.other != State::Lost, foreign: entry.foreign, undone: entry.undone };
-        Summary { dir, changes: self.entries.iter().map(changed).collect(), undone: self.entries.iter().any(|entry| entry.undone) }
+        let changed = |entry: &Entry| Changed {
+            name: entry.name(&self.root),
+            action: entry.action.clone(),
+            undoable: entry.other != State::Lost,
+            foreign: entry.foreign,
+            undone: entry.undone,
+        };
+        Summary {
+            dir,
+            changes: self.entries.iter().map(changed).collect(),
+            undone: self.entries.iter().any(|entry| entry.undone),
+        }
     }
 }

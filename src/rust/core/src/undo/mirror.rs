@@ -17,15 +17,28 @@ const SMALL: u64 = 4 << 20;
 pub(super) const MAX_ENTRIES: usize = 200_000;
 
 /// Version control, IDE state and installed software are large, and are not the user's work.
-const SKIPPED: [&str; 8] = [".git", ".hg", ".svn", ".Rproj.user", ".quarto", "node_modules", "renv/library", "renv/staging"];
+const SKIPPED: [&str; 8] = [
+    ".git",
+    ".hg",
+    ".svn",
+    ".Rproj.user",
+    ".quarto",
+    "node_modules",
+    "renv/library",
+    "renv/staging",
+];
 const SKIPPED_IF_HOLDS: [&str; 3] = ["CACHEDIR.TAG", "conda-meta", "pyvenv.cfg"];
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) enum Stat {
     #[default]
     Absent,
-    Dir { mode: u32 },
-    Link { target: PathBuf },
+    Dir {
+        mode: u32,
+    },
+    Link {
+        target: PathBuf,
+    },
     File(FileStat),
     /// A pipe, a socket or a device.
     Special,
@@ -45,7 +58,14 @@ pub(super) struct FileStat {
 impl Stat {
     pub fn of(path: &Path) -> io::Result<Self> {
         match fs::symlink_metadata(path) {
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(Self::Absent),
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
+                Ok(Self::Absent)
+            }
             meta => Self::from_meta(path, &meta?),
         }
     }
@@ -55,15 +75,26 @@ impl Stat {
         #[cfg(unix)]
         let (mode, inode, changed) = {
             use std::os::unix::fs::MetadataExt;
-            let since = Duration::new(meta.ctime().try_into().unwrap_or(0), meta.ctime_nsec().try_into().unwrap_or(0));
+            let since = Duration::new(
+                meta.ctime().try_into().unwrap_or(0),
+                meta.ctime_nsec().try_into().unwrap_or(0),
+            );
             (meta.mode() & 0o7777, meta.ino(), SystemTime::UNIX_EPOCH + since)
         };
         #[cfg(not(unix))]
-        let (mode, inode, changed) = (if meta.permissions().readonly() { 0o444 } else { 0o666 }, 0, modified);
+        let (mode, inode, changed) =
+            (if meta.permissions().readonly() { 0o444 } else { 0o666 }, 0, modified);
         Ok(match meta.file_type() {
             kind if kind.is_dir() => Self::Dir { mode },
             kind if kind.is_symlink() => Self::Link { target: fs::read_link(path)? },
-            kind if kind.is_file() => Self::File(FileStat { size: meta.len(), mode, inode, modified, changed, born: meta.created().ok() }),
+            kind if kind.is_file() => Self::File(FileStat {
+                size: meta.len(),
+                mode,
+                inode,
+                modified,
+                changed,
+                born: meta.created().ok(),
+            }),
             _ => Self::Special,
         })
     }
@@ -146,10 +177,17 @@ impl Mirror {
     pub fn sync(&mut self, workspace: &Workspace) -> Vec<Change> {
         let mut changes = Vec::new();
         self.walk(workspace, &mut |change| changes.push(change));
-        let missed: Vec<_> = self.files.iter().filter(|(_, seen)| seen.walk != self.walks).map(|(path, _)| path.clone()).collect();
+        let missed: Vec<_> = self
+            .files
+            .iter()
+            .filter(|(_, seen)| seen.walk != self.walks)
+            .map(|(path, _)| path.clone())
+            .collect();
         for path in missed {
             // Nothing is behind a folder that has become a link, wherever that leads.
-            let replaced = path.ancestors().skip(1).any(|dir| self.files.get(dir).is_some_and(|seen| matches!(seen.stat, Stat::Link { .. })));
+            let replaced = path.ancestors().skip(1).any(|dir| {
+                self.files.get(dir).is_some_and(|seen| matches!(seen.stat, Stat::Link { .. }))
+            });
             if let Ok(stat) = if replaced { Ok(Stat::Absent) } else { Stat::of(&path) } {
                 changes.extend(self.look(&path, stat, false).unwrap_or_default());
             }
@@ -158,11 +196,22 @@ impl Mirror {
     }
 
     /// Makes sure that there is a copy of this file, or of each in this folder, as it is now.
-    pub fn keep(&mut self, workspace: &Workspace, path: &Path, limit: u64) -> io::Result<Vec<Change>> {
-        let mut paths: Vec<PathBuf> = path.ancestors().skip(1).take_while(|dir| !dir.exists()).map(Into::into).collect();
+    pub fn keep(
+        &mut self,
+        workspace: &Workspace,
+        path: &Path,
+        limit: u64,
+    ) -> io::Result<Vec<Change>> {
+        let mut paths: Vec<PathBuf> =
+            path.ancestors().skip(1).take_while(|dir| !dir.exists()).map(Into::into).collect();
         paths.push(path.into());
         if path.is_dir() {
-            paths.extend(self.files.iter().filter(|(inside, seen)| seen.copy.is_none() && inside.starts_with(path)).map(|(inside, _)| inside.clone()));
+            paths.extend(
+                self.files
+                    .iter()
+                    .filter(|(inside, seen)| seen.copy.is_none() && inside.starts_with(path))
+                    .map(|(inside, _)| inside.clone()),
+            );
         }
         let (mut changes, mut room) = (Vec::new(), limit);
         for path in paths {
@@ -178,17 +227,30 @@ impl Mirror {
 
     /// Whether a walk would have come by this path.
     fn covers(&self, workspace: &Workspace, path: &Path) -> bool {
-        let walked = workspace.project.as_ref().filter(|root| self.oversized.as_ref() != Some(root));
-        walked.is_some_and(|root| path != root && path.starts_with(root)) && !is_scratch(path) && !path.ancestors().any(|dir| self.unseen.contains(dir))
+        let walked =
+            workspace.project.as_ref().filter(|root| self.oversized.as_ref() != Some(root));
+        walked.is_some_and(|root| path != root && path.starts_with(root))
+            && !is_scratch(path)
+            && !path.ancestors().any(|dir| self.unseen.contains(dir))
     }
 
     fn walk(&mut self, workspace: &Workspace, report: &mut dyn FnMut(Change)) {
         self.walks += 1;
-        let Some(root) = workspace.project.as_ref().filter(|root| self.oversized.as_ref() != Some(root)) else { return };
+        let Some(root) =
+            workspace.project.as_ref().filter(|root| self.oversized.as_ref() != Some(root))
+        else {
+            return;
+        };
         let (mut dirs, mut count) = (vec![root.clone()], 0);
         while let Some(dir) = dirs.pop() {
-            let entries: Option<Vec<_>> = fs::read_dir(&dir).and_then(|entries| entries.take(MAX_ENTRIES + 1).collect()).ok();
-            let software = |entries: &Vec<fs::DirEntry>| dir != *root && entries.iter().any(|entry| SKIPPED_IF_HOLDS.iter().any(|name| entry.file_name() == *name));
+            let entries: Option<Vec<_>> =
+                fs::read_dir(&dir).and_then(|entries| entries.take(MAX_ENTRIES + 1).collect()).ok();
+            let software = |entries: &Vec<fs::DirEntry>| {
+                dir != *root
+                    && entries
+                        .iter()
+                        .any(|entry| SKIPPED_IF_HOLDS.iter().any(|name| entry.file_name() == *name))
+            };
             let Some(entries) = entries.filter(|entries| !software(entries)) else {
                 self.unseen.insert(dir);
                 continue;
@@ -200,17 +262,26 @@ impl Mirror {
             }
             for entry in entries {
                 let path = entry.path();
-                let Ok(stat) = entry.metadata().and_then(|meta| Stat::from_meta(&path, &meta)) else {
+                let Ok(stat) = entry.metadata().and_then(|meta| Stat::from_meta(&path, &meta))
+                else {
                     self.unseen.insert(path);
                     continue;
                 };
                 let is_dir = matches!(stat, Stat::Dir { .. });
-                let skipped = is_dir && (path == workspace.places.temp || SKIPPED.iter().any(|name| path.ends_with(name)));
-                if skipped || workspace.is_private(&path, is_dir) || (!self.unseen.is_empty() && self.unseen.contains(&path)) {
+                let skipped = is_dir
+                    && (path == workspace.places.temp
+                        || SKIPPED.iter().any(|name| path.ends_with(name)));
+                if skipped
+                    || workspace.is_private(&path, is_dir)
+                    || (!self.unseen.is_empty() && self.unseen.contains(&path))
+                {
                     self.unseen.insert(path);
                 } else if !is_scratch(&path) {
                     // A file that can't be copied is still followed, and said to be lost if it changes.
-                    self.look(&path, stat, false).unwrap_or_default().into_iter().for_each(&mut *report);
+                    self.look(&path, stat, false)
+                        .unwrap_or_default()
+                        .into_iter()
+                        .for_each(&mut *report);
                     dirs.extend(is_dir.then_some(path));
                 }
             }
@@ -220,22 +291,33 @@ impl Mirror {
     /// Notes a path's state. It fails only if a copy was `needed` and can't be made.
     fn look(&mut self, path: &Path, stat: Stat, needed: bool) -> io::Result<Option<Change>> {
         let racy = |file: &FileStat| {
-            let coarse = file.changed.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|since| since.subsec_nanos() == 0);
-            file.changed.elapsed().unwrap_or_default() < Duration::from_millis(if coarse { 2000 } else { 20 })
+            let coarse = file
+                .changed
+                .duration_since(SystemTime::UNIX_EPOCH)
+                .is_ok_and(|since| since.subsec_nanos() == 0);
+            file.changed.elapsed().unwrap_or_default()
+                < Duration::from_millis(if coarse { 2000 } else { 20 })
         };
         let mut same = false;
         if let Some(seen) = self.files.get_mut(path) {
             let still_racy = seen.racy && stat.file().is_some_and(racy);
-            same = seen.stat == stat && !(seen.racy && seen.copy.as_ref().is_some_and(|copy| !same_contents(&copy.0, path)));
+            same = seen.stat == stat
+                && !(seen.racy
+                    && seen.copy.as_ref().is_some_and(|copy| !same_contents(&copy.0, path)));
             if same && !(needed && seen.copy.is_none()) {
                 (seen.walk, seen.racy) = (self.walks, still_racy);
                 return Ok(None);
             }
         }
-        let mut seen = Seen { racy: stat.file().is_some_and(racy), stat, copy: None, walk: self.walks };
-        if seen.stat.file().is_some_and(|file| needed || (file.size <= SMALL && self.bytes + file.size <= self.budget)) {
+        let mut seen =
+            Seen { racy: stat.file().is_some_and(racy), stat, copy: None, walk: self.walks };
+        if seen.stat.file().is_some_and(|file| {
+            needed || (file.size <= SMALL && self.bytes + file.size <= self.budget)
+        }) {
             seen.copy = match self.copy(path) {
-                Err(error) if needed && error.kind() != io::ErrorKind::PermissionDenied => return Err(error),
+                Err(error) if needed && error.kind() != io::ErrorKind::PermissionDenied => {
+                    return Err(error);
+                }
                 copy => copy.ok(),
             };
         }
@@ -265,7 +347,11 @@ fn is_scratch(path: &Path) -> bool {
 }
 
 pub(super) fn copy_private(from: &Path, to: &Path) -> io::Result<()> {
-    io::copy(&mut File::open(from)?, &mut write::private_options().write(true).create(true).truncate(true).open(to)?).map(drop)
+    io::copy(
+        &mut File::open(from)?,
+        &mut write::private_options().write(true).create(true).truncate(true).open(to)?,
+    )
+    .map(drop)
 }
 
 pub(super) fn same_contents(first: &Path, second: &Path) -> bool {

@@ -4,7 +4,10 @@ use std::{
     collections::{BTreeMap, HashSet},
     path::{Path, PathBuf},
     pin::pin,
-    sync::{Arc, Mutex, Weak, atomic::{AtomicU64, Ordering}},
+    sync::{
+        Arc, Mutex, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
     time::{Duration, SystemTime},
 };
 
@@ -12,7 +15,12 @@ use super::{
     checkpoint::{self, Before, Summary},
     mirror::{Change, MAX_ENTRIES, Mirror, Stat},
 };
-use crate::{Error, Settings, govern::workspace::Workspace, process::{blocking, lock}, settings::UndoSettings};
+use crate::{
+    Error, Settings,
+    govern::workspace::Workspace,
+    process::{blocking, lock},
+    settings::UndoSettings,
+};
 
 /// A model that answers sooner than this leaves no time to hide a walk in.
 const IDLE: Duration = Duration::from_millis(15);
@@ -121,7 +129,9 @@ impl Recorder {
                 return value;
             }
             let recording = self.recording.clone();
-            tokio::task::spawn_blocking(move || recording.with_mirror(|mirror| recording.catch_up(mirror)));
+            tokio::task::spawn_blocking(move || {
+                recording.with_mirror(|mirror| recording.catch_up(mirror))
+            });
         }
         wait.await
     }
@@ -129,8 +139,18 @@ impl Recorder {
     /// The first of these files that there is no room to keep.
     pub fn too_large(&self, paths: &[PathBuf]) -> Option<PathBuf> {
         let mut total = 0;
-        let files = paths.iter().flat_map(|path| ignore::WalkBuilder::new(path).standard_filters(false).filter_entry(|entry| !entry.path().join("CACHEDIR.TAG").exists()).build()).flatten();
-        let mut sized = files.filter_map(|entry| Some((entry.metadata().ok().filter(|meta| meta.is_file())?.len(), entry)));
+        let files = paths
+            .iter()
+            .flat_map(|path| {
+                ignore::WalkBuilder::new(path)
+                    .standard_filters(false)
+                    .filter_entry(|entry| !entry.path().join("CACHEDIR.TAG").exists())
+                    .build()
+            })
+            .flatten();
+        let mut sized = files.filter_map(|entry| {
+            Some((entry.metadata().ok().filter(|meta| meta.is_file())?.len(), entry))
+        });
         let over = sized.find(|(size, _)| {
             total += size;
             total > self.recording.settings.limit
@@ -142,13 +162,22 @@ impl Recorder {
     pub async fn before_call(&self, mut paths: Vec<PathBuf>) -> Result<OpenCall, Error> {
         let recording = self.recording.clone();
         paths.retain(|path| !recording.workspace.is_private(path, path.is_dir()));
-        let ready = paths.is_empty() && recording.tracker.mirror.try_lock().is_ok() && lock(&recording.log).based;
+        let ready = paths.is_empty()
+            && recording.tracker.mirror.try_lock().is_ok()
+            && lock(&recording.log).based;
         if !ready {
             let (recording, paths) = (recording.clone(), paths.clone());
-            blocking(move || recording.with_mirror(|mirror| recording.keep(mirror, &paths)).unwrap_or(Ok(()))).await?;
+            blocking(move || {
+                recording.with_mirror(|mirror| recording.keep(mirror, &paths)).unwrap_or(Ok(()))
+            })
+            .await?;
         }
         let mut log = lock(&self.recording.log);
-        log.calls.push(Call { start: SystemTime::now(), end: None, named: paths.into_iter().collect() });
+        log.calls.push(Call {
+            start: SystemTime::now(),
+            end: None,
+            named: paths.into_iter().collect(),
+        });
         Ok(OpenCall { recording, index: log.calls.len() - 1 })
     }
 
@@ -159,7 +188,11 @@ impl Recorder {
     /// Saves the turn's checkpoint. It blocks only if [`Self::has_calls`].
     pub fn finish(&self) -> Result<Saved, Error> {
         let recording = &self.recording;
-        let saved = if self.has_calls() { recording.with_mirror(|mirror| recording.save(mirror)) } else { None };
+        let saved = if self.has_calls() {
+            recording.with_mirror(|mirror| recording.save(mirror))
+        } else {
+            None
+        };
         if self.owner {
             lock(&recording.log).finished = true;
         }
@@ -172,7 +205,12 @@ impl OpenCall {
     pub async fn end(self, timed_out: bool) -> Result<Option<String>, Error> {
         let Self { recording, index } = self;
         if timed_out {
-            return blocking(move || recording.with_mirror(|mirror| recording.put_back(mirror, index)).unwrap_or(Ok(None))).await;
+            return blocking(move || {
+                recording
+                    .with_mirror(|mirror| recording.put_back(mirror, index))
+                    .unwrap_or(Ok(None))
+            })
+            .await;
         }
         let mut log = lock(&recording.log);
         log.calls[index].end = Some(SystemTime::now());
@@ -201,7 +239,11 @@ impl Recording {
 
     fn keep(&self, mirror: &mut Mirror, paths: &[PathBuf]) -> Result<(), Error> {
         for path in paths {
-            self.note(mirror.keep(&self.workspace, path, self.settings.limit).map_err(Error::file(path))?);
+            self.note(
+                mirror
+                    .keep(&self.workspace, path, self.settings.limit)
+                    .map_err(Error::file(path))?,
+            );
         }
         Ok(())
     }
@@ -216,13 +258,21 @@ impl Recording {
     /// editor. It is kept all the same, since a file server's clock may be a little off.
     fn note(&self, changes: Vec<Change>) {
         let log = &mut *lock(&self.log);
-        for Change { path, before, after } in changes.into_iter().filter(|change| Some(&change.path) != self.audit_file.as_ref()) {
-            let between_calls = |time: SystemTime| (self.began..=SystemTime::now()).contains(&time) && !log.calls.iter().any(|call| call.spans(time));
-            let foreign = log.calls.is_empty() || after.file().is_some_and(|file| between_calls(file.changed));
+        for Change { path, before, after } in
+            changes.into_iter().filter(|change| Some(&change.path) != self.audit_file.as_ref())
+        {
+            let between_calls = |time: SystemTime| {
+                (self.began..=SystemTime::now()).contains(&time)
+                    && !log.calls.iter().any(|call| call.spans(time))
+            };
+            let foreign = log.calls.is_empty()
+                || after.file().is_some_and(|file| between_calls(file.changed));
             match log.before.get_mut(&path) {
                 Some(earlier) if !earlier.foreign => earlier.touched |= foreign,
                 Some(_) if foreign => {}
-                _ => drop(log.before.insert(path, Before { seen: before, foreign, touched: false })),
+                _ => {
+                    drop(log.before.insert(path, Before { seen: before, foreign, touched: false }))
+                }
             }
         }
     }
@@ -235,15 +285,24 @@ impl Recording {
         log.calls[index].end = Some(SystemTime::now());
         let call = &log.calls[index];
         let was_writing = |change: &Change| {
-            let kept = change.before.copy.is_some() || (change.before.stat == Stat::Absent && call.named.contains(&change.path));
-            let earlier_call = |file: &super::mirror::FileStat| log.calls[..index].iter().any(|other| other.spans(file.changed)) && file.changed < call.start;
-            kept && change.after.file().is_some_and(|file| (call.spans(file.changed) && !earlier_call(file)) || call.named.contains(&change.path))
+            let kept = change.before.copy.is_some()
+                || (change.before.stat == Stat::Absent && call.named.contains(&change.path));
+            let earlier_call = |file: &super::mirror::FileStat| {
+                log.calls[..index].iter().any(|other| other.spans(file.changed))
+                    && file.changed < call.start
+            };
+            kept && change.after.file().is_some_and(|file| {
+                (call.spans(file.changed) && !earlier_call(file))
+                    || call.named.contains(&change.path)
+            })
         };
         let (writing, others): (Vec<_>, Vec<_>) = changes.into_iter().partition(was_writing);
         drop(log);
         self.note(others);
 
-        let before = writing.into_iter().map(|change| (change.path, Before { seen: change.before, foreign: false, touched: false }));
+        let before = writing.into_iter().map(|change| {
+            (change.path, Before { seen: change.before, foreign: false, touched: false })
+        });
         let Some(summary) = self.write(before.collect())? else { return Ok(None) };
         let swapped = checkpoint::swap(&summary.dir, true, false)?;
         for change in &summary.changes {
@@ -251,7 +310,12 @@ impl Recording {
             mirror.keep(&self.workspace, &path, self.settings.limit).map_err(Error::file(path))?;
         }
         lock(&self.log).put_back.push(summary);
-        Ok((!swapped.done.is_empty()).then(|| format!("Put back the files that the stopped call was writing: {}.", swapped.done.join(", "))))
+        Ok((!swapped.done.is_empty()).then(|| {
+            format!(
+                "Put back the files that the stopped call was writing: {}.",
+                swapped.done.join(", ")
+            )
+        }))
     }
 
     fn save(&self, mirror: &mut Mirror) -> Result<Saved, Error> {
@@ -259,14 +323,20 @@ impl Recording {
         let message = stopped.map(|index| self.put_back(mirror, index)).transpose()?.flatten();
         self.catch_up(mirror);
         // The user may have saved one of the changed files since the last walk.
-        let changed: Vec<PathBuf> = lock(&self.log).before.keys().filter(|path| path.is_file()).cloned().collect();
+        let changed: Vec<PathBuf> =
+            lock(&self.log).before.keys().filter(|path| path.is_file()).cloned().collect();
         for path in changed {
             self.note(mirror.keep(&self.workspace, &path, 0).unwrap_or_default());
         }
         let mut log = lock(&self.log);
         log.finished = true;
         let caveat = log.too_many_files.then(|| format!("The project has over {MAX_ENTRIES} files, so undo covers only the files that a call names."));
-        Ok(Saved { checkpoint: self.write(std::mem::take(&mut log.before))?, put_back: std::mem::take(&mut log.put_back), message, caveat })
+        Ok(Saved {
+            checkpoint: self.write(std::mem::take(&mut log.before))?,
+            put_back: std::mem::take(&mut log.put_back),
+            message,
+            caveat,
+        })
     }
 
     fn write(&self, before: BTreeMap<PathBuf, Before>) -> Result<Option<Summary>, Error> {

@@ -15,8 +15,11 @@ use crate::{
 
 /// Each checkpoint's time in seconds and its folder, oldest first.
 fn listing(store: &Path) -> Vec<(f64, PathBuf)> {
-    let timed = |entry: fs::DirEntry| Some((entry.file_name().to_str()?.split_once('-')?.0.parse::<u128>().ok()?, entry.path()));
-    let mut all: Vec<_> = fs::read_dir(store).into_iter().flatten().flatten().filter_map(timed).collect();
+    let timed = |entry: fs::DirEntry| {
+        Some((entry.file_name().to_str()?.split_once('-')?.0.parse::<u128>().ok()?, entry.path()))
+    };
+    let mut all: Vec<_> =
+        fs::read_dir(store).into_iter().flatten().flatten().filter_map(timed).collect();
     all.sort();
     all.into_iter().map(|(nanos, dir)| (nanos as f64 / 1e9, dir)).collect()
 }
@@ -41,13 +44,24 @@ pub fn saved(store: &Path, working_dir: &Path, home: &Path) -> Result<Vec<Summar
 /// fit in `limit` bytes. It never deletes `latest`. Returns the bytes that are in use.
 pub fn prune(store: &Path, days: f64, limit: f64, latest: &[PathBuf]) -> f64 {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
-    let size = |dir: &Path| fs::read_dir(dir).into_iter().flatten().flatten().filter_map(|entry| entry.metadata().ok()).map(|meta| meta.len() as f64).sum::<f64>();
+    let size = |dir: &Path| {
+        fs::read_dir(dir)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.metadata().ok())
+            .map(|meta| meta.len() as f64)
+            .sum::<f64>()
+    };
     let mut used = shared().tracker.bytes() as f64;
     let mut full = false;
     for (time, dir) in listing(store).into_iter().rev() {
         let size = size(&dir);
         full |= used + size > limit;
-        if latest.contains(&dir) || !(full || now - time > days * 86_400.0) || fs::remove_dir_all(&dir).is_err() {
+        if latest.contains(&dir)
+            || !(full || now - time > days * 86_400.0)
+            || fs::remove_dir_all(&dir).is_err()
+        {
             used += size;
         }
     }

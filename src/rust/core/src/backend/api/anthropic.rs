@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::wire::{Decoder, Delta, Draft, DraftCall, Fault, UNSEEN_PLOT, Wire};
-use crate::{conversation::{Message, Reply, Stop, ToolResult, Usage}, govern::egress::Scanned, tool::Offer};
+use crate::{
+    conversation::{Message, Reply, Stop, ToolResult, Usage},
+    govern::egress::Scanned,
+    tool::Offer,
+};
 
 /// The API requires a limit. Every current model allows this one.
 const MAX_TOKENS: u32 = 32_000;
@@ -32,7 +36,9 @@ impl Wire for Anthropic {
         let (role, content): (_, Vec<Value>) = match message {
             Message::Prompt(text) => ("user", vec![json!({"type": "text", "text": text})]),
             Message::Reply(reply) => ("assistant", encode_reply(reply, origin)),
-            Message::Results(results) => ("user", results.iter().map(|result| encode_result(result, vision)).collect()),
+            Message::Results(results) => {
+                ("user", results.iter().map(|result| encode_result(result, vision)).collect())
+            }
         };
         vec![json!({"role": role, "content": content})]
     }
@@ -48,9 +54,14 @@ impl Wire for Anthropic {
 
 /// With thinking, the blocks go back in the order they came in; a call's place is held by a null.
 fn encode_reply(reply: &Reply, origin: u64) -> Vec<Value> {
-    let mut calls = reply.calls.iter().map(|call| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.input}));
+    let mut calls = reply.calls.iter().map(
+        |call| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.input}),
+    );
     if let Some(Value::Array(blocks)) = reply.reasoning_from(origin) {
-        return blocks.iter().filter_map(|block| if block.is_null() { calls.next() } else { Some(block.clone()) }).collect();
+        return blocks
+            .iter()
+            .filter_map(|block| if block.is_null() { calls.next() } else { Some(block.clone()) })
+            .collect();
     }
     let text = (!reply.text.trim().is_empty()).then(|| json!({"type": "text", "text": reply.text}));
     text.into_iter().chain(calls).collect()
@@ -69,7 +80,8 @@ fn encode_result(result: &ToolResult, vision: bool) -> Value {
         }
         None => json!(text),
     };
-    let mut block = json!({"type": "tool_result", "tool_use_id": result.call_id, "content": content});
+    let mut block =
+        json!({"type": "tool_result", "tool_use_id": result.call_id, "content": content});
     if result.failed {
         block["is_error"] = true.into();
     }
@@ -131,11 +143,17 @@ impl Decoder for Stream {
                 "tool_use" => {
                     let given = block["input"].as_object().filter(|input| !input.is_empty());
                     let streamed = field("partial_json");
-                    let arguments = if streamed.is_empty() && given.is_some() { block["input"].to_string() } else { streamed };
+                    let arguments = if streamed.is_empty() && given.is_some() {
+                        block["input"].to_string()
+                    } else {
+                        streamed
+                    };
                     calls.push(DraftCall { id: field("id"), name: field("name"), arguments });
                     kept.push(Value::Null);
                 }
-                "text" if !field("text").trim().is_empty() => kept.push(json!({"type": "text", "text": field("text")})),
+                "text" if !field("text").trim().is_empty() => {
+                    kept.push(json!({"type": "text", "text": field("text")}))
+                }
                 "thinking" if field("signature").is_empty() => {}
                 "thinking" | "redacted_thinking" => {
                     thought = true;
@@ -146,7 +164,12 @@ impl Decoder for Stream {
         }
         let [fresh, written, cached_tokens, output_tokens] = self.counts;
         let input_tokens = fresh.saturating_add(written).saturating_add(cached_tokens);
-        Some(Draft { calls, reasoning: thought.then(|| kept.into()), stop, usage: Usage { input_tokens, output_tokens, cached_tokens } })
+        Some(Draft {
+            calls,
+            reasoning: thought.then(|| kept.into()),
+            stop,
+            usage: Usage { input_tokens, output_tokens, cached_tokens },
+        })
     }
 }
 
@@ -171,7 +194,12 @@ impl Stream {
 
     /// Counts are running totals, and an event may leave any of them out.
     fn count(&mut self, usage: &Value) {
-        let names = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
+        let names = [
+            "input_tokens",
+            "cache_creation_input_tokens",
+            "cache_read_input_tokens",
+            "output_tokens",
+        ];
         for (count, name) in self.counts.iter_mut().zip(names) {
             *count = usage[name].as_u64().unwrap_or(*count);
         }

@@ -5,7 +5,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde_json::Value;
 
 use super::wire::Wire;
-use crate::{Error, conversation::{Context, History, Message}, govern::egress::Scanned, process::lock};
+use crate::{
+    Error,
+    conversation::{Context, History, Message},
+    govern::egress::Scanned,
+    process::lock,
+};
 
 #[derive(Default)]
 pub(super) struct Body {
@@ -37,14 +42,28 @@ impl Body {
     }
 
     /// The next request, and for the audit the text in it that is new to this model.
-    pub fn build(&mut self, wire: &dyn Wire, context: &Context, system: &Scanned, vision: bool) -> Result<(Vec<u8>, String), Error> {
+    pub fn build(
+        &mut self,
+        wire: &dyn Wire,
+        context: &Context,
+        system: &Scanned,
+        vision: bool,
+    ) -> Result<(Vec<u8>, String), Error> {
         let endpoint = &context.settings.endpoint;
         let loaded = lock(&context.state.loaded_tools).clone();
         let mut history = context.history();
         history.recheck(&context.egress);
 
         let model = hash((&endpoint.id, &endpoint.url));
-        let key = hash((model, &**system, context.catalog.digest(), &loaded, context.egress.stamp(), history.revision(), vision));
+        let key = hash((
+            model,
+            &**system,
+            context.catalog.digest(),
+            &loaded,
+            context.egress.stamp(),
+            history.revision(),
+            vision,
+        ));
         if key != self.key {
             let mut system = system.clone();
             context.egress.recheck(&mut system);
@@ -57,7 +76,8 @@ impl Body {
             self.starts.clear();
             self.key = key;
             let bound = wire.binds_reasoning_to_prefix();
-            self.origin = if bound { hash((model, &self.bytes, history.revision(), vision)) } else { model };
+            self.origin =
+                if bound { hash((model, &self.bytes, history.revision(), vision)) } else { model };
         }
         for message in &history.messages()[self.starts.len()..] {
             self.starts.push(self.bytes.len());
@@ -65,7 +85,11 @@ impl Body {
         }
 
         let (seen, seen_by) = std::mem::replace(&mut self.audited, (self.starts.len(), model));
-        let news = if seen_by == model { describe(None, &history.messages()[seen..], vision) } else { describe(Some(system), history.messages(), vision) };
+        let news = if seen_by == model {
+            describe(None, &history.messages()[seen..], vision)
+        } else {
+            describe(Some(system), history.messages(), vision)
+        };
         Ok(([&self.bytes[..], b"]}"].concat(), news))
     }
 
@@ -91,8 +115,12 @@ fn describe(system: Option<&Scanned>, messages: &[Message], vision: bool) -> Str
         match message {
             Message::Prompt(text) => parts.push(format!("[user] {text}")),
             Message::Reply(reply) => {
-                parts.extend((!reply.text.is_empty()).then(|| format!("[assistant] {}", reply.text)));
-                parts.extend(reply.calls.iter().map(|call| format!("[call] {} {}", call.name, *call.input)));
+                parts.extend(
+                    (!reply.text.is_empty()).then(|| format!("[assistant] {}", reply.text)),
+                );
+                parts.extend(
+                    reply.calls.iter().map(|call| format!("[call] {} {}", call.name, *call.input)),
+                );
             }
             Message::Results(results) => parts.extend(results.iter().map(|result| {
                 let image = if vision && result.image.is_some() { " [image]" } else { "" };

@@ -2,14 +2,29 @@
 
 use std::{collections::HashMap, ffi::OsString, net::IpAddr, sync::Arc, time::Duration};
 
-use reqwest::{Client, Url, header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue}, redirect};
+use reqwest::{
+    Client, Url,
+    header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+    redirect,
+};
 
-use crate::{Error, Settings, process::{Environment, lock, shared}};
+use crate::{
+    Error, Settings,
+    process::{Environment, lock, shared},
+};
 
 /// A client reads these when it is built.
 const NETWORK_VARS: [&str; 10] = [
-    "HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy", "NO_PROXY",
-    "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR",
+    "HTTP_PROXY",
+    "http_proxy",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "ALL_PROXY",
+    "all_proxy",
+    "NO_PROXY",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
 ];
 
 #[derive(Default)]
@@ -38,18 +53,30 @@ pub(super) struct Target {
 impl Target {
     pub fn new(settings: &Settings, environment: &Environment) -> Result<Self, Error> {
         let endpoint = &settings.endpoint;
-        let url = Url::parse(&endpoint.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| Error::Setting(format!("The base URL for \"{}\" is not an http:// or https:// address.", endpoint.id)))?;
-        let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+        let url =
+            Url::parse(&endpoint.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| {
+            Error::Setting(format!(
+                "The base URL for \"{}\" is not an http:// or https:// address.",
+                endpoint.id
+            ))
+        })?;
+        let mut headers =
+            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
         for (name, value) in &endpoint.headers {
-            let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
-                return Err(Error::Setting(format!("The header \"{name}\", or the key in it, has a character that HTTP does not allow.")));
+            let (Ok(name), Ok(mut value)) =
+                (HeaderName::try_from(name), HeaderValue::try_from(value))
+            else {
+                return Err(Error::Setting(format!(
+                    "The header \"{name}\", or the key in it, has a character that HTTP does not allow."
+                )));
             };
             value.set_sensitive(true);
             headers.insert(name, value);
         }
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let loopback = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || ip.is_unspecified());
+        let loopback = host == "localhost"
+            || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || ip.is_unspecified());
         let route = Route { loopback, tls: url.scheme() == "https" };
         Ok(Self {
             client: lock(&shared().clients).get(route, environment)?,
@@ -63,14 +90,16 @@ impl Target {
 
 impl Clients {
     fn get(&mut self, route: Route, environment: &Environment) -> Result<Client, Error> {
-        let vars: Vec<_> = NETWORK_VARS.iter().map(|name| environment.get(name).map(Into::into)).collect();
+        let vars: Vec<_> =
+            NETWORK_VARS.iter().map(|name| environment.get(name).map(Into::into)).collect();
         if vars != self.vars {
             *self = Self { vars, by_route: HashMap::new() };
         }
         if let Some(client) = self.by_route.get(&route) {
             return Ok(client.clone());
         }
-        let client = build(route).map_err(|error| Error::Setting(format!("Can't set up an HTTP client: {error}.")))?;
+        let client = build(route)
+            .map_err(|error| Error::Setting(format!("Can't set up an HTTP client: {error}.")))?;
         self.by_route.insert(route, client.clone());
         Ok(client)
     }
@@ -82,7 +111,10 @@ fn build(route: Route) -> Result<Client, Box<dyn std::error::Error>> {
     if route.tls || !route.loopback {
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     }
-    #[allow(deprecated, reason = "the provider with post-quantum key exchange is a far larger C build")]
+    #[allow(
+        deprecated,
+        reason = "the provider with post-quantum key exchange is a far larger C build"
+    )]
     let provider = rustls::crypto::ring::default_provider();
     let tls = rustls::ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()?

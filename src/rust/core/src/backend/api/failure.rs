@@ -13,8 +13,15 @@ const MAX_WAIT: Duration = Duration::from_secs(60);
 
 /// Vendors agree on no code for these, so their wording is all there is to go by.
 const CONTEXT_FULL: [&str; 9] = [
-    "context_length_exceeded", "context length", "context window", "context size", "context limit",
-    "prompt is too long", "input token count", "request_too_large", "too many tokens",
+    "context_length_exceeded",
+    "context length",
+    "context window",
+    "context size",
+    "context limit",
+    "prompt is too long",
+    "input token count",
+    "request_too_large",
+    "too many tokens",
 ];
 const NO_IMAGES: [&str; 4] = ["image", "vision", "multimodal", "multi-modal"];
 
@@ -51,10 +58,21 @@ pub(super) enum Remedy {
 impl Failure {
     pub fn from_response(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        let seconds = |text: &str, unit: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit).ok();
-        let until = |text| Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+        let seconds = |text: &str, unit: f64| {
+            Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit).ok()
+        };
+        let until = |text| {
+            Some(
+                httpdate::parse_http_date(text)
+                    .ok()?
+                    .duration_since(SystemTime::now())
+                    .unwrap_or_default(),
+            )
+        };
         let wait = header("retry-after-ms").and_then(|text| seconds(text, 1e-3));
-        let wait = wait.or_else(|| header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| until(text))));
+        let wait = wait.or_else(|| {
+            header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| until(text)))
+        });
         let passing = matches!(status.as_u16(), 408 | 409 | 429 | 500..);
         let message = serde_json::from_str(body).ok().and_then(|json| message_in(&json));
         let message = message.unwrap_or_else(|| match body.trim() {
@@ -77,16 +95,25 @@ impl Failure {
         let refusal = match self {
             Self::Refused(refusal) => refusal,
             Self::Broken(_) => return Remedy::Wait(back_off),
-            Self::Connect(cause) if retries == 0 && !is_certificate(cause) => return Remedy::Wait(back_off),
+            Self::Connect(cause) if retries == 0 && !is_certificate(cause) => {
+                return Remedy::Wait(back_off);
+            }
             _ => return Remedy::None,
         };
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| refusal.text.contains(phrase));
         let about_content = !matches!(refusal.status, Some(401 | 403 | 429));
         if about_content && (says(&CONTEXT_FULL) || refusal.status == Some(413)) {
             Remedy::Shorten
-        } else if about_content && images && !sees && (says(&NO_IMAGES) || matches!(refusal.status, Some(400 | 415 | 422))) {
+        } else if about_content
+            && images
+            && !sees
+            && (says(&NO_IMAGES) || matches!(refusal.status, Some(400 | 415 | 422)))
+        {
             Remedy::DropImages
-        } else if refusal.retry && !says(&["insufficient_quota"]) && refusal.wait.is_none_or(|wait| wait <= MAX_WAIT) {
+        } else if refusal.retry
+            && !says(&["insufficient_quota"])
+            && refusal.wait.is_none_or(|wait| wait <= MAX_WAIT)
+        {
             Remedy::Wait(refusal.wait.unwrap_or(back_off))
         } else {
             Remedy::None
@@ -98,17 +125,24 @@ impl Failure {
         let origin = target.origin.clone();
         let quote = |text: &str| egress.mask(text).chars().take(1000).collect::<String>();
         match self {
-            Self::Connect(cause) if is_certificate(&cause) => Error::Certificate { origin, cause: quote(&cause) },
+            Self::Connect(cause) if is_certificate(&cause) => {
+                Error::Certificate { origin, cause: quote(&cause) }
+            }
             Self::Connect(cause) => Error::Connect { origin, cause: quote(&cause) },
             Self::Silent => Error::Silent { origin, seconds: target.patience.as_secs_f64() },
             Self::Refused(Refusal { status: Some(status), message, wait, .. }) => {
                 let wait = wait.filter(|wait| *wait > MAX_WAIT);
-                let wait = wait.map(|wait| format!(" (It asks for a wait of {} s.)", wait.as_secs()));
-                Error::Status { origin, status, message: quote(&message) + &wait.unwrap_or_default() }
+                let wait =
+                    wait.map(|wait| format!(" (It asks for a wait of {} s.)", wait.as_secs()));
+                Error::Status {
+                    origin,
+                    status,
+                    message: quote(&message) + &wait.unwrap_or_default(),
+                }
             }
-            Self::Refused(Refusal { message: cause, .. }) | Self::Broken(cause) | Self::Unusable(cause) => {
-                Error::Reply { origin, cause: quote(&cause) }
-            }
+            Self::Refused(Refusal { message: cause, .. })
+            | Self::Broken(cause)
+            | Self::Unusable(cause) => Error::Reply { origin, cause: quote(&cause) },
         }
     }
 }
@@ -129,7 +163,8 @@ fn message_in(json: &Value) -> Option<String> {
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
         let error = error.without_url();
-        let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        let chain =
+            std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         let cause = chain.last().map(ToString::to_string).unwrap_or_default();
         if error.is_connect() { Self::Connect(cause) } else { Self::Broken(cause) }
     }
@@ -138,7 +173,9 @@ impl From<reqwest::Error> for Failure {
 impl From<sse_stream::Error> for Failure {
     fn from(error: sse_stream::Error) -> Self {
         match error {
-            sse_stream::Error::Body(inner) => inner.downcast().map_or_else(|other| Self::Broken(other.to_string()), |failure| *failure),
+            sse_stream::Error::Body(inner) => inner
+                .downcast()
+                .map_or_else(|other| Self::Broken(other.to_string()), |failure| *failure),
             other => Self::Broken(other.to_string()),
         }
     }
@@ -167,7 +204,10 @@ mod tests {
     use super::*;
 
     fn refused(status: u16, headers: &[(&'static str, &str)], body: &str) -> Failure {
-        let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+            .collect();
         Failure::from_response(StatusCode::from_u16(status).unwrap(), &headers, body)
     }
 
@@ -175,30 +215,54 @@ mod tests {
     fn retry_after_is_read_in_each_of_its_forms() {
         let wait = |headers| refused(429, headers, "").remedy(false, false, 0);
         assert_eq!(wait(&[("retry-after", "2")]), Remedy::Wait(Duration::from_secs(2)));
-        assert_eq!(wait(&[("retry-after", "2"), ("retry-after-ms", "250")]), Remedy::Wait(Duration::from_millis(250)));
-        assert_eq!(wait(&[("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT")]), Remedy::Wait(Duration::ZERO));
+        assert_eq!(
+            wait(&[("retry-after", "2"), ("retry-after-ms", "250")]),
+            Remedy::Wait(Duration::from_millis(250))
+        );
+        assert_eq!(
+            wait(&[("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT")]),
+            Remedy::Wait(Duration::ZERO)
+        );
         assert_eq!(wait(&[("retry-after", "3600")]), Remedy::None);
-        assert!(matches!(wait(&[("retry-after", "-1")]), Remedy::Wait(wait) if wait <= Duration::from_millis(500)));
+        assert!(
+            matches!(wait(&[("retry-after", "-1")]), Remedy::Wait(wait) if wait <= Duration::from_millis(500))
+        );
     }
 
     #[test]
     fn only_passing_failures_are_retried() {
         let retried = |failure: Failure| matches!(failure.remedy(false, false, 0), Remedy::Wait(_));
-        assert!([408, 409, 429, 500, 503, 529].into_iter().all(|status| retried(refused(status, &[], ""))));
-        assert!(![301, 400, 401, 402, 403, 404].into_iter().any(|status| retried(refused(status, &[], ""))));
+        assert!([408, 409, 429, 500, 503, 529].into_iter().all(|status| retried(refused(
+            status,
+            &[],
+            ""
+        ))));
+        assert!(![301, 400, 401, 402, 403, 404].into_iter().any(|status| retried(refused(
+            status,
+            &[],
+            ""
+        ))));
         assert!(!retried(refused(429, &[], r#"{"error":{"code":"insufficient_quota"}}"#)));
         assert!(!retried(refused(500, &[("x-should-retry", "false")], "")));
     }
 
     #[test]
     fn a_rate_limit_that_mentions_tokens_is_no_full_context() {
-        assert!(matches!(refused(429, &[], "Too many tokens this minute").remedy(false, false, 0), Remedy::Wait(_)));
+        assert!(matches!(
+            refused(429, &[], "Too many tokens this minute").remedy(false, false, 0),
+            Remedy::Wait(_)
+        ));
         assert_eq!(refused(400, &[], "prompt is too long").remedy(true, false, 0), Remedy::Shorten);
     }
 
     #[test]
     fn messages_are_found_in_each_vendors_shape() {
-        for body in [r#"{"error":{"message":"no"}}"#, r#"[{"error":{"message":"no"}}]"#, r#"{"error":"no"}"#, r#"{"detail":"no"}"#] {
+        for body in [
+            r#"{"error":{"message":"no"}}"#,
+            r#"[{"error":{"message":"no"}}]"#,
+            r#"{"error":"no"}"#,
+            r#"{"detail":"no"}"#,
+        ] {
             assert_eq!(message_in(&serde_json::from_str(body).unwrap()).as_deref(), Some("no"));
         }
     }

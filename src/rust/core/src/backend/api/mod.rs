@@ -15,7 +15,12 @@ use serde_json::json;
 
 pub(crate) use client::Clients;
 
-use self::{body::Body, client::Target, failure::Remedy, wire::{Draft, Wire}};
+use self::{
+    body::Body,
+    client::Target,
+    failure::Remedy,
+    wire::{Draft, Wire},
+};
 use super::Backend;
 use crate::{
     Error, Settings,
@@ -49,11 +54,14 @@ impl Backend for Api {
 
 impl Api {
     async fn steps(&mut self, context: &Context) -> Result<Stop, Error> {
-        let target = self.target.take().ok_or_else(|| Error::Internal("backend not configured".into()))?;
-        let system = context.egress.pass(context.settings.system_prompt.clone(), "the system prompt")?;
+        let target =
+            self.target.take().ok_or_else(|| Error::Internal("backend not configured".into()))?;
+        let system =
+            context.egress.pass(context.settings.system_prompt.clone(), "the system prompt")?;
         self.body.begin_turn(&context.history());
         for _ in 0..context.settings.max_steps {
-            let draft = context.recorder.while_idle(self.request(context, &target, &system)).await?;
+            let draft =
+                context.recorder.while_idle(self.request(context, &target, &system)).await?;
             let stop = draft.stop;
             let requests = self.record(context, draft);
             if requests.is_empty() {
@@ -69,7 +77,12 @@ impl Api {
     }
 
     /// Gets one whole reply, with as many attempts as are worth making.
-    async fn request(&mut self, context: &Context, target: &Target, system: &Scanned) -> Result<Draft, Error> {
+    async fn request(
+        &mut self,
+        context: &Context,
+        target: &Target,
+        system: &Scanned,
+    ) -> Result<Draft, Error> {
         let endpoint = &context.settings.endpoint;
         let wire: &dyn Wire = match endpoint.wire {
             WireFormat::OpenAi => &openai::OpenAi,
@@ -88,7 +101,10 @@ impl Api {
                         self.sees.insert(endpoint.id.clone(), vision);
                     }
                     if !vision && known != Some(false) {
-                        let message = format!("{} does not take images, so it is told that it can't see plots.", endpoint.id);
+                        let message = format!(
+                            "{} does not take images, so it is told that it can't see plots.",
+                            endpoint.id
+                        );
                         context.host.notice(Notice::NoVision, message);
                     }
                     return Ok(draft);
@@ -107,7 +123,12 @@ impl Api {
                 Remedy::Wait(delay) if retries < MAX_RETRIES => {
                     retries += 1;
                     let seconds = delay.as_secs_f64();
-                    context.host.notice(Notice::Retry, format!("{error}\nTrying again in {seconds:.1} s ({retries} of {MAX_RETRIES})."));
+                    context.host.notice(
+                        Notice::Retry,
+                        format!(
+                            "{error}\nTrying again in {seconds:.1} s ({retries} of {MAX_RETRIES})."
+                        ),
+                    );
                     tokio::time::sleep(delay).await;
                 }
                 Remedy::Wait(_) | Remedy::None => return Err(error),
@@ -126,7 +147,11 @@ impl Api {
                 && !history.has_call(&call.id)
                 && requests.iter().all(|other| other.id != call.id);
             let input = call.input(draft.stop);
-            let id = if usable { call.id } else { std::iter::repeat_with(fastrand::alphanumeric).take(9).collect() };
+            let id = if usable {
+                call.id
+            } else {
+                std::iter::repeat_with(fastrand::alphanumeric).take(9).collect()
+            };
             requests.push(Request { id, name: call.name, input });
         }
         let egress = &context.egress;
@@ -140,7 +165,11 @@ impl Api {
 
         let mut progress = context.progress();
         let text = std::mem::take(&mut progress.partial);
-        history.push_reply(Reply { text: egress.echo(text.clone()), calls: calls.collect(), reasoning });
+        history.push_reply(Reply {
+            text: egress.echo(text.clone()),
+            calls: calls.collect(),
+            reasoning,
+        });
         progress.usage += draft.usage;
         if !text.trim().is_empty() {
             progress.replies.push(text);

@@ -4,16 +4,24 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::wire::{Decoder, Delta, Draft, DraftCall, Fault, UNSEEN_PLOT, Wire};
-use crate::{conversation::{Message, Reply, Stop, ToolResult, Usage}, govern::egress::Scanned, tool::Offer};
+use crate::{
+    conversation::{Message, Reply, Stop, ToolResult, Usage},
+    govern::egress::Scanned,
+    tool::Offer,
+};
 
 pub(super) struct OpenAi;
 
 impl Wire for OpenAi {
     fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> (Value, Vec<Value>) {
-        let mut fields = json!({"model": model, "stream": true, "stream_options": {"include_usage": true}});
+        let mut fields =
+            json!({"model": model, "stream": true, "stream_options": {"include_usage": true}});
         if !tools.is_empty() {
             let function = |tool: &Offer| json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
-            fields["tools"] = tools.iter().map(|tool| json!({"type": "function", "function": function(tool)})).collect();
+            fields["tools"] = tools
+                .iter()
+                .map(|tool| json!({"type": "function", "function": function(tool)}))
+                .collect();
         }
         let opening = (!system.is_empty()).then(|| json!({"role": "system", "content": system}));
         (fields, opening.into_iter().collect())
@@ -38,7 +46,8 @@ impl Wire for OpenAi {
 
 fn encode_reply(reply: &Reply, origin: u64) -> Value {
     let kept = reply.reasoning_from(origin).unwrap_or(&Value::Null);
-    let mut message = json!({"role": "assistant", "content": (!reply.text.is_empty()).then_some(&reply.text)});
+    let mut message =
+        json!({"role": "assistant", "content": (!reply.text.is_empty()).then_some(&reply.text)});
     for (name, value) in kept["fields"].as_object().into_iter().flatten() {
         message[name] = value.clone();
     }
@@ -176,7 +185,8 @@ impl Decoder for Stream {
         if !self.details.is_empty() {
             self.reasoning.insert("reasoning_details".into(), self.details.into());
         }
-        let (calls, extras): (Vec<_>, Vec<_>) = self.calls.into_iter().map(|open| (open.call, open.extra)).unzip();
+        let (calls, extras): (Vec<_>, Vec<_>) =
+            self.calls.into_iter().map(|open| (open.call, open.extra)).unzip();
         let any = !self.reasoning.is_empty() || extras.iter().any(Option::is_some);
         let reasoning = any.then(|| json!({"fields": self.reasoning, "calls": extras}));
         Some(Draft { calls, reasoning, stop, usage: self.usage })
@@ -195,7 +205,10 @@ impl Stream {
         part.reasoning_details.into_iter().flatten().for_each(|detail| self.detail(detail));
         match part.content {
             Some(Value::String(text)) => emit(Delta::Text(text)),
-            Some(Value::Array(parts)) => parts.iter().filter_map(|part| part["text"].as_str()).for_each(|text| emit(Delta::Text(text.into()))),
+            Some(Value::Array(parts)) => parts
+                .iter()
+                .filter_map(|part| part["text"].as_str())
+                .for_each(|text| emit(Delta::Text(text.into()))),
             _ => {}
         }
         part.refusal.into_iter().for_each(|text| emit(Delta::Text(text)));
@@ -204,13 +217,23 @@ impl Stream {
 
     /// A signature covers a whole passage of reasoning, so its pieces are joined again.
     fn detail(&mut self, detail: Value) {
-        let continues = |last: &&mut Value| last["type"] == detail["type"] && last["index"] == detail["index"] && detail.get("data").is_none();
-        let (Some(Value::Object(last)), Some(fields)) = (self.details.last_mut().filter(continues), detail.as_object()) else {
+        let continues = |last: &&mut Value| {
+            last["type"] == detail["type"]
+                && last["index"] == detail["index"]
+                && detail.get("data").is_none()
+        };
+        let (Some(Value::Object(last)), Some(fields)) =
+            (self.details.last_mut().filter(continues), detail.as_object())
+        else {
             return self.details.push(detail);
         };
         for (name, value) in fields {
             match (last.get_mut(name), value) {
-                (Some(Value::String(whole)), Value::String(more)) if name == "text" || name == "summary" => whole.push_str(more),
+                (Some(Value::String(whole)), Value::String(more))
+                    if name == "text" || name == "summary" =>
+                {
+                    whole.push_str(more)
+                }
                 (_, Value::Null) => {}
                 _ => drop(last.insert(name.clone(), value.clone())),
             }
@@ -222,16 +245,20 @@ impl Stream {
     fn call(&mut self, part: CallPart) {
         let id = part.id.filter(|id| !id.is_empty());
         let name = part.function["name"].as_str().filter(|name| !name.is_empty());
-        let open = self.calls.iter().rposition(|open| part.index.is_none() || open.index == part.index);
+        let open =
+            self.calls.iter().rposition(|open| part.index.is_none() || open.index == part.index);
         let open = open.filter(|&at| {
             let call = &self.calls[at].call;
-            let complete = || serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_ok();
+            let complete =
+                || serde_json::from_str::<serde::de::IgnoredAny>(&call.arguments).is_ok();
             let more = part.function["arguments"].as_str().is_some_and(|text| !text.is_empty());
             match (&id, name) {
                 (_, None) => true,
                 _ if call.name.is_empty() => true,
                 (Some(id), _) => *id == call.id && !(more && complete()),
-                (None, Some(name)) => name == call.name && part.index.is_some() && !(more && complete()),
+                (None, Some(name)) => {
+                    name == call.name && part.index.is_some() && !(more && complete())
+                }
             }
         });
         let at = open.unwrap_or_else(|| {

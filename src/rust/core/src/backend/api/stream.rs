@@ -8,7 +8,11 @@ use reqwest::{Response, header::CONTENT_TYPE};
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
-use super::{client::Target, failure::Failure, wire::{Decoder, Delta, Draft}};
+use super::{
+    client::Target,
+    failure::Failure,
+    wire::{Decoder, Delta, Draft},
+};
 use crate::conversation::{Context, Event};
 
 /// The longest replies are 128,000 tokens, in events of some 300 bytes each.
@@ -16,12 +20,19 @@ const MAX_REPLY_BYTES: usize = 128 << 20;
 const MAX_ERROR_BYTES: usize = 1 << 20;
 const MAX_CALLS: usize = 256;
 
-pub(super) async fn exchange(target: &Target, body: Vec<u8>, mut decoder: Box<dyn Decoder>, context: &Context) -> Result<Draft, Failure> {
+pub(super) async fn exchange(
+    target: &Target,
+    body: Vec<u8>,
+    mut decoder: Box<dyn Decoder>,
+    context: &Context,
+) -> Result<Draft, Failure> {
     let request = target.client.post(target.url.clone()).headers(target.headers.clone()).body(body);
-    let response = timeout(target.patience, request.send()).await.map_err(|_| Failure::Silent)??;
+    let response =
+        timeout(target.patience, request.send()).await.map_err(|_| Failure::Silent)??;
     if !response.status().is_success() {
         let (status, headers) = (response.status(), response.headers().clone());
-        let body = read_all(chunks(response, target.patience, MAX_ERROR_BYTES)).await.unwrap_or_default();
+        let body =
+            read_all(chunks(response, target.patience, MAX_ERROR_BYTES)).await.unwrap_or_default();
         return Err(Failure::from_response(status, &headers, &body));
     }
 
@@ -51,17 +62,25 @@ pub(super) async fn exchange(target: &Target, body: Vec<u8>, mut decoder: Box<dy
         }
     }
     match decoder.finish() {
-        Some(draft) if draft.calls.len() > MAX_CALLS => Err(Failure::Unusable(format!("it has over {MAX_CALLS} tool calls"))),
+        Some(draft) if draft.calls.len() > MAX_CALLS => {
+            Err(Failure::Unusable(format!("it has over {MAX_CALLS} tool calls")))
+        }
         Some(draft) => Ok(draft),
         None => Err(Failure::Broken("it stopped before its end".into())),
     }
 }
 
 /// The body, failing once the server has been silent too long or has sent too much.
-fn chunks(response: Response, patience: Duration, limit: usize) -> impl Stream<Item = Result<Bytes, Failure>> {
+fn chunks(
+    response: Response,
+    patience: Duration,
+    limit: usize,
+) -> impl Stream<Item = Result<Bytes, Failure>> {
     stream::try_unfold((response, 0), move |(mut response, read)| async move {
         match timeout(patience, response.chunk()).await.map_err(|_| Failure::Silent)?? {
-            Some(chunk) if read + chunk.len() > limit => Err(Failure::Unusable(format!("it is over {} MiB", limit >> 20))),
+            Some(chunk) if read + chunk.len() > limit => {
+                Err(Failure::Unusable(format!("it is over {} MiB", limit >> 20)))
+            }
             Some(chunk) => {
                 let read = read + chunk.len();
                 Ok(Some((chunk, (response, read))))

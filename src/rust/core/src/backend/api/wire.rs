@@ -2,7 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::{conversation::{Message, Stop, Usage}, govern::egress::Scanned, tool::Offer};
+use crate::{
+    conversation::{Message, Stop, Usage},
+    govern::egress::Scanned,
+    tool::Offer,
+};
 
 /// What a model that takes no images reads in place of one.
 pub(super) const UNSEEN_PLOT: &str = "\n[The user sees this plot, but you can't: this model takes no images. Work from the numbers.]";
@@ -71,7 +75,9 @@ impl DraftCall {
     pub fn input(&self, stop: Stop) -> Result<Value, String> {
         let cut_off = "The reply hit the output token limit inside this call, so it did not run. Send less at once.";
         match (serde_json::from_str(&self.arguments), stop) {
-            (_, Stop::Refusal) => Err("The reply was stopped by the vendor, so this call did not run.".into()),
+            (_, Stop::Refusal) => {
+                Err("The reply was stopped by the vendor, so this call did not run.".into())
+            }
             (Ok(Value::Object(fields)), _) => Ok(fields.into()),
             (_, Stop::MaxTokens) => Err(cut_off.into()),
             (Ok(Value::Null), _) => Ok(json!({})),

@@ -3,7 +3,10 @@
 //!
 //! The hard part is what to leave alone: in `password = pw`, `pw` is a variable.
 
-use super::{scanner::{Finding, PLACEHOLDER, run, starts}, shapes::starts_word};
+use super::{
+    scanner::{Finding, PLACEHOLDER, run, starts},
+    shapes::starts_word,
+};
 
 /// How far a value is read before it is judged.
 const MAX_VALUE: usize = 256;
@@ -42,13 +45,47 @@ pub(super) static LABELS: [Label; 9] = [
 ];
 
 /// `key` alone is too common, so it counts only after one of these.
-const KEY_KINDS: [&str; 9] = ["api", "secret", "access", "private", "auth", "account", "encryption", "subscription", "signing"];
+const KEY_KINDS: [&str; 9] = [
+    "api",
+    "secret",
+    "access",
+    "private",
+    "auth",
+    "account",
+    "encryption",
+    "subscription",
+    "signing",
+];
 
 /// Unquoted, these are code or prose.
 const NOT_VALUES: [&str; 27] = [
-    "null", "na", "nil", "none", "true", "false", "yes", "no", "function", "character", "string",
-    "str", "required", "optional", "the", "a", "an", "to", "for", "of", "if", "is", "or", "in",
-    "with", "your", "not",
+    "null",
+    "na",
+    "nil",
+    "none",
+    "true",
+    "false",
+    "yes",
+    "no",
+    "function",
+    "character",
+    "string",
+    "str",
+    "required",
+    "optional",
+    "the",
+    "a",
+    "an",
+    "to",
+    "for",
+    "of",
+    "if",
+    "is",
+    "or",
+    "in",
+    "with",
+    "your",
+    "not",
 ];
 
 impl Label {
@@ -58,12 +95,25 @@ impl Label {
 
     pub fn find(&self, bytes: &[u8], at: usize) -> Option<Finding> {
         let end = at + self.word.len();
-        if !bytes.get(at..end)?.eq_ignore_ascii_case(self.word.as_bytes()) || bytes.get(end).is_some_and(|byte| is_name_char(*byte)) {
+        if !bytes.get(at..end)?.eq_ignore_ascii_case(self.word.as_bytes())
+            || bytes.get(end).is_some_and(|byte| is_name_char(*byte))
+        {
             return None;
         }
-        let from = at - bytes[..at].iter().rev().take(64).take_while(|byte| is_name_char(**byte) || **byte == b'-').count();
-        let kind = bytes[from..at].strip_suffix(b"_").or(bytes[from..at].strip_suffix(b"-")).or(bytes[from..at].strip_suffix(b"."));
-        let ends_in = |word: &&str| kind.unwrap_or(&bytes[from..at]).to_ascii_lowercase().ends_with(word.as_bytes());
+        let from = at
+            - bytes[..at]
+                .iter()
+                .rev()
+                .take(64)
+                .take_while(|byte| is_name_char(**byte) || **byte == b'-')
+                .count();
+        let kind = bytes[from..at]
+            .strip_suffix(b"_")
+            .or(bytes[from..at].strip_suffix(b"-"))
+            .or(bytes[from..at].strip_suffix(b"."));
+        let ends_in = |word: &&str| {
+            kind.unwrap_or(&bytes[from..at]).to_ascii_lowercase().ends_with(word.as_bytes())
+        };
         let spaced = || bytes[at.saturating_sub(4)..at].eq_ignore_ascii_case(b"api ");
         if self.word == "key" && !KEY_KINDS.iter().any(ends_in) && !spaced() {
             return None;
@@ -77,21 +127,37 @@ impl Label {
 
     fn counts(&self, value: &[u8]) -> bool {
         let has = |test: fn(&u8) -> bool| value.iter().any(test);
-        let path = matches!(value, [b'/' | b'~', ..] | [b'.', b'/' | b'.', ..] | [_, b':', b'/' | b'\\', ..]) && !value.contains(&b'+');
+        let path = matches!(
+            value,
+            [b'/' | b'~', ..] | [b'.', b'/' | b'.', ..] | [_, b':', b'/' | b'\\', ..]
+        ) && !value.contains(&b'+');
         if is_stand_in(value) {
             return false;
         }
         if self.class == Class::Password {
             return !(self.word == "pwd" && path);
         }
-        let file = [&b".json"[..], b".rds", b".pem", b".txt", b".key"].iter().any(|end| value.ends_with(end));
-        if has(u8::is_ascii_whitespace) || file || value.starts_with(b"http") || (path && value.len() != 40) {
+        let file = [&b".json"[..], b".rds", b".pem", b".txt", b".key"]
+            .iter()
+            .any(|end| value.ends_with(end));
+        let pattern = matches!(value, [b'[' | b'^', ..]);
+        if has(u8::is_ascii_whitespace)
+            || file
+            || pattern
+            || value.starts_with(b"http")
+            || (path && value.len() != 40)
+        {
             return false;
         }
         let constant = !has(u8::is_ascii_lowercase) && value.contains(&b'_');
         let words = value.iter().any(|byte| b"_-.".contains(byte)) && !has(u8::is_ascii_digit);
         let mixed = has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic);
-        !constant && if mixed { value.len() >= 8 } else { value.len() >= 16 && !(words && self.class == Class::Token) }
+        !constant
+            && if mixed {
+                value.len() >= 8
+            } else {
+                value.len() >= 16 && !(words && self.class == Class::Token)
+            }
     }
 }
 
@@ -105,9 +171,14 @@ pub(super) fn is_stand_in(value: &[u8]) -> bool {
     let lower = value.to_ascii_lowercase();
     value.iter().all(|byte| b"*.xX?_- ".contains(byte))
         || value.starts_with(PLACEHOLDER.as_bytes())
+        || lower == b"redacted"
         || lower.starts_with(b"your")
         || match value {
-            [b'<', .., b'>'] | [b'{', .., b'}'] | [b'$', b'{' | b'(', ..] | [b'%', b's'] | [b'%', .., b'%'] => true,
+            [b'<', .., b'>']
+            | [b'{', .., b'}']
+            | [b'$', b'{' | b'(', ..]
+            | [b'%', b's']
+            | [b'%', .., b'%'] => true,
             [b'$', rest @ ..] => name(rest),
             _ => false,
         }
@@ -126,7 +197,9 @@ enum Operator {
     /// Only a quoted value follows: `<-`, or R's printing of a list.
     Code,
     Colon,
-    Equals { spaced: bool },
+    Equals {
+        spaced: bool,
+    },
 }
 
 impl<'a> Site<'a> {
@@ -138,8 +211,12 @@ impl<'a> Site<'a> {
             [b'<', b'-', ..] | [b':', b'=', ..] | [b'=', b'>', ..] => (Operator::Code, 2),
             [b'<', b'<', b'-', ..] => (Operator::Code, 3),
             [b'=', b'=', ..] | [b':', b':', ..] => return None,
-            rest if rest.starts_with(b": chr ") => (Operator::Code, 6),
-            rest if rest.starts_with(b"\n[1] ") && bytes[..name].ends_with(b"$") => (Operator::Code, 5),
+            rest if rest.starts_with(b": chr ") || rest.starts_with(b":  chr ") => {
+                (Operator::Code, 6)
+            }
+            rest if rest.starts_with(b"\n[1] ") && bytes[..name].ends_with(b"$") => {
+                (Operator::Code, 5)
+            }
             [b':', ..] => (Operator::Colon, 1),
             [b'=', ..] => (Operator::Equals { spaced: at > closed }, 1),
             _ => return None,
@@ -166,15 +243,24 @@ impl<'a> Site<'a> {
         let quote = self.quote()?;
         let start = self.value + quote.len();
         // In `paste0("password=", pw, ";")` the quote closes the string that holds the label.
-        let line = self.bytes[..self.value].iter().rev().take(MAX_VALUE).take_while(|byte| **byte != b'\n');
+        let line = self.bytes[..self.value]
+            .iter()
+            .rev()
+            .take(MAX_VALUE)
+            .take_while(|byte| **byte != b'\n');
         let inside = quote.len() == 1 && line.filter(|byte| **byte == quote[0]).count() % 2 == 1;
-        let closes = inside && self.bytes.get(start).is_none_or(|byte| b",);+ ]\r\n".contains(byte));
+        let closes =
+            inside && self.bytes.get(start).is_none_or(|byte| b",);+ ]\r\n".contains(byte));
         Some((!closes).then(|| start..self.closing(start, quote, MAX_VALUE)))
     }
 
     fn closing(&self, start: usize, quote: &[u8], limit: usize) -> usize {
         let mut at = start;
-        while at < self.bytes.len() && at - start < limit && !self.bytes[at..].starts_with(quote) && self.bytes[at] != b'\n' {
+        while at < self.bytes.len()
+            && at - start < limit
+            && !self.bytes[at..].starts_with(quote)
+            && self.bytes[at] != b'\n'
+        {
             at += if self.bytes[at] == b'\\' { 2 } else { 1 };
         }
         at.min(self.bytes.len())
@@ -185,7 +271,11 @@ impl<'a> Site<'a> {
         match self.quote() {
             _ if start.len() < MAX_VALUE => start,
             Some(quote) => start.start..self.closing(start.start, quote, usize::MAX),
-            None => start.start..start.end + run(self.bytes, start.end, usize::MAX, |byte| !byte.is_ascii_whitespace()),
+            None => {
+                start.start
+                    ..start.end
+                        + run(self.bytes, start.end, usize::MAX, |byte| !byte.is_ascii_whitespace())
+            }
         }
     }
 
@@ -194,25 +284,50 @@ impl<'a> Site<'a> {
         let before = &bytes[..self.name];
         let packed = operator == Operator::Equals { spaced: false };
         // A connection string, a query or a command line.
-        let in_list = packed && (before.last().is_some_and(|byte| b";?&".contains(byte)) || bytes[self.name..].starts_with(b"--"));
-        let stop: &[u8] = if in_list && !before.ends_with(b";") { b"\"'`&;\\" } else if in_list || !self.opens_line() { b"\"'`;\\" } else { b"\"\\" };
-        let length = run(bytes, start, MAX_VALUE, |byte| !byte.is_ascii_whitespace() && !stop.contains(&byte));
+        let in_list = packed
+            && (before.last().is_some_and(|byte| b";?&".contains(byte))
+                || bytes[self.name..].starts_with(b"--"));
+        let stop: &[u8] = if in_list && !before.ends_with(b";") {
+            b"\"'`&;\\"
+        } else if in_list || !self.opens_line() {
+            b"\"'`;\\"
+        } else {
+            b"\"\\"
+        };
+        let length = run(bytes, start, MAX_VALUE, |byte| {
+            !byte.is_ascii_whitespace() && !stop.contains(&byte)
+        });
         let word = &bytes[start..start + length];
-        if operator == Operator::Code || word.is_empty() || is_prose(word) || word.starts_with(b"!expr") || word.starts_with(b"[REDACTED") {
+        if operator == Operator::Code
+            || word.is_empty()
+            || is_prose(word)
+            || word.starts_with(b"!expr")
+            || word.starts_with(b"[REDACTED")
+        {
             return None;
         }
 
-        let name = &word[..run(word, 0, MAX_VALUE, |byte| is_name_char(byte) || b"$:@".contains(&byte))];
-        let is_call = word.get(name.len()).is_some_and(|byte| b"([".contains(byte)) && !name.is_empty();
-        let is_argument = matches!(word[name.len()..], [b',' | b')', ..]) && !word[0].is_ascii_digit();
+        let name =
+            &word[..run(word, 0, MAX_VALUE, |byte| is_name_char(byte) || b"$:@".contains(&byte))];
+        let is_call =
+            word.get(name.len()).is_some_and(|byte| b"([".contains(byte)) && !name.is_empty();
+        let is_argument =
+            matches!(word[name.len()..], [b',' | b')', ..]) && !word[0].is_ascii_digit();
         let is_variable = name == word && !word.iter().any(u8::is_ascii_digit);
         let end = start + length;
-        let ends_line = |at: usize| matches!(&bytes[at + run(bytes, at, 40, |byte| byte == b' ')..], [] | [b'\r' | b'\n' | b'"' | b'#', ..] | [b'\\', b'n' | b'r', ..]);
-        let names_label = LABELS.iter().any(|label| word.to_ascii_lowercase().ends_with(label.word.as_bytes()));
+        let ends_line = |at: usize| {
+            matches!(
+                &bytes[at + run(bytes, at, 40, |byte| byte == b' ')..],
+                [] | [b'\r' | b'\n' | b'"' | b'#', ..] | [b'\\', b'n' | b'r', ..]
+            )
+        };
+        let names_label =
+            LABELS.iter().any(|label| word.to_ascii_lowercase().ends_with(label.word.as_bytes()));
         if in_list {
             return Some(start..end);
         }
-        if is_call || is_argument || !word.iter().any(u8::is_ascii_alphanumeric) || word[0] == b'`' {
+        if is_call || is_argument || !word.iter().any(u8::is_ascii_alphanumeric) || word[0] == b'`'
+        {
             return None;
         }
         if !is_variable {
@@ -223,14 +338,21 @@ impl<'a> Site<'a> {
         if packed && bytes.get(end) == Some(&b';') {
             return Some(start..end);
         }
-        if !self.opens_line() || (!packed && operator != Operator::Colon && (indented || names_label || word.contains(&b'$'))) {
+        if !self.opens_line()
+            || (!packed
+                && operator != Operator::Colon
+                && (indented || names_label || word.contains(&b'$')))
+        {
             return None;
         }
         if ends_line(end) {
             return Some(start..end);
         }
-        let rest = &bytes[start..start + run(bytes, start, 64, |byte| byte.is_ascii_alphanumeric() || byte == b' ')];
-        let phrase = class == Class::Password && ends_line(start + rest.len()) && !rest.split(|byte| *byte == b' ').any(is_prose);
+        let rest = &bytes[start
+            ..start + run(bytes, start, 64, |byte| byte.is_ascii_alphanumeric() || byte == b' ')];
+        let phrase = class == Class::Password
+            && ends_line(start + rest.len())
+            && !rest.split(|byte| *byte == b' ').any(is_prose);
         phrase.then(|| start..start + rest.trim_ascii_end().len())
     }
 
@@ -239,14 +361,22 @@ impl<'a> Site<'a> {
         let before = &self.bytes[self.name.saturating_sub(80)..self.name];
         let blanks = before.iter().rev().take_while(|byte| **byte == b' ').count();
         let before = &before[..before.len() - blanks];
-        let escaped_break = blanks == 0 && self.bytes[self.name] == b'n' && starts_word(self.bytes, self.name + 1);
+        let escaped_break =
+            blanks == 0 && self.bytes[self.name] == b'n' && starts_word(self.bytes, self.name + 1);
         escaped_break
             || before.ends_with(b"export")
-            || matches!(before, [] | [.., b'\n' | b'\t' | b'-' | b'#' | b'"'] | [.., b'\\', b'n'] | [.., b'0'..=b'9', b':'] | [.., 0xBB, 0xBF])
+            || matches!(
+                before,
+                [] | [.., b'\n' | b'\t' | b'-' | b'#' | b'"']
+                    | [.., b'\\', b'n']
+                    | [.., b'0'..=b'9', b':']
+                    | [.., 0xBB, 0xBF]
+            )
     }
 }
 
 fn is_prose(word: &[u8]) -> bool {
-    let word = &word[..word.len() - word.iter().rev().take_while(|byte| b",).".contains(byte)).count()];
+    let word =
+        &word[..word.len() - word.iter().rev().take_while(|byte| b",).".contains(byte)).count()];
     NOT_VALUES.iter().any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
 }

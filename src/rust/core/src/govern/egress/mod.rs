@@ -14,7 +14,10 @@ use std::{
     fmt,
     ops::Deref,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, atomic::{AtomicBool, Ordering}},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use serde::{Deserialize, Serialize};
@@ -24,7 +27,11 @@ pub use scanner::{Finding, PLACEHOLDER, Scanner};
 pub(crate) use secrets::{Secrets, is_secret_name};
 
 use super::workspace::Workspace;
-use crate::{Error, Settings, conversation::{Host, Notice}, process::{Shared, lock}};
+use crate::{
+    Error, Settings,
+    conversation::{Host, Notice},
+    process::{Shared, lock},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -77,7 +84,8 @@ impl Deref for ScannedJson {
 pub(crate) fn check_model(id: &str, allowed: Option<&[String]>) -> Result<(), Error> {
     let matches = |pattern: &String| {
         let pattern = regex::escape(pattern).replace(r"\*", ".*");
-        regex::Regex::new(&format!("^(?:{pattern})(?:/.*)?$")).is_ok_and(|pattern| pattern.is_match(id))
+        regex::Regex::new(&format!("^(?:{pattern})(?:/.*)?$"))
+            .is_ok_and(|pattern| pattern.is_match(id))
     };
     match allowed {
         Some(patterns) if !patterns.iter().any(matches) => Err(Error::ModelNotAllowed(id.into())),
@@ -99,10 +107,28 @@ pub(crate) struct Egress {
 }
 
 impl Egress {
-    pub fn new(shared: &'static Shared, settings: &Settings, workspace: &Workspace, host: Arc<Host>, redacted: Arc<AtomicBool>) -> Self {
-        let mut folders = vec![workspace.places.home.clone(), workspace.root().into(), workspace.working_dir.clone()];
+    pub fn new(
+        shared: &'static Shared,
+        settings: &Settings,
+        workspace: &Workspace,
+        host: Arc<Host>,
+        redacted: Arc<AtomicBool>,
+    ) -> Self {
+        let mut folders = vec![
+            workspace.places.home.clone(),
+            workspace.root().into(),
+            workspace.working_dir.clone(),
+        ];
         folders.dedup();
-        Self { shared, host, folders, action: settings.credential_action, key: settings.endpoint.key.clone(), reported: Mutex::default(), redacted }
+        Self {
+            shared,
+            host,
+            folders,
+            action: settings.credential_action,
+            key: settings.endpoint.key.clone(),
+            reported: Mutex::default(),
+            redacted,
+        }
     }
 
     /// Learns the secrets that the environment and the usual files hold now.
@@ -117,6 +143,13 @@ impl Egress {
     /// Learns the secrets of a file that a tool is about to show a part of.
     pub fn learn_file(&self, path: &Path) {
         lock(&self.shared.secrets).learn_file(path);
+    }
+
+    /// Learns the value of a variable in the session if, written after its name, it would be a secret.
+    pub fn learn_labelled(&self, name: &str, value: &str) {
+        if !self.scanner().find(&format!("{name} <- {value:?}"), "").is_empty() {
+            lock(&self.shared.secrets).learn(name, value);
+        }
     }
 
     pub fn scanner(&self) -> Arc<Scanner> {
@@ -152,7 +185,10 @@ impl Egress {
             CredentialAction::Warn => (text, format!("Sent a secret to the model: {what}.")),
             CredentialAction::Redact => {
                 self.redacted.store(true, Ordering::Relaxed);
-                (scanner::redact(&text, &findings), format!("Kept a secret from the model: {what}."))
+                (
+                    scanner::redact(&text, &findings),
+                    format!("Kept a secret from the model: {what}."),
+                )
             }
         };
         if lock(&self.reported).insert(what) {
@@ -207,7 +243,9 @@ fn redact_json(scanner: &Scanner, value: &mut Value) -> bool {
     let mut changed = false;
     match value {
         Value::String(text) => changed = redact_in_place(scanner, text),
-        Value::Array(items) => items.iter_mut().for_each(|item| changed |= redact_json(scanner, item)),
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| changed |= redact_json(scanner, item))
+        }
         Value::Object(fields) => {
             let redacted = std::mem::take(fields).into_iter().map(|(mut name, mut item)| {
                 changed |= redact_in_place(scanner, &mut name) | redact_json(scanner, &mut item);

@@ -57,7 +57,8 @@ impl Default for Scanner {
 impl Scanner {
     /// Takes each known value with the name of its variable.
     pub(super) fn new<'a>(known: impl IntoIterator<Item = (&'a str, Reach, &'a str)>) -> Self {
-        let mut scanner = Self { filter: Box::new([false; 1 << FILTER_BITS]), triggers: HashMap::new() };
+        let mut scanner =
+            Self { filter: Box::new([false; 1 << FILTER_BITS]), triggers: HashMap::new() };
         for shape in &shapes::SHAPES {
             for start in shape.starts() {
                 scanner.add(&start, Trigger::Shape(shape));
@@ -104,7 +105,9 @@ impl Scanner {
             }
             for trigger in self.triggers.get(&key).into_iter().flatten() {
                 let found = match trigger {
-                    Trigger::Known { text, reach, name } => known(bytes, at, text, *reach, name, call),
+                    Trigger::Known { text, reach, name } => {
+                        known(bytes, at, text, *reach, name, call)
+                    }
                     _ if at < taken => None,
                     Trigger::Shape(shape) => shape.find(bytes, at),
                     Trigger::Label(label) => label.find(bytes, at),
@@ -130,9 +133,10 @@ impl Scanner {
             return text;
         }
         let near = &text[..floor_boundary(text, limit.saturating_add(shapes::MAX_KEY_BLOCK))];
-        let cut = self.find(near, "").iter().rev().fold(floor_boundary(text, limit), |cut, found| {
-            if found.from < cut && cut < found.secret.end { found.from } else { cut }
-        });
+        let cut =
+            self.find(near, "").iter().rev().fold(floor_boundary(text, limit), |cut, found| {
+                if found.from < cut && cut < found.secret.end { found.from } else { cut }
+            });
         &text[..cut]
     }
 
@@ -141,10 +145,14 @@ impl Scanner {
         if text.len() <= limit {
             return text;
         }
-        let near = &text[ceil_boundary(text, text.len().saturating_sub(limit + shapes::MAX_KEY_BLOCK))..];
-        let cut = self.find(near, "").iter().fold(ceil_boundary(near, near.len().saturating_sub(limit)), |cut, found| {
-            if found.from < cut && cut < found.secret.end { found.secret.end } else { cut }
-        });
+        let near =
+            &text[ceil_boundary(text, text.len().saturating_sub(limit + shapes::MAX_KEY_BLOCK))..];
+        let cut = self.find(near, "").iter().fold(
+            ceil_boundary(near, near.len().saturating_sub(limit)),
+            |cut, found| {
+                if found.from < cut && cut < found.secret.end { found.secret.end } else { cut }
+            },
+        );
         &near[cut..]
     }
 }
@@ -157,19 +165,33 @@ fn slot(key: u32) -> usize {
     (key.wrapping_mul(0x9E37_79B1) >> (32 - FILTER_BITS)) as usize
 }
 
-fn known(bytes: &[u8], at: usize, value: &[u8], reach: Reach, name: &Arc<str>, call: &str) -> Option<Finding> {
+fn known(
+    bytes: &[u8],
+    at: usize,
+    value: &[u8],
+    reach: Reach,
+    name: &Arc<str>,
+    call: &str,
+) -> Option<Finding> {
     let secret = at..at + value.len();
     if !bytes.get(secret.clone())?.eq_ignore_ascii_case(value) {
         return None;
     }
     let mut from = at;
     if reach == Reach::Labelled {
-        let word = |index: usize| bytes.get(index).is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
+        let word = |index: usize| {
+            bytes.get(index).is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
+        };
         if word(at.wrapping_sub(1)) || word(secret.end) {
             return None;
         }
         // `Sys.getenv()` pads its names, and `print()` puts `[1]` before a value.
-        let gap = bytes[..at].iter().rev().take(200).take_while(|byte| !byte.is_ascii_alphabetic()).count();
+        let gap = bytes[..at]
+            .iter()
+            .rev()
+            .take(200)
+            .take_while(|byte| !byte.is_ascii_alphabetic())
+            .count();
         let name = name.trim_end_matches(|last: char| !last.is_ascii_alphabetic());
         if bytes[..at - gap].ends_with(name.as_bytes()) {
             from = at - gap - name.len();
@@ -187,7 +209,8 @@ fn insert(findings: &mut Vec<Finding>, mut new: Finding) {
         if last.secret.start > new.secret.end {
             later.push(last);
         } else {
-            let secret = last.secret.start.min(new.secret.start)..last.secret.end.max(new.secret.end);
+            let secret =
+                last.secret.start.min(new.secret.start)..last.secret.end.max(new.secret.end);
             new = Finding { from: last.from.min(new.from), secret, kind: last.kind };
         }
     }

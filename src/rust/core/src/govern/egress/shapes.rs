@@ -2,7 +2,10 @@
 
 use memchr::memmem;
 
-use super::{labels::is_stand_in, scanner::{Finding, run, starts}};
+use super::{
+    labels::is_stand_in,
+    scanner::{Finding, run, starts},
+};
 
 /// Room for a 16,384-bit key with a line number before each line.
 pub(super) const MAX_KEY_BLOCK: usize = 24 << 10;
@@ -80,20 +83,29 @@ impl Shape {
         let body = at + self.prefix.len();
         let take = |least: usize, test: fn(u8) -> bool| {
             let sample = &bytes[body..body + run(bytes, body, SAMPLE, test)];
-            (sample.len() >= least && looks_random(sample)).then(|| body + run(bytes, body, usize::MAX, test))
+            (sample.len() >= least && looks_random(sample))
+                .then(|| body + run(bytes, body, usize::MAX, test))
         };
         let secret = match self.body {
             Body::Random(least) => at..take(least, is_key_char)?,
-            Body::Labelled(least) => body..take(least, |byte| is_key_char(byte) || b"./+=~".contains(&byte))?,
+            Body::Labelled(least) => {
+                body..take(least, |byte| is_key_char(byte) || b"./+=~".contains(&byte))?
+            }
             Body::AwsId => {
-                let id = &bytes[body..body + run(bytes, body, 17, |byte| byte.is_ascii_alphanumeric())];
+                let id =
+                    &bytes[body..body + run(bytes, body, 17, |byte| byte.is_ascii_alphanumeric())];
                 // Without a digit, a protein's sequence could pass for one.
-                let fits = id.len() == 16 && !id.iter().any(u8::is_ascii_lowercase) && (self.prefix == "AKIA" || id.iter().any(u8::is_ascii_digit));
+                let fits = id.len() == 16
+                    && !id.iter().any(u8::is_ascii_lowercase)
+                    && (self.prefix == "AKIA" || id.iter().any(u8::is_ascii_digit));
                 at..fits.then_some(body + 16)?
             }
             Body::Jwt => {
                 let header = body + run(bytes, body, 512, |byte| is_key_char(byte) && byte != b'-');
-                bytes[header..].starts_with(b".eyJ").then(|| at..header + run(bytes, header, usize::MAX, |byte| is_key_char(byte) || byte == b'.'))?
+                bytes[header..].starts_with(b".eyJ").then(|| {
+                    at..header
+                        + run(bytes, header, usize::MAX, |byte| is_key_char(byte) || byte == b'.')
+                })?
             }
             Body::KeyBlock => key_block(bytes, at)?,
         };
@@ -103,7 +115,8 @@ impl Shape {
 
 /// An escape such as `\n` or `%3D` in printed text ends the word before it.
 pub(super) fn starts_word(bytes: &[u8], at: usize) -> bool {
-    !matches!(&bytes[..at], [.., last] if last.is_ascii_alphanumeric()) || matches!(&bytes[..at], [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _])
+    !matches!(&bytes[..at], [.., last] if last.is_ascii_alphanumeric())
+        || matches!(&bytes[..at], [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _])
 }
 
 /// Whether text is more like a key than like words joined by dashes.
@@ -111,7 +124,8 @@ fn looks_random(text: &[u8]) -> bool {
     let mut pieces = text.split(|byte| !byte.is_ascii_alphanumeric());
     pieces.any(|piece| {
         let has = |test: fn(&u8) -> bool| piece.iter().any(test);
-        let capitals = piece.iter().skip(1).any(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
+        let capitals =
+            piece.iter().skip(1).any(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
         piece.len() >= 16 || (piece.len() >= 6 && (has(u8::is_ascii_digit) || capitals))
     })
 }
@@ -119,7 +133,9 @@ fn looks_random(text: &[u8]) -> bool {
 /// A PEM private key, to its last line or, if that was cut off, to the end of its base64.
 fn key_block(bytes: &[u8], at: usize) -> Option<std::ops::Range<usize>> {
     let title = run(bytes, at, 48, |byte| byte.is_ascii_uppercase() || byte == b' ');
-    if !bytes[..at].ends_with(b"-----") || memmem::find(&bytes[at..at + title], b"PRIVATE KEY").is_none() {
+    if !bytes[..at].ends_with(b"-----")
+        || memmem::find(&bytes[at..at + title], b"PRIVATE KEY").is_none()
+    {
         return None;
     }
     let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte);
@@ -127,9 +143,14 @@ fn key_block(bytes: &[u8], at: usize) -> Option<std::ops::Range<usize>> {
     // Between its lines may stand quotes, line numbers and the headers of an encrypted key.
     while next < bytes.len() && next - end.unwrap_or(at) < 160 {
         if bytes[next..].starts_with(b"-----END") {
-            let title = next + 5 + run(bytes, next + 5, 48, |byte| byte.is_ascii_uppercase() || byte == b' ');
-            let short = bytes[at + 40.min(next - at)..next].split(|byte| !is_base64(*byte)).any(|word| word.len() >= 8);
-            return (end.is_some() || short).then(|| at - 5..title + run(bytes, title, 5, |byte| byte == b'-'));
+            let title = next
+                + 5
+                + run(bytes, next + 5, 48, |byte| byte.is_ascii_uppercase() || byte == b' ');
+            let short = bytes[at + 40.min(next - at)..next]
+                .split(|byte| !is_base64(*byte))
+                .any(|word| word.len() >= 8);
+            return (end.is_some() || short)
+                .then(|| at - 5..title + run(bytes, title, 5, |byte| byte == b'-'));
         }
         let length = run(bytes, next, usize::MAX, is_base64);
         next += length.max(1);
@@ -146,11 +167,18 @@ pub(super) fn url_password(bytes: &[u8], at: usize) -> Option<Finding> {
         return None;
     }
     let user = at + 3;
-    let length = run(bytes, user, 512, |byte| !byte.is_ascii_whitespace() && !b"/\"'`<>".contains(&byte));
+    let length =
+        run(bytes, user, 512, |byte| !byte.is_ascii_whitespace() && !b"/\"'`<>".contains(&byte));
     let authority = &bytes[user..user + length];
     let (colon, end) = (memchr::memchr(b':', authority)?, memchr::memrchr(b'@', authority)?);
     let password = authority.get(colon + 1..end)?;
     let in_query = authority[..colon].contains(&b'?');
-    let template = [&b"password"[..], b"pass", b"passwd", b"pwd"].iter().any(|word| password.eq_ignore_ascii_case(word));
-    (!in_query && !template && !is_stand_in(password)).then(|| Finding { from: at, secret: user + colon + 1..user + end, kind: "a password in a URL".into() })
+    let template = [&b"password"[..], b"pass", b"passwd", b"pwd"]
+        .iter()
+        .any(|word| password.eq_ignore_ascii_case(word));
+    (!in_query && !template && !is_stand_in(password)).then(|| Finding {
+        from: at,
+        secret: user + colon + 1..user + end,
+        kind: "a password in a URL".into(),
+    })
 }

@@ -30,13 +30,37 @@ fn key_block(rng: &mut fastrand::Rng) -> (String, Vec<String>) {
 #[test]
 fn key_shapes_are_redacted_whole() {
     let (scanner, mut rng) = (Scanner::default(), fastrand::Rng::with_seed(1));
-    let prefixes = ["ghp_", "gho_", "ghs_", "ghr_", "github_pat_", "sk-", "sk-proj-", "sk-svcacct-", "sk-admin-", "sk-ant-api03-", "AIza", "xoxb-", "hf_", "glpat-"];
-    let mut keys: Vec<String> = prefixes.iter().map(|prefix| format!("{prefix}{}", random(&mut rng, 36))).collect();
+    let prefixes = [
+        "ghp_",
+        "gho_",
+        "ghs_",
+        "ghr_",
+        "github_pat_",
+        "sk-",
+        "sk-proj-",
+        "sk-svcacct-",
+        "sk-admin-",
+        "sk-ant-api03-",
+        "AIza",
+        "xoxb-",
+        "hf_",
+        "glpat-",
+    ];
+    let mut keys: Vec<String> =
+        prefixes.iter().map(|prefix| format!("{prefix}{}", random(&mut rng, 36))).collect();
     keys.push(format!("AKIA{}", random(&mut rng, 16).to_uppercase()));
-    keys.push(format!("eyJ{}.eyJ{}.{}", random(&mut rng, 30), random(&mut rng, 60), random(&mut rng, 43)));
+    keys.push(format!(
+        "eyJ{}.eyJ{}.{}",
+        random(&mut rng, 30),
+        random(&mut rng, 60),
+        random(&mut rng, 43)
+    ));
     keys.push(key_block(&mut rng).0);
     for key in keys {
-        assert_eq!(clean_with(&scanner, &format!("é \"{key}\" x\\n{key}")), "é \"[REDACTED]\" x\\n[REDACTED]");
+        assert_eq!(
+            clean_with(&scanner, &format!("é \"{key}\" x\\n{key}")),
+            "é \"[REDACTED]\" x\\n[REDACTED]"
+        );
     }
 }
 
@@ -118,18 +142,46 @@ fn any_run_of_a_known_value_is_redacted() {
 
 #[test]
 fn a_common_word_is_secret_only_beside_its_label() {
-    let scanner = knowing(&[("DB_PASS", "postgres"), ("DATABASE_URL", "postgresql://me:x7-lamp-92@db.test/main")]);
-    assert_eq!(clean_with(&scanner, "DB_PASS     postgres\nwe use postgres"), "DB_PASS     [REDACTED]\nwe use postgres");
+    let scanner = knowing(&[
+        ("DB_PASS", "postgres"),
+        ("DATABASE_URL", "postgresql://me:x7-lamp-92@db.test/main"),
+    ]);
+    assert_eq!(
+        clean_with(&scanner, "DB_PASS     postgres\nwe use postgres"),
+        "DB_PASS     [REDACTED]\nwe use postgres"
+    );
     assert_eq!(scanner.find("[1] \"postgres\"", "Sys.getenv('DB_PASS')").len(), 1);
-    assert_eq!(clean_with(&scanner, "postgresql://me@db.test/main x7-lamp-92"), "postgresql://me@db.test/main [REDACTED]");
+    assert_eq!(
+        clean_with(&scanner, "postgresql://me@db.test/main x7-lamp-92"),
+        "postgresql://me@db.test/main [REDACTED]"
+    );
 }
 
 #[test]
 fn variables_are_told_by_their_names() {
-    for name in ["OPENAI_API_KEY", "GITHUB_PAT", "GITHUB_PAT_GITHUB_COM", "PGPASSWORD", "db_pwd", "AWS_ACCESS_KEY_ID", "REDCAP_TOKEN_2", "GOOGLE_APPLICATION_CREDENTIALS"] {
+    for name in [
+        "OPENAI_API_KEY",
+        "GITHUB_PAT",
+        "GITHUB_PAT_GITHUB_COM",
+        "PGPASSWORD",
+        "db_pwd",
+        "AWS_ACCESS_KEY_ID",
+        "REDCAP_TOKEN_2",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+    ] {
         assert!(is_secret_name(name), "{name}");
     }
-    for name in ["PWD", "OLDPWD", "PATH", "TOKENIZERS_PARALLELISM", "PASSWORD_STORE_DIR", "MONKEY", "STRIPE_PUBLIC_KEY", "TZ", ""] {
+    for name in [
+        "PWD",
+        "OLDPWD",
+        "PATH",
+        "TOKENIZERS_PARALLELISM",
+        "PASSWORD_STORE_DIR",
+        "MONKEY",
+        "STRIPE_PUBLIC_KEY",
+        "TZ",
+        "",
+    ] {
         assert!(!is_secret_name(name), "{name}");
     }
 }
@@ -139,7 +191,10 @@ fn values_are_learned_from_the_usual_files() {
     let dir = tempfile::tempdir().unwrap();
     let (block, lines) = key_block(&mut fastrand::Rng::with_seed(2));
     let files = [
-        (".Renviron", "\u{feff}A_TOKEN=\"fig-1-aaaa\"\r\n# B_SECRET = fig-2-bbbb\r\nTZ=Europe/Paris\r\n"),
+        (
+            ".Renviron",
+            "\u{feff}A_TOKEN=\"fig-1-aaaa\"\r\n# B_SECRET = fig-2-bbbb\r\nTZ=Europe/Paris\r\n",
+        ),
         (".env", "export C_PASSWORD='fig-3-cccc' # note\n"),
         (".netrc", "machine x.test login me password fig-4-dddd\n"),
         (".pgpass", "x.test:5432:*:me:fig-5\\:eeee\n"),
@@ -149,14 +204,16 @@ fn values_are_learned_from_the_usual_files() {
     let mut secrets = Secrets::default();
     secrets.refresh(&Arc::default(), &[dir.path().into()]);
     secrets.learn_file(&dir.path().join("deploy.txt"));
-    let text = format!("fig-1-aaaa fig-2-bbbb fig-3-cccc fig-4-dddd fig-5:eeee {} Europe/Paris", lines[3]);
+    let text =
+        format!("fig-1-aaaa fig-2-bbbb fig-3-cccc fig-4-dddd fig-5:eeee {} Europe/Paris", lines[3]);
     assert_eq!(clean_with(&secrets.scanner(), &text), "[REDACTED] ".repeat(6) + "Europe/Paris");
 }
 
 #[test]
 fn no_cut_lets_part_of_a_secret_through() {
     let mut rng = fastrand::Rng::with_seed(3);
-    let (known, labelled, shaped) = (random(&mut rng, 30), random(&mut rng, 9), random(&mut rng, 36));
+    let (known, labelled, shaped) =
+        (random(&mut rng, 30), random(&mut rng, 9), random(&mut rng, 36));
     let (block, lines) = key_block(&mut rng);
     let scanner = knowing(&[("MY_TOKEN", &known)]);
     let text = format!("é {known} é password = \"{labelled}\" é ghp_{shaped} é {block} é");
@@ -164,7 +221,10 @@ fn no_cut_lets_part_of_a_secret_through() {
         for part in [scanner.head(&text, limit), scanner.tail(&text, limit)] {
             assert!(part.len() <= limit);
             let sent = clean_with(&scanner, part);
-            let mut pieces = [&known, &labelled, &shaped].into_iter().chain(&lines).flat_map(|secret| (0..secret.len() - 3).map(|at| &secret[at..at + 4]));
+            let mut pieces = [&known, &labelled, &shaped]
+                .into_iter()
+                .chain(&lines)
+                .flat_map(|secret| (0..secret.len() - 3).map(|at| &secret[at..at + 4]));
             assert_eq!(pieces.find(|piece| sent.contains(piece)), None, "in {sent}");
         }
     }
@@ -172,11 +232,40 @@ fn no_cut_lets_part_of_a_secret_through() {
 
 #[test]
 fn any_mix_of_fragments_scans_without_a_panic() {
-    let fragments = ["password", "pwd", "api_key", "token", "=", ":", " ", "\"", "'", "\\", "\n", "<-", "://", "@", "é", "🙂", "sk-", "a1B2c3D4", "-----", "BEGIN PRIVATE KEY", "-----END", "eyJ", ".", "$", ";", "otter-héron-4471", "Bearer "];
+    let fragments = [
+        "password",
+        "pwd",
+        "api_key",
+        "token",
+        "=",
+        ":",
+        " ",
+        "\"",
+        "'",
+        "\\",
+        "\n",
+        "<-",
+        "://",
+        "@",
+        "é",
+        "🙂",
+        "sk-",
+        "a1B2c3D4",
+        "-----",
+        "BEGIN PRIVATE KEY",
+        "-----END",
+        "eyJ",
+        ".",
+        "$",
+        ";",
+        "otter-héron-4471",
+        "Bearer ",
+    ];
     let scanner = knowing(&[("A_TOKEN", "otter-héron-4471")]);
     let mut rng = fastrand::Rng::with_seed(4);
     for _ in 0..20_000 {
-        let text: String = (0..rng.usize(1..14)).map(|_| fragments[rng.usize(..fragments.len())]).collect();
+        let text: String =
+            (0..rng.usize(1..14)).map(|_| fragments[rng.usize(..fragments.len())]).collect();
         assert!(!clean_with(&scanner, &text).contains("otter-héron"), "{text}");
     }
 }

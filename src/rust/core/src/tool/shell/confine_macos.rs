@@ -25,7 +25,8 @@ pub(super) fn command(program: &Path, grants: &Grants) -> io::Result<Command> {
     let mut command = Command::new(SANDBOX_EXEC);
     let mut profile = BASE.to_owned();
     let read = grants.read.iter().map(|path| ("file-read* file-map-executable", path));
-    let write = grants.write.iter().map(|path| ("file-read* file-map-executable file-write*", path));
+    let write =
+        grants.write.iter().map(|path| ("file-read* file-map-executable file-write*", path));
     for (index, (rights, path)) in read.chain(write).enumerate() {
         let _ = writeln!(profile, "(allow {rights} (subpath (param \"P{index}\")))");
         let mut parameter = OsString::from(format!("P{index}="));

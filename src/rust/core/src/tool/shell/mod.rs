@@ -26,7 +26,10 @@ use super::{Failure, Output, Plan, Preview, host::refuse_placeholder, output::Ca
 use crate::{
     Settings,
     conversation::Context,
-    govern::{egress::is_secret_name, gate::{Claim, Policy, Risk}},
+    govern::{
+        egress::is_secret_name,
+        gate::{Claim, Policy, Risk},
+    },
     process::{Environment, lock},
 };
 
@@ -37,8 +40,13 @@ const DRAIN: Duration = Duration::from_millis(100);
 
 /// What a command prints when confinement has stopped it.
 const DENIALS: [&str; 7] = [
-    "permission denied", "operation not permitted", "could not resolve", "couldn't resolve",
-    "failure in name resolution", "cannot open", "unable to access",
+    "permission denied",
+    "operation not permitted",
+    "could not resolve",
+    "couldn't resolve",
+    "failure in name resolution",
+    "cannot open",
+    "unable to access",
 ];
 
 #[derive(Deserialize)]
@@ -61,11 +69,16 @@ fn confines(settings: &Settings) -> bool {
 }
 
 pub(super) fn description(settings: &Settings, environment: &Environment) -> String {
-    let base = format!("Run a command in {}, with no input. Background jobs end with it.", platform::shell(environment).name);
+    let base = format!(
+        "Run a command in {}, with no input. Background jobs end with it.",
+        platform::shell(environment).name
+    );
     if !confines(settings) {
         return base;
     }
-    format!("{base} It is confined: no network, reads only the system and the project, writes only to tests/, src/ and $TMPDIR. Set unconfined to ask the user for more.")
+    format!(
+        "{base} It is confined: no network, reads only the system and the project, writes only to tests/, src/ and $TMPDIR. Set unconfined to ask the user for more."
+    )
 }
 
 pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
@@ -77,33 +90,58 @@ pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
         return Err("command is empty.".to_owned().into());
     }
     refuse_placeholder(context, &args.command)?;
-    let grants = (!args.unconfined && confines(&context.settings)).then(|| Grants::new(&context.workspace, &context.host.environment()));
+    let grants = (!args.unconfined && confines(&context.settings))
+        .then(|| Grants::new(&context.workspace, &context.host.environment()));
     // "Always" covers this very command and no other: a longer one can do anything.
-    let kind = format!("the {} command `{}`", if grants.is_some() { "confined" } else { "unconfined" }, args.command.trim());
+    let kind = format!(
+        "the {} command `{}`",
+        if grants.is_some() { "confined" } else { "unconfined" },
+        args.command.trim()
+    );
     let claim = if tokio::task::block_in_place(|| context.workspace.any_private()) {
         let how = if grants.is_some() { "" } else { " unconfined" };
-        Claim::new(Risk::Private, format!("runs a shell command{how}, which could read private files"), kind)
+        Claim::new(
+            Risk::Private,
+            format!("runs a shell command{how}, which could read private files"),
+            kind,
+        )
     } else if grants.is_some() {
         Claim::new(Risk::Undoable, "runs a confined shell command", kind)
     } else {
         Claim::new(Risk::Lasting, "runs a shell command unconfined", kind)
     };
-    let writes = Some(grants.as_ref().map(|grants| grants.project_writes.clone()).unwrap_or_default());
-    Ok(Plan { preview: Preview::code(&args.command), claim, writes, run: Box::pin(run(context, args.command, seconds, grants)) })
+    let writes =
+        Some(grants.as_ref().map(|grants| grants.project_writes.clone()).unwrap_or_default());
+    Ok(Plan {
+        preview: Preview::code(&args.command),
+        claim,
+        writes,
+        run: Box::pin(run(context, args.command, seconds, grants)),
+    })
 }
 
-async fn run(context: &Context, script: String, seconds: f64, grants: Option<Grants>) -> Result<Output, Failure> {
+async fn run(
+    context: &Context,
+    script: String,
+    seconds: f64,
+    grants: Option<Grants>,
+) -> Result<Output, Failure> {
     let failed = |error| format!("Can't run the command: {error}.");
     let environment = context.host.environment();
     // A part of a key file, as `sed` prints it, lacks what marks it as one.
-    for word in script.split(|char: char| char.is_whitespace() || "\"'<>|;&()=".contains(char)).filter(|word| !word.is_empty()).take(64) {
+    for word in script
+        .split(|char: char| char.is_whitespace() || "\"'<>|;&()=".contains(char))
+        .filter(|word| !word.is_empty())
+        .take(64)
+    {
         context.egress.learn_file(&context.workspace.expand(word, &environment.working_dir));
     }
     let command = command(context, &environment, &script, grants.as_ref()).map_err(failed)?;
     if grants.is_none() {
         context.cannot_undo("command", script);
     }
-    let (capture, status) = supervise(command, Duration::from_secs_f64(seconds)).await.map_err(failed)?;
+    let (capture, status) =
+        supervise(command, Duration::from_secs_f64(seconds)).await.map_err(failed)?;
     let ending = match status {
         None => format!("[The command timed out after {seconds} s and was ended.]"),
         Some(status) if status.success() => String::new(),
@@ -113,13 +151,31 @@ async fn run(context: &Context, script: String, seconds: f64, grants: Option<Gra
     let mut text = capture.finish(&context.egress.scanner(), &ending);
     let lower = text.to_lowercase();
     let denied = grants.is_some() && DENIALS.iter().any(|phrase| lower.contains(phrase));
-    let hint = if denied { "\n[The command ran confined, which may be why it lacked a right. If it needs one, call again with unconfined.]" } else { "" };
-    let outline = format!("The command printed {} lines, which the user keeps local. {ending}{hint}", text.lines().count());
+    let hint = if denied {
+        "\n[The command ran confined, which may be why it lacked a right. If it needs one, call again with unconfined.]"
+    } else {
+        ""
+    };
+    let outline = format!(
+        "The command printed {} lines, which the user keeps local. {ending}{hint}",
+        text.lines().count()
+    );
     text += hint;
-    Ok(Output { text, failed: !ending.is_empty(), timed_out: status.is_none(), image: None, outline: Some(outline) })
+    Ok(Output {
+        text,
+        failed: !ending.is_empty(),
+        timed_out: status.is_none(),
+        image: None,
+        outline: Some(outline),
+    })
 }
 
-fn command(context: &Context, environment: &Environment, script: &str, grants: Option<&Grants>) -> io::Result<Command> {
+fn command(
+    context: &Context,
+    environment: &Environment,
+    script: &str,
+    grants: Option<&Grants>,
+) -> io::Result<Command> {
     let (shell, places) = (platform::shell(environment), &context.workspace.places);
     let mut command = match grants {
         Some(grants) => {
@@ -128,9 +184,15 @@ fn command(context: &Context, environment: &Environment, script: &str, grants: O
         }
         None => Command::new(&shell.program),
     };
-    let is_secret = |name: &std::ffi::OsStr, value: &std::ffi::OsStr| is_secret_name(&name.to_string_lossy()) || !context.egress.scanner().find(&value.to_string_lossy(), "").is_empty();
-    let inherited = environment.vars.iter().filter(|(name, value)| grants.is_none() || !is_secret(name, value));
-    let path = [places.r_bin.clone()].into_iter().chain(env::split_paths(environment.get("PATH").unwrap_or_default()));
+    let is_secret = |name: &std::ffi::OsStr, value: &std::ffi::OsStr| {
+        is_secret_name(&name.to_string_lossy())
+            || !context.egress.scanner().find(&value.to_string_lossy(), "").is_empty()
+    };
+    let inherited =
+        environment.vars.iter().filter(|(name, value)| grants.is_none() || !is_secret(name, value));
+    let path = [places.r_bin.clone()]
+        .into_iter()
+        .chain(env::split_paths(environment.get("PATH").unwrap_or_default()));
     command
         .args(shell.options)
         .arg(script)
@@ -139,7 +201,12 @@ fn command(context: &Context, environment: &Environment, script: &str, grants: O
         .envs(inherited)
         .env("PATH", env::join_paths(path).map_err(io::Error::other)?)
         .env("R_LIBS", env::join_paths(&places.libraries).map_err(io::Error::other)?)
-        .envs([("NO_COLOR", "1"), ("PAGER", "cat"), ("GIT_PAGER", "cat"), ("GIT_TERMINAL_PROMPT", "0")])
+        .envs([
+            ("NO_COLOR", "1"),
+            ("PAGER", "cat"),
+            ("GIT_PAGER", "cat"),
+            ("GIT_TERMINAL_PROMPT", "0"),
+        ])
         .env_remove("R_TESTS");
     if let Some(grants) = grants {
         grants.redirect(&mut command);
@@ -149,7 +216,10 @@ fn command(context: &Context, environment: &Environment, script: &str, grants: O
 
 /// Runs the command until it ends or its time is up. Everything that it started is ended with it,
 /// and also if this future is dropped.
-async fn supervise(mut command: Command, limit: Duration) -> io::Result<(Capture, Option<ExitStatus>)> {
+async fn supervise(
+    mut command: Command,
+    limit: Duration,
+) -> io::Result<(Capture, Option<ExitStatus>)> {
     let (mut reader, writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     let (mut child, tree) = platform::spawn(command)?;

@@ -16,7 +16,8 @@ use crate::{process::Environment, signals};
 const MARK: &str = "HAL_COMMAND_ID";
 
 pub(super) fn shell(environment: &Environment) -> Shell {
-    let dirs = env::split_paths(environment.get("PATH").unwrap_or_default()).filter(|dir| dir.is_absolute());
+    let dirs = env::split_paths(environment.get("PATH").unwrap_or_default())
+        .filter(|dir| dir.is_absolute());
     match dirs.chain(["/bin".into()]).map(|dir| dir.join("bash")).find(|path| path.is_file()) {
         Some(program) => Shell { name: "bash", program, options: &["-c"] },
         None => Shell { name: "POSIX sh", program: "/bin/sh".into(), options: &["-c"] },
