@@ -1,0 +1,4 @@
+import { writeFileSync } from "node:fs";
+import { buildBridge, VSIX } from "./contents.mjs";
+
+writeFileSync(VSIX, buildBridge());
