@@ -155,11 +155,7 @@ adapter_for <- function(model) {
 }
 
 # Where the requests for `model` go, and with what key.
-endpoint_for <- function(model, backend, call) {
-  adapter <- if (!is.null(model)) adapter_for(model)
-  if (is.null(adapter)) {
-    stop_no_adapter(model, backend, call)
-  }
+adapter_endpoint <- function(adapter, model, call) {
   key <- first_variable(adapter$env_keys)
   if (is.null(key) && length(adapter$env_keys)) {
     hal_stop(
@@ -188,25 +184,5 @@ endpoint_for <- function(model, backend, call) {
     url = url,
     headers = set_names(headers, names2(headers)),
     key = key
-  )
-}
-
-stop_no_adapter <- function(model, backend, call) {
-  prefixes <- unique(unlist(lapply(adapters(), `[[`, "prefixes")))
-  problem <- if (is.null(model)) {
-    "No model is chosen."
-  } else if (grepl("/", model, fixed = TRUE)) {
-    sprintf("No adapter knows the prefix of \"%s\".", model)
-  } else {
-    sprintf("\"%s\" has no prefix, and this version has no %s backend.", model, backend)
-  }
-  hal_stop(
-    c(
-      problem,
-      i = "Choose one with `hal_configure(default_model = \"<prefix><model>\")`.",
-      i = sprintf("The prefixes are %s. See `?hal_adapter_openai`.", listed(prefixes, 20))
-    ),
-    "model_config",
-    call = call
   )
 }

@@ -1,5 +1,15 @@
 # The gate's and the review's questions, put to the user or to their function.
 
+# What Claude Code calls its own tools, and so what policy functions test for.
+claude_tool_names <- list(
+  view = "Read",
+  grep = "Grep",
+  glob = "Glob",
+  edit = "Edit",
+  create = "Write",
+  bash = "Bash"
+)
+
 ask_permit <- function(turn, question) {
   policy <- turn$settings$permission_policy
   if (is.function(policy)) {
@@ -29,14 +39,21 @@ ask_permit <- function(turn, question) {
 
 ask_function <- function(turn, policy, question) {
   request <- list(
-    backend = "api",
-    tool_name = question$tool,
+    backend = turn$backend,
+    tool_name = (if (turn$backend == "claude") claude_tool_names[[question$tool]]) %||%
+      question$tool,
     tool = question$tool,
     effect = question$effect,
     input = as.list(question$input),
     reason = question$reason,
     preview = question$preview$body
   )
+  if (turn$backend == "copilot") {
+    kinds <- c("allow_once", "reject_once")
+    request$sessionId <- obj_address(turn$agent)
+    request$toolCall <- list(title = question$tool, rawInput = request$input)
+    request$options <- lapply(kinds, \(kind) list(optionId = kind, kind = kind))
+  }
   snapshot_pause(the$snapshot)
   reply <- tryCatch(policy(request), error = function(error) {
     problem <- paste(

@@ -1,7 +1,8 @@
 #' A conversation of its own
 #'
 #' A chat has its own history, model and tools, apart from [hal()] and from other
-#' chats. It has all of hal's own tools, and the same gate, secret scanner and
+#' chats. A CLI's process ends when its chat is garbage collected, or R ends.
+#' It has all of hal's own tools, and the same gate, secret scanner and
 #' undo. It holds no key: that is read at each turn.
 #'
 #' @param model A model id. `NULL` means `default_model` at each turn.
@@ -16,7 +17,7 @@
 #'   and when it ends. That is a list of `tool_call_id`, `title`, `kind`, `status`
 #'   (`"pending"`, `"completed"`, `"failed"` or `"denied"`), `input`, and at the
 #'   end `output`.
-#' @param mode `NULL` or `"agent"`.
+#' @param mode As in [hal_reset()].
 #' @param permission_policy As in [hal_configure()]. `NULL` means the configured
 #'   one.
 #' @param quiet Hide notices about plots, and the footer.
@@ -87,12 +88,20 @@ HalChat <- R6Class(
       check_function(on_text, null = TRUE)
       check_function(on_tool_call, null = TRUE)
       check_function(on_thought, null = TRUE)
-      check_choice(mode %||% "agent", "agent", "mode")
+      check_choice(mode %||% "agent", modes, "mode")
       check_flag(quiet)
       private$system_prompt <- setting_check("system_prompt", system_prompt) %||% ""
       private$policy <- setting_check("permission_policy", permission_policy)
       private$quiet <- quiet
-      private$agent <- agent_new(model = model)
+      settings <- settings_read()
+      # A missing CLI is an error at once. A key can still be set later.
+      if (
+        settings$backend != "vscode" &&
+          is.null(adapter_for(model %||% settings$default_model %||% ""))
+      ) {
+        route_for(model %||% settings$default_model, settings$backend, current_env())
+      }
+      private$agent <- agent_new(model = model, mode = mode)
       private$agent$callbacks <- list(text = on_text, thought = on_thought, call = on_tool_call)
     },
 
@@ -107,6 +116,7 @@ HalChat <- R6Class(
       settings <- settings_read()
       settings$prompt_timeout <- setting_check("prompt_timeout", timeout, "timeout") %||%
         settings$prompt_timeout
+      settings$prompt_timeout_cold <- timeout %||% settings$prompt_timeout_cold
       settings$system_prompt <- private$system_prompt
       settings$session_quiet <- settings$session_quiet || private$quiet || private$echo != "all"
       # A chat that a model's code makes is held to that model's policy.
@@ -114,13 +124,13 @@ HalChat <- R6Class(
         settings$permission_policy <- private$policy %||% settings$permission_policy
       }
       call <- current_env()
-      endpoint <- endpoint_for(
+      route <- route_for(
         private$agent$model %||% settings$default_model,
         settings$backend,
         call
       )
       view <- view_new(settings, private$echo)
-      outcome <- turn_run(private$agent, prompt, caller_env(), settings, endpoint, view)
+      outcome <- turn_run(private$agent, prompt, caller_env(), settings, route, view)
       if (!is.null(outcome$error)) {
         stop(failure_condition(outcome$error, call))
       }
@@ -140,6 +150,30 @@ HalChat <- R6Class(
     #' @returns The chat, invisibly.
     register_tools = function(tools) {
       tools_add(private$agent, as_tools(tools))
+      invisible(self)
+    },
+
+    #' @description Moves to another model, and keeps the conversation.
+    #' @param model A model id.
+    #' @returns The chat, invisibly.
+    switch_model = function(model) {
+      check_text(model)
+      private$agent$model <- model
+      invisible(self)
+    },
+
+    #' @description The model's id, or `NULL` if none was given.
+    get_model = function() {
+      private$agent$model
+    },
+
+    #' @description Changes the mode from the next turn.
+    #' @param mode As in [hal_reset()].
+    #' @returns The chat, invisibly.
+    set_mode = function(mode = c("agent", "plan", "autopilot")) {
+      mode <- if (missing(mode)) "agent" else mode
+      check_choice(mode, modes)
+      agent_set_mode(private$agent, mode)
       invisible(self)
     },
 

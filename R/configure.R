@@ -25,9 +25,9 @@
 #'   limit. Unset, it is 0 in an interactive session and 600 otherwise.
 #' @param prompt_timeout Seconds of silence from the model after which a request
 #'   fails. Default 300. Time in a tool or at a question does not count.
-#' @param prompt_timeout_cold,edit_in_place,do_retries,do_on_fail,verify Stored,
-#'   so that scripts written for hal 0.1.4 can set them. Nothing in this version
-#'   reads them.
+#' @param prompt_timeout_cold The same for a turn that starts a CLI. Default 300.
+#' @param edit_in_place,do_retries,do_on_fail,verify Stored, so that scripts
+#'   written for hal 0.1.4 can set them. Nothing in this version reads them.
 #' @param plot_vision Send the plots that the model draws back to it. Default
 #'   `TRUE`.
 #' @param permission_policy `"guarded"` (default) runs what is harmless or can be
@@ -38,12 +38,12 @@
 #' @param init_quiet Hide the notice of where data is sent. Default `FALSE`.
 #' @param show_thoughts Show the model's reasoning. Default `FALSE`.
 #' @param backend `"copilot"`, `"claude"` or `"vscode"`: where a model id with no
-#'   prefix would go. This version has none of them, and such a turn is an error.
+#'   prefix goes. Unset, it is `"vscode"` in Positron and `"copilot"` elsewhere.
 #'   Setting it clears a `default_model` that has a prefix.
 #' @param quiet Don't report the changes.
 #' @param tools The names of the tools to offer. Default: all.
 #' @param max_steps The most requests in one turn. Default 50.
-#' @param allowed_models Patterns such as `"ollama/*"`. Nothing is sent to a
+#' @param allowed_models Patterns such as `"ollama/*"` or `"copilot"`. Nothing is sent to a
 #'   model that matches none. Default: any model.
 #' @param private Paths to keep from the model, as `.gitignore` patterns. A
 #'   `.halignore` file in the project adds to them.

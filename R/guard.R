@@ -3,6 +3,9 @@
 guarded_variables <- c(
   paste0("HAL_", c("MODEL", "BACKEND", "ALLOWED_MODELS")),
   "OLLAMA_HOST",
+  "COPILOT_CLI_PATH",
+  "CLAUDE_CLI_PATH",
+  "HAL_BRIDGE_FILE",
   paste0(c("OPENAI", "ANTHROPIC", "GEMINI", "OPENROUTER"), "_BASE_URL")
 )
 

@@ -22,6 +22,9 @@ the$undone <- list()
 the$last <- NULL
 # The code that has run, a record for each turn.
 the$script <- list()
+# The last report on the quota, and the last failure of the set-up.
+the$quota <- NULL
+the$trouble <- NULL
 # The devices that a model's code opened and left open.
 the$own_devices <- integer()
 

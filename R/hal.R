@@ -5,7 +5,7 @@
 #' and edits the project, runs shell commands and calls
 #' [your tools][hal_register_tool]. [hal_undo()] takes back what it changed.
 #'
-#' Choose a model first, with [hal_configure()]. Ctrl-C or Esc stops a turn, and
+#' [hal_status()] says which model is used, and [hal_configure()] changes it. Ctrl-C or Esc stops a turn, and
 #' the conversation goes on from there.
 #'
 #' @param ... The prompt: character vectors, joined by spaces.
@@ -41,7 +41,7 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
   prompt <- prompt_text(list2(...))
   call <- current_env()
   env <- caller_env()
-  endpoint <- endpoint_for(model %||% session_model(settings, reset), settings$backend, call)
+  route <- route_for(model %||% session_model(settings, reset), settings$backend, call)
   if (reset) {
     hal_reset()
   }
@@ -50,10 +50,9 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
     agent$model <- model
     agent$default_model <- settings$default_model
   }
-  if (!settings$init_quiet && !identical(agent$announced, endpoint$id)) {
-    agent$announced <- endpoint$id
-    host <- sub("^[a-z]+://([^/?#]*@)?([^/?#]*).*$", "\\2", endpoint$url, ignore.case = TRUE)
-    hal_inform("Prompts and tool results go to ", endpoint$id, " at ", host, ".")
+  if (!settings$init_quiet && !identical(agent$announced, route$destination)) {
+    agent$announced <- route$destination
+    hal_inform("Prompts and tool results go to ", route$destination, ".")
   }
 
   objects <- objects_summary(prompt, env, use_env)
@@ -65,7 +64,7 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
     )
   }
   prompt <- paste(c(prompt, objects$text), collapse = "\n\n")
-  outcome <- turn_run(agent, prompt, env, settings, endpoint, view_new(settings, "all"))
+  outcome <- turn_run(agent, prompt, env, settings, route, view_new(settings, "all"))
   if (is.null(outcome$error)) {
     return(invisible(outcome$text))
   }
@@ -81,29 +80,38 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
 #' Forgets the history of [hal()], the model that `hal(model = )` chose and your
 #' "always" answers. What [hal_undo()] can take back stays.
 #'
-#' @param mode `NULL` or `"agent"`.
+#' @param mode `"agent"`; `"plan"`, in which the model only reads and writes
+#'   [a plan][hal_plan]; or `"autopilot"`, which lifts `max_steps` and nothing else.
+#'   `NULL` means the option `hal.mode`, else `"agent"`.
 #' @param tools Also drop the registered tools.
 #' @returns `NULL`, invisibly.
 #' @export
 #' @examples
 #' hal_reset()
 hal_reset <- function(mode = NULL, tools = FALSE) {
-  check_choice(mode %||% "agent", "agent", "mode")
+  check_choice(mode %||% "agent", modes, "mode")
   check_flag(tools)
   if (isTRUE(the$session$busy)) {
     stop_busy()
   }
-  the$session <- agent_new(tools = if (!tools) the$session$tools)
+  old <- the$session
+  the$session <- agent_new(tools = if (!tools) old$tools, mode = mode)
+  if (!is.null(old)) {
+    conversation_close(old$conversation)
+  }
   invisible()
 }
 
 # One conversation and what belongs to it.
-agent_new <- function(tools = NULL, model = NULL) {
+agent_new <- function(tools = NULL, model = NULL, mode = NULL) {
+  mode <- mode %||% getOption("hal.mode", "agent")
+  check_choice(mode, modes, "options(hal.mode)", NULL)
   agent <- new.env(parent = emptyenv())
   agent$conversation <- conversation_new()
   agent$tools <- tools %||% list()
   agent$model <- model
   agent$busy <- FALSE
+  agent_set_mode(agent, mode)
   agent
 }
 

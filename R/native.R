@@ -10,6 +10,18 @@ conversation_turns <- function(conversation) {
 conversation_note <- function(conversation, text) {
   native(.Call(wrap__conversation_note, conversation, utf8(text)))
 }
+conversation_close <- function(conversation) {
+  native(.Call(wrap__conversation_close, conversation))
+}
+fetch_start <- function(url, headers, key, seconds, call) {
+  native(.Call(wrap__fetch_start, utf8(url), utf8(headers), key, seconds), call)
+}
+fetch_wait <- function(fetch, milliseconds, call) {
+  native(.Call(wrap__fetch_wait, fetch, milliseconds), call)
+}
+json_parse <- function(text) {
+  native(.Call(wrap__json_parse, text))
+}
 turn_start <- function(conversation, prompt, settings, call) {
   native(.Call(wrap__turn_start, conversation, utf8(prompt), utf8(settings)), call)
 }

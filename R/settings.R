@@ -89,7 +89,7 @@ settings_read <- function(call = caller_env()) {
   settings$eval_timeout <- settings$eval_timeout %||% if (attended) 0 else 600
   settings$do_on_fail <- settings$do_on_fail %||% if (attended) "warn" else "abort"
   settings$backend <- settings$backend %||%
-    if (nzchar(Sys.getenv("POSITRON_VERSION"))) "vscode" else "copilot"
+    if (in_positron()) "vscode" else "copilot"
   settings
 }
 

@@ -5,18 +5,19 @@ poll_milliseconds <- 20
 
 # Returns Rust's outcome of the turn. An interrupt or an error in a callback
 # goes on to the caller, once the history and the checkpoint are in order.
-turn_run <- function(agent, prompt, env, settings, endpoint, view, call = caller_env()) {
+turn_run <- function(agent, prompt, env, settings, route, view, call = caller_env()) {
   turn <- new.env(parent = emptyenv())
   turn$agent <- agent
   turn$tools <- agent$tools
   turn$env <- env
+  turn$backend <- route$backend
   turn$settings <- settings
   turn$view <- view
   turn$printed <- printed_new()
   turn$warnings <- character()
   turn$calls <- list()
 
-  config <- turn_config(agent, settings, endpoint)
+  config <- turn_config(agent, settings, route)
   suspendInterrupts({
     turn$handle <- turn_start(agent$conversation, prompt, config, call)
     on.exit(suspendInterrupts(turn_close(turn)))
@@ -37,6 +38,11 @@ turn_run <- function(agent, prompt, env, settings, endpoint, view, call = caller
   }
   on.exit()
   suspendInterrupts(turn_close(turn))
+  error <- turn$outcome$error
+  # For `hal_status()`.
+  the$trouble <- if (isTRUE(error$class %in% c("no_tools", "auth", "cli_version"))) {
+    c(error, backend = route$backend)
+  }
   turn_warn(turn)
   turn$outcome
 }
@@ -46,15 +52,22 @@ check_interrupt <- function() {
   Sys.sleep(0)
 }
 
-turn_config <- function(agent, settings, endpoint) {
+turn_config <- function(agent, settings, route) {
   policy <- settings$permission_policy
   list(
-    endpoint = endpoint,
+    endpoint = route$endpoint,
+    cli = route$cli,
+    plan_file = if (identical(agent$mode, "plan")) agent$plan_file,
     system_prompt = system_prompt(settings$system_prompt),
     tools = if (!is.null(settings$tools)) I(settings$tools),
     host_tools = unname(lapply(agent$tools, tool_for_rust)),
-    max_steps = settings$max_steps,
+    max_steps = if (identical(agent$mode, "autopilot")) {
+      .Machine$integer.max
+    } else {
+      settings$max_steps
+    },
     prompt_timeout = min(settings$prompt_timeout, 1e8),
+    prompt_timeout_cold = min(settings$prompt_timeout_cold, 1e8),
     permission_policy = if (is.function(policy)) "ask" else policy,
     credential_action = settings$credential_action,
     share_data = settings$share_data,
@@ -89,6 +102,7 @@ turn_event <- function(turn, event) {
       turn_callback(turn, "call", call_record(turn, event))
     },
     notice = turn_notice(turn, event),
+    quota = the$quota <- event$report,
     question = turn_answer(turn$handle, event$id, turn_question(turn, event$question))
   )
 }

@@ -16,6 +16,9 @@ HalChat$new("ollama/qwen3", system_prompt = "Answer in French.")
     \item \href{#method-HalChat-chat}{\code{HalChat$chat()}}
     \item \href{#method-HalChat-register_tool}{\code{HalChat$register_tool()}}
     \item \href{#method-HalChat-register_tools}{\code{HalChat$register_tools()}}
+    \item \href{#method-HalChat-switch_model}{\code{HalChat$switch_model()}}
+    \item \href{#method-HalChat-get_model}{\code{HalChat$get_model()}}
+    \item \href{#method-HalChat-set_mode}{\code{HalChat$set_mode()}}
     \item \href{#method-HalChat-print}{\code{HalChat$print()}}
     \item \href{#method-HalChat-clone}{\code{HalChat$clone()}}
   }
@@ -111,6 +114,62 @@ an error.
     \if{html}{\out{<div class="arguments">}}
     \describe{
       \item{\code{tools}}{A list of them.}
+    }
+    \if{html}{\out{</div>}}
+  }
+  \subsection{Returns}{
+    The chat, invisibly.
+  }
+}
+
+\if{html}{\out{<hr>}}
+\if{html}{\out{<a id="method-HalChat-switch_model"></a>}}
+\if{latex}{\out{\hypertarget{method-HalChat-switch_model}{}}}
+\subsection{\code{HalChat$switch_model()}}{
+  Moves to another model, and keeps the conversation.
+  \subsection{Usage}{
+    \if{html}{\out{<div class="r">}}
+    \preformatted{HalChat$switch_model(model)}
+    \if{html}{\out{</div>}}
+  }
+  \subsection{Arguments}{
+    \if{html}{\out{<div class="arguments">}}
+    \describe{
+      \item{\code{model}}{A model id.}
+    }
+    \if{html}{\out{</div>}}
+  }
+  \subsection{Returns}{
+    The chat, invisibly.
+  }
+}
+
+\if{html}{\out{<hr>}}
+\if{html}{\out{<a id="method-HalChat-get_model"></a>}}
+\if{latex}{\out{\hypertarget{method-HalChat-get_model}{}}}
+\subsection{\code{HalChat$get_model()}}{
+  The model's id, or \code{NULL} if none was given.
+  \subsection{Usage}{
+    \if{html}{\out{<div class="r">}}
+    \preformatted{HalChat$get_model()}
+    \if{html}{\out{</div>}}
+  }
+}
+
+\if{html}{\out{<hr>}}
+\if{html}{\out{<a id="method-HalChat-set_mode"></a>}}
+\if{latex}{\out{\hypertarget{method-HalChat-set_mode}{}}}
+\subsection{\code{HalChat$set_mode()}}{
+  Changes the mode from the next turn.
+  \subsection{Usage}{
+    \if{html}{\out{<div class="r">}}
+    \preformatted{HalChat$set_mode(mode = c("agent", "plan", "autopilot"))}
+    \if{html}{\out{</div>}}
+  }
+  \subsection{Arguments}{
+    \if{html}{\out{<div class="arguments">}}
+    \describe{
+      \item{\code{mode}}{As in \code{\link[=hal_reset]{hal_reset()}}.}
     }
     \if{html}{\out{</div>}}
   }

@@ -33,7 +33,7 @@ and edits the project, runs shell commands and calls
 \link[=hal_register_tool]{your tools}. \code{\link[=hal_undo]{hal_undo()}} takes back what it changed.
 }
 \details{
-Choose a model first, with \code{\link[=hal_configure]{hal_configure()}}. Ctrl-C or Esc stops a turn, and
+\code{\link[=hal_status]{hal_status()}} says which model is used, and \code{\link[=hal_configure]{hal_configure()}} changes it. Ctrl-C or Esc stops a turn, and
 the conversation goes on from there.
 }
 \examples{

@@ -36,7 +36,7 @@ and when it ends. That is a list of \code{tool_call_id}, \code{title}, \code{kin
 (\code{"pending"}, \code{"completed"}, \code{"failed"} or \code{"denied"}), \code{input}, and at the
 end \code{output}.}
 
-\item{mode}{\code{NULL} or \code{"agent"}.}
+\item{mode}{As in \code{\link[=hal_reset]{hal_reset()}}.}
 
 \item{permission_policy}{As in \code{\link[=hal_configure]{hal_configure()}}. \code{NULL} means the configured
 one.}
@@ -48,7 +48,8 @@ A \link{HalChat}.
 }
 \description{
 A chat has its own history, model and tools, apart from \code{\link[=hal]{hal()}} and from other
-chats. It has all of hal's own tools, and the same gate, secret scanner and
+chats. A CLI's process ends when its chat is garbage collected, or R ends.
+It has all of hal's own tools, and the same gate, secret scanner and
 undo. It holds no key: that is read at each turn.
 }
 \examples{

@@ -66,9 +66,10 @@ limit. Unset, it is 0 in an interactive session and 600 otherwise.}
 \item{prompt_timeout}{Seconds of silence from the model after which a request
 fails. Default 300. Time in a tool or at a question does not count.}
 
-\item{prompt_timeout_cold, edit_in_place, do_retries, do_on_fail, verify}{Stored,
-so that scripts written for hal 0.1.4 can set them. Nothing in this version
-reads them.}
+\item{prompt_timeout_cold}{The same for a turn that starts a CLI. Default 300.}
+
+\item{edit_in_place, do_retries, do_on_fail, verify}{Stored, so that scripts
+written for hal 0.1.4 can set them. Nothing in this version reads them.}
 
 \item{plot_vision}{Send the plots that the model draws back to it. Default
 \code{TRUE}.}
@@ -85,7 +86,7 @@ plots, and the footer. Default \code{FALSE}.}
 \item{show_thoughts}{Show the model's reasoning. Default \code{FALSE}.}
 
 \item{backend}{\code{"copilot"}, \code{"claude"} or \code{"vscode"}: where a model id with no
-prefix would go. This version has none of them, and such a turn is an error.
+prefix goes. Unset, it is \code{"vscode"} in Positron and \code{"copilot"} elsewhere.
 Setting it clears a \code{default_model} that has a prefix.}
 
 \item{quiet}{Don't report the changes.}
@@ -94,7 +95,7 @@ Setting it clears a \code{default_model} that has a prefix.}
 
 \item{max_steps}{The most requests in one turn. Default 50.}
 
-\item{allowed_models}{Patterns such as \code{"ollama/*"}. Nothing is sent to a
+\item{allowed_models}{Patterns such as \code{"ollama/*"} or \code{"copilot"}. Nothing is sent to a
 model that matches none. Default: any model.}
 
 \item{private}{Paths to keep from the model, as \code{.gitignore} patterns. A

@@ -7,7 +7,9 @@
 hal_reset(mode = NULL, tools = FALSE)
 }
 \arguments{
-\item{mode}{\code{NULL} or \code{"agent"}.}
+\item{mode}{\code{"agent"}; \code{"plan"}, in which the model only reads and writes
+\link[=hal_plan]{a plan}; or \code{"autopilot"}, which lifts \code{max_steps} and nothing else.
+\code{NULL} means the option \code{hal.mode}, else \code{"agent"}.}
 
 \item{tools}{Also drop the registered tools.}
 }

@@ -5,6 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 tools="$root/.tools"
 export PATH="$PATH:$HOME/.cargo/bin"
 export R_LIBS="$tools/library${R_LIBS:+:$R_LIBS}"
+export HAL_CHECKOUT="$root"
 export CARGO_TARGET_DIR="$root/src/rust/target"
 mkdir -p "$tools/library"
 
@@ -77,4 +78,24 @@ build_scripted_model() {
 # The packages under Suggests, less those that come with R itself.
 suggested_packages() {
   sed -n '/^Suggests:/,/^[A-Z]/s/^  *\([A-Za-z0-9.]*\).*/\1/p' "$root/DESCRIPTION" | grep -vx parallel
+}
+
+# The bridge's tools, and the pinned CLIs. Their programs come in the packages, so no script need run.
+need_node_modules() {
+  local folder
+  need_program npm 'nodejs>=20'
+  for folder in "$@"; do
+    cmp -s "$root/$folder/package-lock.json" "$root/$folder/node_modules/.installed" && continue
+    say "Installing the npm packages of $folder"
+    (cd "$root/$folder" && npm ci --ignore-scripts --no-audit --no-fund >&2 && cp package-lock.json node_modules/.installed)
+  done
+}
+
+# offline COMMAND...: runs it with only loopback, where the system allows that.
+offline() {
+  if PATH="$PATH:/usr/sbin:/sbin" unshare --net ip link set lo up 2>/dev/null; then
+    unshare --net sh -c 'PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && exec "$@"' sh "$@"
+  else
+    "$@"
+  fi
 }

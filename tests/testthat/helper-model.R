@@ -59,13 +59,20 @@ sent <- function(model) {
 # The messages of a request in either format, as `role`, `text`, `calls` and `answers`.
 flat_messages <- function(body) {
   text <- function(content) {
-    paste(if (is.list(content)) unlist(lapply(content, `[[`, "text")) else content, collapse = "")
+    paste(
+      if (is.list(content)) {
+        unlist(lapply(content, \(part) part$text %||% if (!is.null(part$image_url)) "(image)"))
+      } else {
+        content
+      },
+      collapse = ""
+    )
   }
   flat <- lapply(body$messages, function(message) {
     blocks <- if (is.list(message$content)) message$content
     of_type <- function(type) Filter(\(block) block$type == type, blocks)
     if (length(of_type("tool_result"))) {
-      return(lapply(blocks, \(block) {
+      return(lapply(of_type("tool_result"), \(block) {
         list(role = "tool", text = text(block$content), answers = block$tool_use_id)
       }))
     }

@@ -25,11 +25,15 @@ local_session <- function(.env = parent.frame()) {
   withr::local_envvar(
     HOME = home,
     R_USER_DATA_DIR = file.path(home, "data"),
+    R_USER_CONFIG_DIR = file.path(home, "config"),
     HAL_MODEL = NA,
     HAL_BACKEND = NA,
     HAL_ALLOWED_MODELS = NA,
     .local_envir = .env
   )
+  # A `claude` or `copilot` that this machine has may be signed in.
+  own_programs <- function(name) Find(file.exists, file.path(home, "bin", name))
+  local_mocked_bindings(program_find = own_programs, .env = .env)
   settings <- paste0("hal.", names(setting_rules))
   withr::local_options(set_names(vector("list", length(settings)), settings), .local_envir = .env)
   restore_state()
@@ -84,7 +88,7 @@ local_user <- function(..., .env = parent.frame()) {
 }
 
 write_files <- function(...) {
-  files <- list(...)
+  files <- rlang::list2(...)
   for (path in names(files)) {
     dir.create(dirname(path), showWarnings = FALSE, recursive = TRUE)
     writeBin(if (is.raw(files[[path]])) files[[path]] else charToRaw(files[[path]]), path)

@@ -32,10 +32,10 @@ test_that("an adapter's headers can be replaced, and can't smuggle in another", 
 test_that("no model is picked for the user, and an unknown prefix sends nothing", {
   model <- local_model()
   expect_error(ask(model = "opnai/x"), "prefix", class = "hal_error_model_config")
-  expect_error(ask(model = "sonnet"), "no prefix", class = "hal_error_model_config")
+  expect_error(ask(model = "sonnet"), "not installed", class = "hal_error_model_config")
   expect_equal(hal(inspect = TRUE)$model, "openai/scripted")
   options(hal.default_model = NULL)
-  expect_error(ask(), "No model is chosen", class = "hal_error_model_config")
+  expect_error(ask(), "You have a key for openai", class = "hal_error_model_config")
   expect_length(model$requests(), 0)
 })
 

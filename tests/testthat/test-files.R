@@ -107,7 +107,7 @@ test_that("searches skip ignored files, say so, and search what is named outrigh
 
 test_that("long listings are cut in order, with a count", {
   local_session()
-  inject(write_files(!!!set_names(rep("needle\n", 2000), sprintf("file-%04d.txt", 1:2000))))
+  write_files(!!!set_names(rep("needle\n", 2000), sprintf("file-%04d.txt", 1:2000)))
   expect_match(
     result_of(uses("glob", pattern = "*.txt")),
     "^file-0001.txt\nfile-0002.txt\n.* of 2000 files shown"

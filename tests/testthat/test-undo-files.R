@@ -101,7 +101,7 @@ test_that("a checkpoint of format 1 opens, and one of a later format is refused"
       getwd(),
       sprintf(entry, getwd())
     )
-    inject(write_files(!!!set_names(list(text, "old"), file.path(dir, c("manifest.json", "0f")))))
+    write_files(!!!set_names(list(text, "old"), file.path(dir, c("manifest.json", "0f"))))
   }
   manifest(2)
   expect_error(hal_undo(), "version 2", class = "hal_error_format")

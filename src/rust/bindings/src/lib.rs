@@ -14,7 +14,7 @@ use std::{
 };
 
 use extendr_api::prelude::{Attributes, ExternalPtr, Robj, extendr, extendr_module};
-use hal_core::{Conversation, Error, Turn, console, govern, undo, watchdog};
+use hal_core::{Conversation, Error, Fetch, Turn, console, govern, undo, watchdog};
 use serde_json::Value;
 
 use convert::{from_r, to_r};
@@ -57,6 +57,38 @@ fn conversation_note(conversation: Robj, text: Robj) -> Robj {
         conversation.note(from_r(&text)?);
         to_r(&())
     })
+}
+
+#[extendr]
+fn conversation_close(conversation: Robj) -> Robj {
+    with(conversation, |conversation: &mut Conversation| {
+        conversation.close();
+        to_r(&())
+    })
+}
+
+#[extendr]
+fn fetch_start(url: Robj, headers: Robj, key: Robj, seconds: Robj) -> Robj {
+    respond(|| {
+        handle(Fetch::start(
+            &from_r::<String>(&url)?,
+            &from_r(&headers)?,
+            from_r::<Option<String>>(&key)?.as_deref(),
+            from_r(&seconds)?,
+        )?)
+    })
+}
+
+#[extendr]
+fn fetch_wait(fetch: Robj, milliseconds: Robj) -> Robj {
+    with(fetch, |fetch: &mut Fetch| {
+        to_r(&fetch.wait(Duration::from_millis(from_r(&milliseconds)?))?)
+    })
+}
+
+#[extendr]
+fn json_parse(text: Robj) -> Robj {
+    respond(|| to_r(&serde_json::from_str::<Value>(&from_r::<String>(&text)?).ok()))
 }
 
 #[extendr]
@@ -170,6 +202,10 @@ extendr_module! {
     fn conversation_new;
     fn conversation_turns;
     fn conversation_note;
+    fn conversation_close;
+    fn fetch_start;
+    fn fetch_wait;
+    fn json_parse;
     fn turn_start;
     fn turn_next;
     fn turn_answer;

@@ -17,6 +17,22 @@ pub enum Error {
     Status { origin: String, status: u16, message: String },
     #[error("The reply from {origin} failed: {cause}")]
     Reply { origin: String, cause: String },
+    #[error("{cli} {cause}")]
+    Cli { cli: &'static str, cause: String },
+    #[error("{cli} is not signed in: {message}")]
+    SignIn { cli: &'static str, message: String },
+    #[error(
+        "{cli} {found} is too old for hal to keep its hooks and files away from the model. Version {needed} or later is needed."
+    )]
+    CliTooOld { cli: &'static str, found: String, needed: &'static str },
+    #[error(
+        "{0} never asked for hal's tools. The likely cause is an organisation's policy that turns MCP servers off."
+    )]
+    NoTools(&'static str),
+    #[error(
+        "{cli} has or used a tool of its own (\"{tool}\"), which hal's gate and scanner do not see. It was stopped."
+    )]
+    Rogue { cli: &'static str, tool: String },
     #[error("The conversation is too long for the model: {0}")]
     Context(String),
     #[error("Nothing was sent, because the text holds a secret ({0}).")]
@@ -79,6 +95,22 @@ impl Error {
                 _ => ("http", "Try another model, or begin anew with `hal_reset()`."),
             },
             Self::Reply { .. } => ("reply", "Try again. If it keeps failing, check the base URL."),
+            Self::Cli { .. } => (
+                "cli",
+                "Try again: the conversation goes on in a new process. `hal_status()` checks the set-up.",
+            ),
+            Self::SignIn { .. } => ("auth", "Run `hal_setup()` to sign in."),
+            Self::CliTooOld { .. } => {
+                ("cli_version", "Update it, for example with `hal_setup(force = TRUE)`.")
+            }
+            Self::NoTools(_) => (
+                "no_tools",
+                "Ask its administrator to allow MCP, or use the same models from Positron or VS Code with `hal_configure(backend = \"vscode\")`.",
+            ),
+            Self::Rogue { .. } => (
+                "cli_tool",
+                "Check your files for changes, and report this with the CLI's version.",
+            ),
             Self::Context(_) => {
                 ("context", "Send a shorter prompt, or begin anew with `hal_reset()`.")
             }
@@ -102,7 +134,9 @@ impl Error {
 
     /// Whether a request to the model failed, as opposed to hal refusing to make it.
     fn is_transport(&self) -> bool {
-        use Error::{Certificate, Connect, Context, Reply, Silent, Status};
+        use Error::{
+            Certificate, Cli, CliTooOld, Connect, Context, NoTools, Reply, SignIn, Silent, Status,
+        };
         matches!(
             self,
             Connect { .. }
@@ -111,6 +145,10 @@ impl Error {
                 | Status { .. }
                 | Reply { .. }
                 | Context(_)
+                | Cli { .. }
+                | SignIn { .. }
+                | CliTooOld { .. }
+                | NoTools(_)
         )
     }
 }

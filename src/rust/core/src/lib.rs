@@ -6,7 +6,7 @@
 //! Nothing here ever calls the host.
 //!
 //! - `backend` talks to models.
-//! - `tool` runs what a model asks for.
+//! - `tool` runs what a model asks for, and `mcp` serves the same tools to agent CLIs.
 //! - [`govern`] decides what may run (the gate) and what may leave (egress).
 //! - [`undo`] keeps the old contents of the files that a turn changes.
 
@@ -15,6 +15,8 @@ pub mod console;
 mod conversation;
 mod error;
 pub mod govern;
+mod mcp;
+mod platform;
 mod plot;
 mod process;
 mod settings;
@@ -24,6 +26,7 @@ pub mod undo;
 pub mod watchdog;
 mod write;
 
+pub use backend::Fetch;
 pub use conversation::{Conversation, Event, Turn};
 pub use error::Error;
 pub use process::shutdown;

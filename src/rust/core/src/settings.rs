@@ -1,6 +1,6 @@
 //! What the host decides at the start of a turn. Nothing here changes until the turn ends.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde::Deserialize;
 
@@ -12,13 +12,18 @@ use crate::{
 #[derive(Deserialize)]
 pub struct Settings {
     pub(crate) endpoint: Endpoint,
+    /// Set if the model is reached through a CLI, which then needs only the endpoint's names.
+    pub(crate) cli: Option<CliSettings>,
+    /// In plan mode, the one file that may be written.
+    pub(crate) plan_file: Option<PathBuf>,
     pub(crate) system_prompt: String,
     /// The names of the tools to offer, or `None` for all.
     pub(crate) tools: Option<Vec<String>>,
     pub(crate) host_tools: Vec<HostTool>,
     pub(crate) max_steps: u32,
     /// Seconds of silence after which a request fails.
-    pub(crate) prompt_timeout: f64,
+    prompt_timeout: f64,
+    prompt_timeout_cold: f64,
     pub(crate) permission_policy: Policy,
     pub(crate) credential_action: CredentialAction,
     pub(crate) share_data: ShareData,
@@ -29,12 +34,37 @@ pub struct Settings {
     pub(crate) undo: UndoSettings,
 }
 
+impl Settings {
+    /// How long a backend may be silent: `cold` if its process has yet to start.
+    pub(crate) fn patience(&self, cold: bool) -> Duration {
+        Duration::from_secs_f64(
+            if cold { self.prompt_timeout_cold } else { self.prompt_timeout }.clamp(0.0, 1e8),
+        )
+    }
+}
+
+#[derive(Debug, Hash, Deserialize)]
+pub(crate) struct CliSettings {
+    pub kind: CliKind,
+    pub program: PathBuf,
+    /// Where hal keeps this CLI's sign-in.
+    pub home: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, Hash, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum CliKind {
+    Claude,
+    Copilot,
+}
+
 /// Where requests go. It holds the key, so it has no `Debug`.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub(crate) struct Endpoint {
     /// The model as the user names it, prefix included.
     pub id: String,
-    /// The model as the server names it.
+    /// The model as the server names it. Empty for a backend's default.
     pub model: String,
     pub wire: WireFormat,
     pub url: String,
@@ -42,11 +72,13 @@ pub(crate) struct Endpoint {
     pub key: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum WireFormat {
+    #[default]
     OpenAi,
     Anthropic,
+    Bridge,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]

@@ -28,6 +28,7 @@ type Fallible<T> = Result<T, Box<dyn Error>>;
 
 struct Model {
     script: Vec<Reply>,
+    rules: Vec<Reply>,
     served: AtomicUsize,
     log: Mutex<File>,
     started: Instant,
@@ -38,9 +39,11 @@ fn main() -> Fallible<()> {
     let [script, log, rest @ ..] = &args[..] else {
         return Err("usage: hal-scripted SCRIPT LOG [CA_FILE]".into());
     };
-    let script = serde_json::from_slice(&fs::read(script)?)?;
+    let replies: Vec<Reply> = serde_json::from_slice(&fs::read(script)?)?;
+    let (rules, script) = replies.into_iter().partition(|reply| reply.on.is_some());
     let model = Arc::new(Model {
         script,
+        rules,
         served: AtomicUsize::new(0),
         log: Mutex::new(File::create(log)?),
         started: Instant::now(),
@@ -119,8 +122,11 @@ impl Model {
             .concat();
             self.log.lock().map_err(|_| "poisoned log")?.write_all(&line)?;
 
-            let number = self.served.fetch_add(1, Ordering::SeqCst);
-            let reply = self.script.get(number).or(self.script.last()).ok_or("empty script")?;
+            let holds = |text: &String| String::from_utf8_lossy(&body).contains(text);
+            let ruled = self.rules.iter().find(|reply| reply.on.as_ref().is_some_and(holds));
+            let number = self.served.fetch_add(usize::from(ruled.is_none()), Ordering::SeqCst);
+            let reply =
+                ruled.or(self.script.get(number)).or(self.script.last()).ok_or("empty script")?;
             let anthropic = path.split('?').next().is_some_and(|path| path.ends_with("/messages"));
             send(stream.get_mut(), reply, &reply.body(anthropic, number))?;
         }

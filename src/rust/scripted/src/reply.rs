@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Reply {
+    /// Takes the reply out of the order: it answers every request that holds this text.
+    pub on: Option<String>,
     thinking: Option<String>,
     text: Option<String>,
     /// How many times the text is streamed.

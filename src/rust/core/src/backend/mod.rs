@@ -1,10 +1,15 @@
 //! The ways to reach a model.
 
 mod api;
+mod cli;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use futures_util::future::BoxFuture;
+use serde_json::Value;
 
 pub(crate) use api::Clients;
+pub use api::Fetch;
 
 use crate::{
     Error, Settings,
@@ -12,7 +17,6 @@ use crate::{
     process::Environment,
 };
 
-/// A backend lives as long as its conversation, or until another one takes over.
 pub(crate) trait Backend: Send {
     /// Takes up this turn's settings. It runs on the host's thread, so it may read the
     /// environment, and must not block.
@@ -20,14 +24,59 @@ pub(crate) trait Backend: Send {
 
     /// Answers the prompt at the end of the history. The future may be dropped at any point.
     fn run_turn<'a>(&'a mut self, context: &'a Context) -> BoxFuture<'a, Result<Stop, Error>>;
+
+    /// Called however a turn ended, once the history is in order.
+    fn end_turn(&mut self, _: &Context, _: Stop) {}
+
+    /// The models that only a running backend can name.
+    fn list_models<'a>(&'a mut self, _: &'a Context) -> BoxFuture<'a, Result<Vec<Value>, Error>> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
 }
 
-pub(crate) fn prepare(
-    last: Option<Box<dyn Backend>>,
-    settings: &Settings,
-    environment: &Environment,
-) -> Result<Box<dyn Backend>, Error> {
-    let mut backend = last.unwrap_or_else(|| Box::new(api::Api::default()));
-    backend.configure(settings, environment)?;
-    Ok(backend)
+/// A conversation's backend. It lasts until the other kind takes over.
+#[derive(Default)]
+pub(crate) struct Slot {
+    /// With whether it drives a CLI.
+    backend: Option<(bool, Box<dyn Backend>)>,
+    pid: u32,
+}
+
+impl Slot {
+    pub fn prepare(&mut self, settings: &Settings, environment: &Environment) -> Result<(), Error> {
+        let is_cli = settings.cli.is_some();
+        if self.pid != std::process::id()
+            || self.backend.as_ref().is_some_and(|(was_cli, _)| *was_cli != is_cli)
+        {
+            self.clear();
+        }
+        let new = || -> Box<dyn Backend> {
+            if is_cli { Box::<cli::Cli>::default() } else { Box::<api::Api>::default() }
+        };
+        self.backend.get_or_insert_with(|| (is_cli, new())).1.configure(settings, environment)
+    }
+
+    pub fn get(&mut self) -> Option<&mut dyn Backend> {
+        Some(&mut *self.backend.as_mut()?.1)
+    }
+
+    /// A forked child must leave its parent's CLI alone.
+    pub fn clear(&mut self) {
+        let backend = self.backend.take();
+        if std::mem::replace(&mut self.pid, std::process::id()) != std::process::id() {
+            std::mem::forget(backend);
+        }
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
+pub(crate) fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }

@@ -2,14 +2,15 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::{Event, History, Host, State, Usage, event::Irreversible};
+use super::{Call, Event, History, Host, Reasoning, Reply, State, Usage, event::Irreversible};
 use crate::{
     Settings,
     govern::{audit::Auditor, egress::Egress, workspace::Workspace},
     process::lock,
-    tool::Catalog,
+    tool::{self, Catalog, Request},
     undo::Recorder,
 };
 
@@ -35,6 +36,7 @@ pub(crate) struct Progress {
     pub partial: String,
     pub usage: Usage,
     pub irreversible: Vec<Irreversible>,
+    pub models: Vec<Value>,
 }
 
 impl Context {
@@ -49,6 +51,29 @@ impl Context {
     pub fn stream_text(&self, text: String) {
         self.progress().partial.push_str(&text);
         self.host.emit(Event::Text { text });
+    }
+
+    /// Ends the reply that has been streaming, with these calls.
+    pub fn record_reply(&self, requests: &[Request], reasoning: Option<Reasoning>) {
+        let calls = requests.iter().map(|request| Call {
+            id: request.id.clone(),
+            name: self.egress.echo(tool::wire_name(&request.name)),
+            input: self.egress.echo_json(request.input.clone().unwrap_or_else(|_| json!({}))),
+        });
+        let text = std::mem::take(&mut self.progress().partial);
+        self.history().push_reply(Reply {
+            text: self.egress.echo(text.clone()),
+            calls: calls.collect(),
+            reasoning,
+        });
+        if !text.trim().is_empty() {
+            self.progress().replies.push(text);
+        }
+    }
+
+    /// Changes whenever the tools on offer do.
+    pub fn tools_stamp(&self) -> u64 {
+        crate::backend::hash((self.catalog.digest(), &*lock(&self.state.loaded_tools)))
     }
 
     pub fn cannot_undo(&self, kind: &'static str, name: String) {

@@ -47,6 +47,10 @@ pub enum Event {
         kind: Notice,
         message: String,
     },
+    /// What a subscription has left, as its CLI reports it.
+    Quota {
+        report: Value,
+    },
     /// The turn waits for [`Turn::answer`](super::Turn::answer) with this `id`.
     Question {
         id: u32,
@@ -120,6 +124,7 @@ pub struct Outcome {
     /// The checkpoints, already undone, of files that an interrupted call was writing.
     pub put_back: Vec<Summary>,
     pub irreversible: Vec<Irreversible>,
+    pub models: Vec<Value>,
 }
 
 /// Something that ran and that no checkpoint covers.

@@ -106,6 +106,10 @@ impl History {
         self.open.iter_mut().find(|result| result.call_id == id)
     }
 
+    pub fn last_open_result(&mut self) -> Option<&mut ToolResult> {
+        self.open.last_mut()
+    }
+
     /// Gives each call of the last reply its result.
     pub fn close_calls(&mut self) {
         if !self.open.is_empty() {
@@ -229,4 +233,27 @@ impl Reply {
     pub fn reasoning_from(&self, origin: u64) -> Option<&Value> {
         self.reasoning.as_ref().filter(|kept| kept.origin == origin).map(|kept| &*kept.data)
     }
+}
+
+/// The messages as plain text. With `vision` it marks those that have an image.
+pub(crate) fn transcript(messages: &[Message], vision: bool) -> String {
+    let mut parts = Vec::new();
+    for message in messages {
+        match message {
+            Message::Prompt(text) => parts.push(format!("[user] {text}")),
+            Message::Reply(reply) => {
+                parts.extend(
+                    (!reply.text.is_empty()).then(|| format!("[assistant] {}", reply.text)),
+                );
+                parts.extend(
+                    reply.calls.iter().map(|call| format!("[call] {} {}", call.name, *call.input)),
+                );
+            }
+            Message::Results(results) => parts.extend(results.iter().map(|result| {
+                let image = if vision && result.image.is_some() { " [image]" } else { "" };
+                format!("[result] {}{image}", result.text)
+            })),
+        }
+    }
+    parts.join("\n")
 }

@@ -17,10 +17,10 @@ use std::{
 pub(crate) use context::Context;
 pub use event::Event;
 pub(crate) use event::{CallStatus, Host, Notice, Question, Stop, Usage};
-pub(crate) use history::{Call, History, Message, Reasoning, Reply, ToolResult};
+pub(crate) use history::{Call, History, Message, Reasoning, Reply, ToolResult, transcript};
 pub use turn::Turn;
 
-use crate::{Error, Settings, backend::Backend, process::lock};
+use crate::{Error, Settings, backend::Slot, process::lock};
 
 /// One history, and what the user has allowed in it.
 #[derive(Default)]
@@ -40,7 +40,7 @@ pub(crate) struct State {
     /// What the model is told with the next prompt.
     notes: Mutex<Vec<String>>,
     /// A running turn holds this lock.
-    backend: Arc<tokio::sync::Mutex<Option<Box<dyn Backend>>>>,
+    backend: Arc<tokio::sync::Mutex<Slot>>,
 }
 
 impl State {
@@ -50,9 +50,17 @@ impl State {
 }
 
 impl Conversation {
-    /// Starts a turn in the background. Call it on the host's thread.
-    pub fn start(&self, prompt: String, settings: Settings) -> Result<Turn, Error> {
+    /// Starts a turn in the background. Call it on the host's thread. With no prompt, the turn only
+    /// asks the backend for its models.
+    pub fn start(&self, prompt: Option<String>, settings: Settings) -> Result<Turn, Error> {
         run::start(&self.state, prompt, settings)
+    }
+
+    /// Ends the backend's process, if it has one and no turn is running.
+    pub fn close(&self) {
+        if let Ok(mut backend) = self.state.backend.try_lock() {
+            backend.clear();
+        }
     }
 
     /// Leaves the model a note, such as that the user undid its work.

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Context, Event, Host, Notice, Reply, State, Stop, Turn, event::Outcome};
 use crate::{
     Error, Settings,
-    backend::{self, Backend},
+    backend::Backend,
     govern::{
         audit::Auditor,
         egress::{self, Egress},
@@ -26,12 +26,19 @@ use crate::{
 /// Several times the largest context window.
 const MAX_PROMPT_BYTES: usize = 32 << 20;
 
-pub(super) fn start(state: &Arc<State>, prompt: String, settings: Settings) -> Result<Turn, Error> {
+pub(super) fn start(
+    state: &Arc<State>,
+    prompt: Option<String>,
+    settings: Settings,
+) -> Result<Turn, Error> {
     let mut slot = state.backend.clone().try_lock_owned().map_err(|_| Error::Busy)?;
-    if prompt.len() > MAX_PROMPT_BYTES {
+    if prompt.as_ref().is_some_and(|prompt| prompt.len() > MAX_PROMPT_BYTES) {
         return Err(Error::Limit { what: "The prompt", limit: "32 MiB" });
     }
-    egress::check_model(&settings.endpoint.id, settings.allowed_models.as_deref())?;
+    egress::check_model(
+        &settings.endpoint.id,
+        settings.allowed_models.as_deref().filter(|_| prompt.is_some()),
+    )?;
 
     let shared = shared();
     let runtime = shared.runtime()?;
@@ -39,7 +46,7 @@ pub(super) fn start(state: &Arc<State>, prompt: String, settings: Settings) -> R
     let workspace =
         Arc::new(Workspace::new(&settings.places, &environment.working_dir, &settings.private)?);
     let auditor = Auditor::new(shared, &settings)?;
-    let mut backend = backend::prepare(slot.take(), &settings, &environment)?;
+    slot.prepare(&settings, &environment)?;
     let (host, events) = Host::new(environment);
     let host = Arc::new(host);
     let cancel = CancellationToken::new();
@@ -62,20 +69,26 @@ pub(super) fn start(state: &Arc<State>, prompt: String, settings: Settings) -> R
         settings,
     });
     runtime.spawn(async move {
-        let outcome = run(&context, &mut *backend, prompt).await;
+        let Some(backend) = slot.get() else { return };
+        let outcome = run(&context, backend, prompt).await;
         // The conversation must be free by the time the host hears that the turn is over.
-        *slot = Some(backend);
+
         drop(slot);
         context.host.emit(Event::Done(Box::new(outcome)));
     });
     Ok(Turn::new(host, events, cancel))
 }
 
-async fn run(context: &Arc<Context>, backend: &mut dyn Backend, prompt: String) -> Outcome {
+async fn run(context: &Arc<Context>, backend: &mut dyn Backend, prompt: Option<String>) -> Outcome {
     let notes = lock(&context.state.notes).clone();
     let earlier = context.history().messages().len();
     let work = async {
         context.egress.refresh();
+        let Some(prompt) = prompt else {
+            let models = backend.list_models(context).await?;
+            context.progress().models = models;
+            return Ok(Stop::EndTurn);
+        };
         let text =
             notes.iter().chain([&prompt]).map(String::as_str).collect::<Vec<_>>().join("\n\n");
         let text = context.egress.pass(text, "the prompt")?;
@@ -112,6 +125,8 @@ async fn run(context: &Arc<Context>, backend: &mut dyn Backend, prompt: String) 
         lock(&context.state.notes).drain(..notes.len());
     }
 
+    backend.end_turn(context, stop_reason);
+
     let recorder = context.recorder.clone();
     let saved = if recorder.has_calls() {
         caught(blocking(move || recorder.finish())).await
@@ -138,6 +153,7 @@ async fn run(context: &Arc<Context>, backend: &mut dyn Backend, prompt: String) 
         checkpoint: saved.checkpoint,
         put_back: saved.put_back,
         irreversible: progress.irreversible,
+        models: progress.models,
     }
 }
 

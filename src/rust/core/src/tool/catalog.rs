@@ -70,6 +70,7 @@ pub(crate) struct Offer {
     pub name: Scanned,
     pub description: Scanned,
     pub parameters: ScannedJson,
+    pub effect: Effect,
 }
 
 pub(crate) struct Catalog {
@@ -156,6 +157,10 @@ impl Catalog {
         Self { tools, digest: hasher.finish() }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.tools.is_empty()
+    }
+
     /// Changes whenever the tools do.
     pub fn digest(&self) -> u64 {
         self.digest
@@ -179,6 +184,7 @@ impl Catalog {
                     &format!("the description of `{}`", tool.name),
                 )?,
                 parameters: egress.echo_json(schema::for_wire(&tool.parameters)),
+                effect: tool.effect,
             })
         };
         self.tools.iter().filter(|tool| !tool.deferred).chain(looked_up).map(offer).collect()

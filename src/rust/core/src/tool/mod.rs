@@ -43,6 +43,13 @@ pub(crate) struct Request {
     pub input: Result<Value, String>,
 }
 
+impl Request {
+    /// Nine letters and digits, which is the one form that every vendor takes.
+    pub fn new_id() -> String {
+        std::iter::repeat_with(fastrand::alphanumeric).take(9).collect()
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Effect {
@@ -221,6 +228,16 @@ async fn execute(
             format!("may change {path}, which is too large to keep for undo"),
             format!("calls that may change {path}"),
         );
+    }
+    if let Some(plan) = &context.settings.plan_file
+        && let Some(paths) = &writes
+    {
+        let is_plan = subject.preview.diff && paths[..] == [real_path(plan)];
+        claim = if is_plan {
+            Claim::harmless()
+        } else {
+            Claim::new(Risk::Forbidden, "may change things, and this is plan mode", "")
+        };
     }
     gate::check(context, subject, &claim).await?.map_err(Failure::Denied)?;
 

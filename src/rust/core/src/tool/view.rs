@@ -88,7 +88,7 @@ fn read(
     while number + 1 < first && reader.skip_until(b'\n')? > 0 {
         number += 1;
     }
-    let mut not_utf8 = false;
+    let (mut not_utf8, mut bare_returns) = (false, false);
     while !reader.fill_buf()?.is_empty() {
         bytes.clear();
         (&mut reader).take(READ_AHEAD as u64).read_until(b'\n', &mut bytes)?;
@@ -104,6 +104,7 @@ fn read(
         }
         number += 1;
         not_utf8 |= str::from_utf8(&bytes).is_err_and(|error| error.error_len().is_some());
+        bare_returns |= line.contains('\r');
         let _ = writeln!(text, "{number}\t{line}");
         if bytes.last() != Some(&b'\n') {
             reader.skip_until(b'\n')?;
@@ -115,6 +116,9 @@ fn read(
         } else {
             format!("The file has only {number} lines.")
         };
+    }
+    if bare_returns {
+        text.push_str("[Some lines end in a bare carriage return, which does not count as a new line here.]\n");
     }
     if not_utf8 {
         text.push_str("[The file is not UTF-8; it may be Latin-1. Bytes that are not valid show as \u{fffd}.]");
@@ -155,6 +159,7 @@ mod tests {
 
     #[test]
     fn other_encodings_and_binary_files_are_named() {
+        assert!(view(b"a\rb\r", 1, 9).unwrap().contains("carriage return"));
         assert!(view(b"caf\xe9\n", 1, 9).unwrap().contains("not UTF-8"));
         assert!(view(b"RDX3\n\0\0", 1, 9).unwrap_err().to_string().contains("binary"));
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::wire::{Decoder, Delta, Draft, DraftCall, Fault, UNSEEN_PLOT, Wire};
+use super::wire::{Decoder, Delta, Draft, DraftCall, Fault, Wire, as_seen};
 use crate::{
     conversation::{Message, Reply, Stop, ToolResult, Usage},
     govern::egress::Scanned,
@@ -68,17 +68,12 @@ fn encode_reply(reply: &Reply, origin: u64) -> Vec<Value> {
 }
 
 fn encode_result(result: &ToolResult, vision: bool) -> Value {
-    let mut text = result.text.clone();
-    let content = match &result.image {
-        Some(image) if vision => json!([
+    let content = match as_seen(result, vision) {
+        (text, Some(image)) => json!([
             {"type": "text", "text": text},
-            {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": image.base64()}},
+            {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": image}},
         ]),
-        Some(_) => {
-            text.append(UNSEEN_PLOT);
-            json!(text)
-        }
-        None => json!(text),
+        (text, None) => json!(text),
     };
     let mut block =
         json!({"type": "tool_result", "tool_use_id": result.call_id, "content": content});
@@ -169,6 +164,7 @@ impl Decoder for Stream {
             reasoning: thought.then(|| kept.into()),
             stop,
             usage: Usage { input_tokens, output_tokens, cached_tokens },
+            dropped_images: false,
         })
     }
 }

@@ -1,13 +1,12 @@
 //! Builds request bodies, encoding each message of the history once.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use serde_json::Value;
 
 use super::wire::Wire;
 use crate::{
     Error,
-    conversation::{Context, History, Message},
+    backend::hash,
+    conversation::{Context, History, transcript},
     govern::egress::Scanned,
     process::lock,
 };
@@ -58,8 +57,7 @@ impl Body {
         let key = hash((
             model,
             &**system,
-            context.catalog.digest(),
-            &loaded,
+            context.tools_stamp(),
             context.egress.stamp(),
             history.revision(),
             vision,
@@ -86,9 +84,9 @@ impl Body {
 
         let (seen, seen_by) = std::mem::replace(&mut self.audited, (self.starts.len(), model));
         let news = if seen_by == model {
-            describe(None, &history.messages()[seen..], vision)
+            transcript(&history.messages()[seen..], vision)
         } else {
-            describe(Some(system), history.messages(), vision)
+            format!("[system] {system}\n{}", transcript(history.messages(), vision))
         };
         Ok(([&self.bytes[..], b"]}"].concat(), news))
     }
@@ -101,32 +99,4 @@ impl Body {
             serde_json::to_writer(&mut self.bytes, &message).expect("JSON values serialise");
         }
     }
-}
-
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-fn describe(system: Option<&Scanned>, messages: &[Message], vision: bool) -> String {
-    let mut parts: Vec<String> = system.iter().map(|text| format!("[system] {text}")).collect();
-    for message in messages {
-        match message {
-            Message::Prompt(text) => parts.push(format!("[user] {text}")),
-            Message::Reply(reply) => {
-                parts.extend(
-                    (!reply.text.is_empty()).then(|| format!("[assistant] {}", reply.text)),
-                );
-                parts.extend(
-                    reply.calls.iter().map(|call| format!("[call] {} {}", call.name, *call.input)),
-                );
-            }
-            Message::Results(results) => parts.extend(results.iter().map(|result| {
-                let image = if vision && result.image.is_some() { " [image]" } else { "" };
-                format!("[result] {}{image}", result.text)
-            })),
-        }
-    }
-    parts.join("\n")
 }

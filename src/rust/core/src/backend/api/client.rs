@@ -1,6 +1,12 @@
 //! HTTP clients, kept between turns so that connections stay open.
 
-use std::{collections::HashMap, ffi::OsString, net::IpAddr, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    ffi::OsString,
+    net::IpAddr,
+    sync::Arc,
+    time::Duration,
+};
 
 use reqwest::{
     Client, Url,
@@ -9,7 +15,7 @@ use reqwest::{
 };
 
 use crate::{
-    Error, Settings,
+    Error,
     process::{Environment, lock, shared},
 };
 
@@ -51,19 +57,19 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub fn new(settings: &Settings, environment: &Environment) -> Result<Self, Error> {
-        let endpoint = &settings.endpoint;
-        let url =
-            Url::parse(&endpoint.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    pub fn new(
+        url: &str,
+        given: &BTreeMap<String, String>,
+        patience: Duration,
+        environment: &Environment,
+    ) -> Result<Self, Error> {
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| {
-            Error::Setting(format!(
-                "The base URL for \"{}\" is not an http:// or https:// address.",
-                endpoint.id
-            ))
+            Error::Setting("The model's base URL is not an http:// or https:// address.".into())
         })?;
         let mut headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        for (name, value) in &endpoint.headers {
+        for (name, value) in given {
             let (Ok(name), Ok(mut value)) =
                 (HeaderName::try_from(name), HeaderValue::try_from(value))
             else {
@@ -81,7 +87,7 @@ impl Target {
         Ok(Self {
             client: lock(&shared().clients).get(route, environment)?,
             origin: url.origin().ascii_serialization(),
-            patience: Duration::from_secs_f64(settings.prompt_timeout.clamp(0.0, 1e8)),
+            patience,
             url,
             headers,
         })

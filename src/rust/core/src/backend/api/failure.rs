@@ -6,7 +6,7 @@ use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::Value;
 
 use super::{client::Target, wire::Fault};
-use crate::{Error, govern::egress::Egress};
+use crate::{Error, govern::egress::Scanner};
 
 /// A server that asks for a longer wait is out of quota rather than busy.
 const MAX_WAIT: Duration = Duration::from_secs(60);
@@ -121,9 +121,9 @@ impl Failure {
     }
 
     /// Servers quote the request in their errors, key included, so their words are masked.
-    pub fn into_error(self, target: &Target, egress: &Egress) -> Error {
+    pub fn into_error(self, target: &Target, scanner: &Scanner) -> Error {
         let origin = target.origin.clone();
-        let quote = |text: &str| egress.mask(text).chars().take(1000).collect::<String>();
+        let quote = |text: &str| scanner.mask(text).chars().take(1000).collect::<String>();
         match self {
             Self::Connect(cause) if is_certificate(&cause) => {
                 Error::Certificate { origin, cause: quote(&cause) }
@@ -183,14 +183,15 @@ impl From<sse_stream::Error> for Failure {
 
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
+        let last = matches!(fault, Fault::Final(_));
         match fault {
             Fault::Malformed(error) => Self::Broken(format!("it is malformed ({error})")),
-            Fault::Reported(error) => {
+            Fault::Reported(error) | Fault::Final(error) => {
                 let text = error.to_string().to_lowercase();
                 Self::Refused(Refusal {
                     status: None,
                     message: message_in(&error).unwrap_or_else(|| error.to_string()),
-                    retry: !text.contains("invalid_request_error"),
+                    retry: !last && !text.contains("invalid_request_error"),
                     wait: None,
                     text,
                 })

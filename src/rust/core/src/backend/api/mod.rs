@@ -1,9 +1,11 @@
-//! The direct backend: hal runs the loop and sends the whole history with each request.
+//! The direct and editor backends: hal runs the loop and sends the whole history with each request.
 
 mod anthropic;
 mod body;
+mod bridge;
 mod client;
 mod failure;
+mod fetch;
 mod openai;
 mod stream;
 mod wire;
@@ -11,9 +13,9 @@ mod wire;
 use std::collections::HashMap;
 
 use futures_util::future::BoxFuture;
-use serde_json::json;
 
 pub(crate) use client::Clients;
+pub use fetch::Fetch;
 
 use self::{
     body::Body,
@@ -24,7 +26,7 @@ use self::{
 use super::Backend;
 use crate::{
     Error, Settings,
-    conversation::{Call, Context, Notice, Reasoning, Reply, Stop},
+    conversation::{Context, Notice, Reasoning, Stop},
     govern::egress::Scanned,
     process::Environment,
     settings::WireFormat,
@@ -43,7 +45,12 @@ pub(super) struct Api {
 
 impl Backend for Api {
     fn configure(&mut self, settings: &Settings, environment: &Environment) -> Result<(), Error> {
-        self.target = Some(Target::new(settings, environment)?);
+        self.target = Some(Target::new(
+            &settings.endpoint.url,
+            &settings.endpoint.headers,
+            settings.patience(false),
+            environment,
+        )?);
         Ok(())
     }
 
@@ -87,6 +94,7 @@ impl Api {
         let wire: &dyn Wire = match endpoint.wire {
             WireFormat::OpenAi => &openai::OpenAi,
             WireFormat::Anthropic => &anthropic::Anthropic,
+            WireFormat::Bridge => &bridge::Bridge,
         };
         let known = self.sees.get(&endpoint.id).copied();
         let mut vision = known != Some(false);
@@ -97,6 +105,7 @@ impl Api {
             context.auditor.request(&context.egress, &target.origin, bytes.len(), news)?;
             let failure = match stream::exchange(target, bytes, wire.decoder(), context).await {
                 Ok(draft) => {
+                    vision &= !draft.dropped_images;
                     if images || !vision {
                         self.sees.insert(endpoint.id.clone(), vision);
                     }
@@ -113,7 +122,7 @@ impl Api {
             };
             context.progress().partial.clear();
             let remedy = failure.remedy(images, known == Some(true), retries);
-            let error = failure.into_error(target, &context.egress);
+            let error = failure.into_error(target, &context.egress.scanner());
             match remedy {
                 Remedy::DropImages => vision = false,
                 Remedy::Shorten if context.history().shorten() => {
@@ -138,7 +147,7 @@ impl Api {
 
     /// Adds a reply to the history, and returns the calls to run.
     fn record(&self, context: &Context, draft: Draft) -> Vec<Request> {
-        let mut history = context.history();
+        let history = context.history();
         let mut requests: Vec<Request> = Vec::new();
         for call in draft.calls {
             let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
@@ -147,33 +156,16 @@ impl Api {
                 && !history.has_call(&call.id)
                 && requests.iter().all(|other| other.id != call.id);
             let input = call.input(draft.stop);
-            let id = if usable {
-                call.id
-            } else {
-                std::iter::repeat_with(fastrand::alphanumeric).take(9).collect()
-            };
+            let id = if usable { call.id } else { Request::new_id() };
             requests.push(Request { id, name: call.name, input });
         }
-        let egress = &context.egress;
-        let calls = requests.iter().map(|request| Call {
-            id: request.id.clone(),
-            name: egress.echo(tool::wire_name(&request.name)),
-            input: egress.echo_json(request.input.clone().unwrap_or_else(|_| json!({}))),
-        });
-        let reasoning = draft.reasoning.and_then(|data| egress.untouched(data));
-        let reasoning = reasoning.map(|data| Reasoning { origin: self.body.origin(), data });
-
-        let mut progress = context.progress();
-        let text = std::mem::take(&mut progress.partial);
-        history.push_reply(Reply {
-            text: egress.echo(text.clone()),
-            calls: calls.collect(),
-            reasoning,
-        });
-        progress.usage += draft.usage;
-        if !text.trim().is_empty() {
-            progress.replies.push(text);
-        }
+        drop(history);
+        let reasoning = draft.reasoning.and_then(|data| context.egress.untouched(data));
+        context.record_reply(
+            &requests,
+            reasoning.map(|data| Reasoning { origin: self.body.origin(), data }),
+        );
+        context.progress().usage += draft.usage;
         requests
     }
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::wire::{Decoder, Delta, Draft, DraftCall, Fault, UNSEEN_PLOT, Wire};
+use super::wire::{Decoder, Delta, Draft, DraftCall, Fault, Wire, as_seen};
 use crate::{
     conversation::{Message, Reply, Stop, ToolResult, Usage},
     govern::egress::Scanned,
@@ -71,14 +71,12 @@ fn encode_results(results: &[ToolResult], vision: bool) -> Vec<Value> {
     let mut messages = Vec::new();
     let mut images = Vec::new();
     for result in results {
-        let mut text = result.text.clone();
-        match &result.image {
-            Some(image) if vision => images.extend([
+        let (text, image) = as_seen(result, vision);
+        if let Some(image) = image {
+            images.extend([
                 json!({"type": "text", "text": format!("The plot from call {}:", result.call_id)}),
-                json!({"type": "image_url", "image_url": {"url": format!("data:image/png;base64,{}", image.base64())}}),
-            ]),
-            Some(_) => text.append(UNSEEN_PLOT),
-            None => {}
+                json!({"type": "image_url", "image_url": {"url": format!("data:image/png;base64,{image}")}}),
+            ]);
         }
         messages.push(json!({"role": "tool", "tool_call_id": result.call_id, "content": text}));
     }
@@ -189,7 +187,7 @@ impl Decoder for Stream {
             self.calls.into_iter().map(|open| (open.call, open.extra)).unzip();
         let any = !self.reasoning.is_empty() || extras.iter().any(Option::is_some);
         let reasoning = any.then(|| json!({"fields": self.reasoning, "calls": extras}));
-        Some(Draft { calls, reasoning, stop, usage: self.usage })
+        Some(Draft { calls, reasoning, stop, usage: self.usage, dropped_images: false })
     }
 }
 

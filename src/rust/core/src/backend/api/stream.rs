@@ -4,7 +4,7 @@ use std::{pin::pin, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
-use reqwest::{Response, header::CONTENT_TYPE};
+use reqwest::{RequestBuilder, Response, header::CONTENT_TYPE};
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
@@ -27,14 +27,7 @@ pub(super) async fn exchange(
     context: &Context,
 ) -> Result<Draft, Failure> {
     let request = target.client.post(target.url.clone()).headers(target.headers.clone()).body(body);
-    let response =
-        timeout(target.patience, request.send()).await.map_err(|_| Failure::Silent)??;
-    if !response.status().is_success() {
-        let (status, headers) = (response.status(), response.headers().clone());
-        let body =
-            read_all(chunks(response, target.patience, MAX_ERROR_BYTES)).await.unwrap_or_default();
-        return Err(Failure::from_response(status, &headers, &body));
-    }
+    let response = send(request, target.patience).await?;
 
     let mut emit = |delta| match delta {
         Delta::Text(text) if !text.is_empty() => context.stream_text(text),
@@ -68,6 +61,21 @@ pub(super) async fn exchange(
         Some(draft) => Ok(draft),
         None => Err(Failure::Broken("it stopped before its end".into())),
     }
+}
+
+pub(super) async fn get(target: &Target) -> Result<String, Failure> {
+    let request = target.client.get(target.url.clone()).headers(target.headers.clone());
+    read_all(chunks(send(request, target.patience).await?, target.patience, MAX_REPLY_BYTES)).await
+}
+
+async fn send(request: RequestBuilder, patience: Duration) -> Result<Response, Failure> {
+    let response = timeout(patience, request.send()).await.map_err(|_| Failure::Silent)??;
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    let (status, headers) = (response.status(), response.headers().clone());
+    let body = read_all(chunks(response, patience, MAX_ERROR_BYTES)).await.unwrap_or_default();
+    Err(Failure::from_response(status, &headers, &body))
 }
 
 /// The body, failing once the server has been silent too long or has sent too much.

@@ -3,13 +3,22 @@
 use serde_json::{Value, json};
 
 use crate::{
-    conversation::{Message, Stop, Usage},
+    conversation::{Message, Stop, ToolResult, Usage},
     govern::egress::Scanned,
     tool::Offer,
 };
 
 /// What a model that takes no images reads in place of one.
-pub(super) const UNSEEN_PLOT: &str = "\n[The user sees this plot, but you can't: this model takes no images. Work from the numbers.]";
+const UNSEEN_PLOT: &str = "\n[The user sees this plot, but you can't: this model takes no images. Work from the numbers.]";
+
+/// A result's text, and its image as base64 if the model takes images.
+pub(super) fn as_seen(result: &ToolResult, vision: bool) -> (Scanned, Option<&str>) {
+    let mut text = result.text.clone();
+    if result.image.is_some() && !vision {
+        text.append(UNSEEN_PLOT);
+    }
+    (text, result.image.as_ref().filter(|_| vision).map(|image| image.base64()))
+}
 
 pub(super) trait Wire: Sync {
     /// The request's fields other than `messages`, and the messages that open every request.
@@ -46,6 +55,8 @@ pub(super) enum Delta {
 pub(super) enum Fault {
     /// The server reported an error after it had answered 200.
     Reported(Value),
+    /// The same, where another attempt would not help.
+    Final(Value),
     Malformed(serde_json::Error),
 }
 
@@ -61,6 +72,8 @@ pub(super) struct Draft {
     pub reasoning: Option<Value>,
     pub stop: Stop,
     pub usage: Usage,
+    /// The server left the images out, since the model takes none.
+    pub dropped_images: bool,
 }
 
 #[derive(Default)]

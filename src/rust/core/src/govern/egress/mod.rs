@@ -199,7 +199,7 @@ impl Egress {
 
     /// The text with no secret in it, whatever the setting: for errors and records.
     pub fn mask(&self, text: &str) -> String {
-        scanner::redact(text, &self.scanner().find(text, ""))
+        self.scanner().mask(text)
     }
 
     /// For what a model wrote, on its way back to a model: it is never refused or reported.

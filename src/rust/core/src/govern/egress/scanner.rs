@@ -127,6 +127,10 @@ impl Scanner {
         findings
     }
 
+    pub fn mask(&self, text: &str) -> String {
+        redact(text, &self.find(text, ""))
+    }
+
     /// The longest start of `text` within `limit` bytes that splits no secret from its evidence.
     pub fn head<'a>(&self, text: &'a str, limit: usize) -> &'a str {
         if text.len() <= limit {

@@ -3,12 +3,8 @@
 
 use std::{fs, sync::Arc};
 
-use super::{Scanner, Secrets, check_model, is_secret_name, scanner::redact};
+use super::{Scanner, Secrets, check_model, is_secret_name};
 use crate::process::Environment;
-
-fn clean_with(scanner: &Scanner, text: &str) -> String {
-    redact(text, &scanner.find(text, ""))
-}
 
 fn knowing(vars: &[(&str, &str)]) -> Arc<Scanner> {
     let vars = vars.iter().map(|(name, value)| (name.into(), value.into())).collect();
@@ -58,7 +54,7 @@ fn key_shapes_are_redacted_whole() {
     keys.push(key_block(&mut rng).0);
     for key in keys {
         assert_eq!(
-            clean_with(&scanner, &format!("é \"{key}\" x\\n{key}")),
+            scanner.mask(&format!("é \"{key}\" x\\n{key}")),
             "é \"[REDACTED]\" x\\n[REDACTED]"
         );
     }
@@ -95,7 +91,7 @@ fn labelled_values_are_redacted_as_people_write_them() {
     for case in cases {
         let (before, rest) = case.split_once('«').unwrap();
         let (secret, after) = rest.split_once('»').unwrap();
-        let clean = clean_with(&scanner, &format!("{before}{secret}{after}"));
+        let clean = scanner.mask(&format!("{before}{secret}{after}"));
         assert_eq!(clean, format!("{before}[REDACTED]{after}"));
         assert_eq!(scanner.find(&clean, ""), [], "found again in {clean}");
     }
@@ -123,7 +119,7 @@ fn ordinary_text_is_left_alone() {
         r#"grepl("-----BEGIN PRIVATE KEY-----", x)"#,
     ];
     for case in cases {
-        assert_eq!(clean_with(&Scanner::default(), case), case);
+        assert_eq!(Scanner::default().mask(case), case);
     }
 }
 
@@ -134,10 +130,10 @@ fn any_run_of_a_known_value_is_redacted() {
     let edges: Vec<usize> = value.char_indices().map(|(at, _)| at).chain([value.len()]).collect();
     for (&start, &end) in edges.iter().flat_map(|start| edges.iter().map(move |end| (start, end))) {
         if end >= start + 12 {
-            assert_eq!(clean_with(&scanner, &format!("<{}…", &value[start..end])), "<[REDACTED]…");
+            assert_eq!(scanner.mask(&format!("<{}…", &value[start..end])), "<[REDACTED]…");
         }
     }
-    assert_eq!(clean_with(&scanner, "a plum-otter"), "a plum-otter");
+    assert_eq!(scanner.mask("a plum-otter"), "a plum-otter");
 }
 
 #[test]
@@ -147,12 +143,12 @@ fn a_common_word_is_secret_only_beside_its_label() {
         ("DATABASE_URL", "postgresql://me:x7-lamp-92@db.test/main"),
     ]);
     assert_eq!(
-        clean_with(&scanner, "DB_PASS     postgres\nwe use postgres"),
+        scanner.mask("DB_PASS     postgres\nwe use postgres"),
         "DB_PASS     [REDACTED]\nwe use postgres"
     );
     assert_eq!(scanner.find("[1] \"postgres\"", "Sys.getenv('DB_PASS')").len(), 1);
     assert_eq!(
-        clean_with(&scanner, "postgresql://me@db.test/main x7-lamp-92"),
+        scanner.mask("postgresql://me@db.test/main x7-lamp-92"),
         "postgresql://me@db.test/main [REDACTED]"
     );
 }
@@ -206,7 +202,7 @@ fn values_are_learned_from_the_usual_files() {
     secrets.learn_file(&dir.path().join("deploy.txt"));
     let text =
         format!("fig-1-aaaa fig-2-bbbb fig-3-cccc fig-4-dddd fig-5:eeee {} Europe/Paris", lines[3]);
-    assert_eq!(clean_with(&secrets.scanner(), &text), "[REDACTED] ".repeat(6) + "Europe/Paris");
+    assert_eq!(secrets.scanner().mask(&text), "[REDACTED] ".repeat(6) + "Europe/Paris");
 }
 
 #[test]
@@ -220,7 +216,7 @@ fn no_cut_lets_part_of_a_secret_through() {
     for limit in 0..text.len() {
         for part in [scanner.head(&text, limit), scanner.tail(&text, limit)] {
             assert!(part.len() <= limit);
-            let sent = clean_with(&scanner, part);
+            let sent = scanner.mask(part);
             let mut pieces = [&known, &labelled, &shaped]
                 .into_iter()
                 .chain(&lines)
@@ -266,7 +262,7 @@ fn any_mix_of_fragments_scans_without_a_panic() {
     for _ in 0..20_000 {
         let text: String =
             (0..rng.usize(1..14)).map(|_| fragments[rng.usize(..fragments.len())]).collect();
-        assert!(!clean_with(&scanner, &text).contains("otter-héron"), "{text}");
+        assert!(!scanner.mask(&text).contains("otter-héron"), "{text}");
     }
 }
 

@@ -5,14 +5,10 @@
 #[cfg_attr(not(any(target_os = "linux", target_os = "macos")), path = "confine_none.rs")]
 mod confine;
 mod grants;
-#[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(windows, path = "windows.rs")]
-mod platform;
 
 use std::{
     env,
     io::{self, Read},
-    path::PathBuf,
     process::{Command, ExitStatus, Stdio},
     sync::{Arc, Mutex},
     time::Duration,
@@ -30,6 +26,7 @@ use crate::{
         egress::is_secret_name,
         gate::{Claim, Policy, Risk},
     },
+    platform,
     process::{Environment, lock},
 };
 
@@ -55,13 +52,6 @@ pub(super) struct Args {
     timeout: Option<f64>,
     #[serde(default)]
     unconfined: bool,
-}
-
-struct Shell {
-    name: &'static str,
-    program: PathBuf,
-    /// The options before the command.
-    options: &'static [&'static str],
 }
 
 fn confines(settings: &Settings) -> bool {

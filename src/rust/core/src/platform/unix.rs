@@ -15,7 +15,7 @@ use crate::{process::Environment, signals};
 /// Marks the command's descendants, since one that makes a session of its own leaves its group.
 const MARK: &str = "HAL_COMMAND_ID";
 
-pub(super) fn shell(environment: &Environment) -> Shell {
+pub(crate) fn shell(environment: &Environment) -> Shell {
     let dirs = env::split_paths(environment.get("PATH").unwrap_or_default())
         .filter(|dir| dir.is_absolute());
     match dirs.chain(["/bin".into()]).map(|dir| dir.join("bash")).find(|path| path.is_file()) {
@@ -25,14 +25,14 @@ pub(super) fn shell(environment: &Environment) -> Shell {
 }
 
 /// Dropping it ends the command and its descendants.
-pub(super) struct Tree {
+pub(crate) struct Tree {
     group: libc::pid_t,
     mark: String,
     /// Ends the group when its input closes, which is to say if this process is killed.
     guard: Option<Child>,
 }
 
-pub(super) fn spawn(mut command: Command) -> io::Result<(Child, Tree)> {
+pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Tree)> {
     let mark = format!("{}-{:x}", std::process::id(), fastrand::u64(..));
     // SAFETY: `setsid` and `pthread_sigmask` may be called between `fork` and `exec`.
     unsafe {

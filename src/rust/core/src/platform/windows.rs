@@ -16,7 +16,7 @@ use crate::process::Environment;
 const CREATE_NO_WINDOW: u32 = 0x0800_0000;
 
 /// A `bash.exe` on the PATH may be WSL's, which runs another system, so it is not looked for there.
-pub(super) fn shell(environment: &Environment) -> Shell {
+pub(crate) fn shell(environment: &Environment) -> Shell {
     let is_rtools = |name: &str| name.starts_with("RTOOLS") && name.ends_with("_HOME");
     let rtools = environment
         .vars
@@ -41,11 +41,11 @@ pub(super) fn shell(environment: &Environment) -> Shell {
 }
 
 /// Dropping it ends the command and its descendants.
-pub(super) struct Tree {
+pub(crate) struct Tree {
     _job: Job,
 }
 
-pub(super) fn spawn(mut command: Command) -> io::Result<(Child, Tree)> {
+pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Tree)> {
     let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?;
     // Rtools' bash finds its own programs only if their folder is on the PATH.
     let own = PathBuf::from(command.get_program())

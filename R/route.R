@@ -1,0 +1,134 @@
+# Where a turn goes. A route has the `backend`'s name, Rust's `endpoint` and `cli`,
+# and the `destination` in words.
+
+cli_names <- c(copilot = "The Copilot CLI", claude = "Claude Code")
+
+route_for <- function(model, backend, call) {
+  adapter <- if (!is.null(model)) adapter_for(model)
+  if (!is.null(adapter)) {
+    endpoint <- adapter_endpoint(adapter, model, call)
+    host <- sub("^[a-z]+://([^/?#]*@)?([^/?#]*).*$", "\\2", endpoint$url, ignore.case = TRUE)
+    return(list(backend = "api", endpoint = endpoint, destination = paste(model, "at", host)))
+  }
+  if (!is.null(model) && grepl("/", model, fixed = TRUE)) {
+    prefixes <- unique(unlist(lapply(adapters(), `[[`, "prefixes")))
+    hal_stop(
+      c(
+        sprintf("No adapter knows the prefix of \"%s\".", model),
+        i = sprintf("The prefixes are %s. See `?hal_adapter_openai`.", listed(prefixes, 20))
+      ),
+      "model_config",
+      call = call
+    )
+  }
+
+  route <- if (backend == "vscode") bridge_route() else cli_route(backend)
+  if (is.null(route)) {
+    hal_stop(c(backend_missing(backend), choices(backend)), "model_config", call = call)
+  }
+  route$backend <- backend
+  route$endpoint$id <- paste(c(backend, model), collapse = "/")
+  route$endpoint$model <- model %||% ""
+  route$destination <- paste(model %||% "the default model", "through", route$destination)
+  route
+}
+
+cli_route <- function(backend) {
+  program <- cli_find(backend)
+  if (!is.null(program)) {
+    list(
+      cli = list(kind = backend, program = program, home = cli_home(backend)),
+      endpoint = list(),
+      destination = sub("^The", "the", cli_names[[backend]])
+    )
+  }
+}
+
+cli_home <- function(backend) {
+  file.path(path.expand(tools::R_user_dir("hal", "config")), backend)
+}
+
+cli_find <- function(backend) {
+  chosen <- Sys.getenv(paste0(toupper(backend), "_CLI_PATH"))
+  if (utils::file_test("-f", chosen)) absolute_path(chosen) else program_find(backend)
+}
+
+# An R that an editor started often lacks the shell's PATH. `Sys.which()` would
+# start a process for each look.
+program_find <- function(name) {
+  local_data <- Sys.getenv("LOCALAPPDATA")
+  folders <- c(
+    strsplit(Sys.getenv("PATH"), .Platform$path.sep, fixed = TRUE)[[1]],
+    if (nzchar(local_data)) {
+      file.path(local_data, c("Microsoft/WinGet/Links", "GitHub CLI/copilot"))
+    },
+    if (nzchar(Sys.getenv("APPDATA"))) file.path(Sys.getenv("APPDATA"), "npm"),
+    path.expand(c("~/.local/bin", "~/.npm-global/bin", "~/.local/share/gh/copilot")),
+    "/opt/homebrew/bin",
+    "/usr/local/bin"
+  )
+  # A relative entry would find a program in the project.
+  folders <- folders[grepl("^([/\\\\]|[A-Za-z]:)", folders)]
+  files <- paste0(name, if (.Platform$OS.type == "windows") c(".exe", ".cmd") else "")
+  paths <- file.path(rep(folders, each = length(files)), files)
+  Find(\(path) !dir.exists(path), paths[file.access(paths, 1) == 0])
+}
+
+backend_missing <- function(backend) {
+  if (backend == "vscode") {
+    "No editor window with the hal-bridge extension is running."
+  } else {
+    paste(cli_names[[backend]], "is not installed.")
+  }
+}
+
+# The ways to get a model, those that are at hand first. None is taken unasked.
+choices <- function(backend) {
+  installed <- Filter(\(other) !is.null(cli_find(other)), setdiff(names(cli_names), backend))
+  keyed <- Filter(\(adapter) !is.null(first_variable(adapter$env_keys)), builtin_adapters)
+  lines <- c(
+    sprintf(
+      "%s is installed: use it with `hal_configure(backend = \"%s\")`.",
+      cli_names[installed],
+      installed
+    ),
+    vapply(
+      keyed,
+      \(adapter) {
+        sprintf(
+          "You have a key for %1$s: `hal_configure(default_model = \"%1$s/<model>\")`.",
+          adapter$id
+        )
+      },
+      ""
+    ),
+    if (!is.null(program_find("ollama"))) {
+      "Ollama is installed: run `hal_setup(backend = \"ollama\")`."
+    },
+    sprintf(
+      "To set up %s, run `hal_setup()`.",
+      if (backend == "vscode") "the extension" else "this one"
+    )
+  )
+  if (length(lines) == 1) {
+    lines <- c(lines, "For an API key or a model on this machine, see `?hal_adapter_openai`.")
+  }
+  set_names(lines, rep_along(lines, "i"))
+}
+
+# A small JSON document. The wait can be interrupted.
+fetch_json <- function(url, headers = list(), key = NULL, seconds = 10, call = caller_env()) {
+  fetch <- fetch_start(url, set_names(headers, names2(headers)), key, seconds, call)
+  repeat {
+    answer <- fetch_wait(fetch, poll_milliseconds, call)
+    if (!is.null(answer)) {
+      return(answer[[1]])
+    }
+    check_interrupt()
+  }
+}
+
+# The same, or `NULL` if it can't be had.
+try_json <- function(...) {
+  tryCatch(fetch_json(...), hal_error = \(error) NULL)
+}

@@ -1,0 +1,188 @@
+#' Check the set-up
+#'
+#' `hal_status()` says which backend is in use and why, whether it responds, and
+#' what to do next if it does not. `hal_available()` tests any backend without
+#' selecting it. Neither sends anything to a model.
+#'
+#' @param backend `"copilot"`, `"claude"`, `"vscode"`, `"ollama"`, or `"api"` for
+#'   the adapter of `default_model`. `NULL` is the one in use.
+#' @returns `hal_status()`: invisibly, a list of `backend`, `backend_source`,
+#'   `available`, `detail`, `session_active`, `model` and `next_step`, which is
+#'   `NULL` when all is ready.
+#'
+#'   `hal_available()`: `TRUE` or `FALSE`; never an error.
+#' @seealso [hal_setup()]
+#' @export
+#' @examples
+#' \dontrun{
+#' hal_status()
+#' hal_available("claude")
+#' }
+hal_status <- function() {
+  settings <- tryCatch(settings_read(), hal_error = identity)
+  if (is_condition(settings)) {
+    status <- list(backend = NA_character_, source = "hal.backend option", model = NULL)
+    check <- not_ready(cnd_header(settings), "Correct that setting.")
+  } else {
+    status <- list(
+      backend = active_backend(settings),
+      source = backend_source(settings),
+      model = session_model(settings)
+    )
+    check <- backend_check(status$backend, settings)
+  }
+  # Only a turn finds these out.
+  if (check$available && identical(the$trouble$backend, status$backend)) {
+    check$detail <- paste(check$detail, the$trouble$message)
+    check$next_step <- the$trouble$hint
+  }
+  active <- !is.null(the$session)
+  hal_inform(paste(
+    c(
+      sprintf("Backend: %s (%s)", status$backend, status$source),
+      paste("State:  ", check$detail),
+      paste("Model:  ", status$model %||% "the backend's default"),
+      paste(
+        "Session:",
+        if (active) {
+          sprintf("%d turns", conversation_turns(the$session$conversation))
+        } else {
+          "not begun"
+        }
+      ),
+      if (!is.null(check$next_step)) paste("Next:   ", check$next_step)
+    ),
+    collapse = "\n"
+  ))
+  invisible(list(
+    backend = status$backend,
+    backend_source = status$source,
+    available = check$available,
+    detail = check$detail,
+    session_active = active,
+    model = status$model,
+    next_step = check$next_step
+  ))
+}
+
+#' @rdname hal_status
+#' @export
+hal_available <- function(backend = NULL) {
+  tryCatch(
+    {
+      settings <- settings_read()
+      backend <- backend %||% active_backend(settings)
+      is_string(backend, setup_targets) && backend_check(backend, settings)$available
+    },
+    error = \(error) FALSE
+  )
+}
+
+setup_targets <- c(backends, "api", "ollama")
+
+active_backend <- function(settings) {
+  model <- session_model(settings)
+  if (!is.null(model) && !is.null(adapter_for(model))) "api" else settings$backend
+}
+
+backend_source <- function(settings) {
+  if (active_backend(settings) == "api") {
+    "the model's prefix"
+  } else if (!is.null(getOption("hal.backend"))) {
+    "hal.backend option"
+  } else if (!is.null(setting_inherited("backend", NULL))) {
+    "HAL_BACKEND variable"
+  } else if (in_positron()) {
+    "auto (Positron detected)"
+  } else {
+    "auto (default)"
+  }
+}
+
+ready <- function(detail) {
+  list(available = TRUE, detail = detail, next_step = NULL)
+}
+
+not_ready <- function(detail, next_step) {
+  list(available = FALSE, detail = detail, next_step = unname(next_step))
+}
+
+backend_check <- function(backend, settings) {
+  switch(
+    backend,
+    api = api_check(settings),
+    ollama = ollama_check(),
+    vscode = bridge_check(),
+    cli_check(backend)
+  )
+}
+
+cli_check <- function(backend) {
+  program <- cli_find(backend)
+  if (is.null(program)) {
+    return(not_ready(backend_missing(backend), choices(backend)[[1]]))
+  }
+  ran <- program_run(program, c(if (backend == "copilot") "--no-auto-update", "--version"), 10)
+  if (!ran$ok) {
+    return(not_ready(
+      paste(program, "does not answer `--version`.", ran$output),
+      "Install it again: see `hal_setup(force = TRUE)`."
+    ))
+  }
+  ready(sprintf("%s, at %s.", sub("[.]?(\n.*)?$", "", ran$output), program))
+}
+
+bridge_check <- function() {
+  bridge <- bridge_find()
+  if (is.null(bridge)) {
+    not_ready(backend_missing("vscode"), choices("vscode")[[1]])
+  } else {
+    ready(bridge_detail(bridge))
+  }
+}
+
+ollama_check <- function() {
+  answer <- try_json(sub("/v1$", "/api/version", ollama_url()), seconds = 2)
+  if (is.null(answer)) {
+    not_ready("Ollama is not running.", "Start its app, or run `ollama serve` in a terminal.")
+  } else {
+    ready("Ollama is running.")
+  }
+}
+
+api_check <- function(settings) {
+  if (active_backend(settings) != "api") {
+    return(not_ready(
+      "No model with a prefix is chosen.",
+      "Set `default_model`: see `?hal_adapter_openai`."
+    ))
+  }
+  tryCatch(
+    ready(sprintf("The server lists %d models.", length(models_list(NULL)))),
+    # Not every server that can chat has a list of models.
+    hal_error_http = \(error) ready("The server answers, but lists no models."),
+    hal_error = function(error) {
+      cause <- error$parent %||% error
+      not_ready(unname(cause$message[[1]]), c(cause$message[-1], cause$body)[[1]])
+    }
+  )
+}
+
+# Runs a program to its end. Returns whether it was `ok`, and its `output`.
+program_run <- function(program, arguments, seconds) {
+  output <- tryCatch(
+    suppressWarnings(system2(
+      program,
+      shQuote(arguments),
+      stdout = TRUE,
+      stderr = TRUE,
+      stdin = nullfile(),
+      timeout = seconds
+    )),
+    error = \(error) structure(conditionMessage(error), status = 127)
+  )
+  list(
+    ok = is.null(attr(output, "status")),
+    output = text_visible(paste(utils::head(output, 30), collapse = "\n"))
+  )
+}

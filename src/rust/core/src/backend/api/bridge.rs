@@ -1,0 +1,108 @@
+//! The hal-bridge extension, which serves an editor's language models. See bridge/README.md.
+
+use serde_json::{Value, json};
+
+use super::wire::{Decoder, Delta, Draft, DraftCall, Fault, Wire};
+use crate::{
+    conversation::{Message, Stop, ToolResult, Usage},
+    govern::egress::Scanned,
+    tool::Offer,
+};
+
+pub(super) struct Bridge;
+
+impl Wire for Bridge {
+    /// There is no system role.
+    fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> (Value, Vec<Value>) {
+        let tools = tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters}));
+        let mut fields = json!({"tools": tools.collect::<Value>()});
+        if !model.is_empty() {
+            fields["id"] = model.into();
+        }
+        (
+            fields,
+            Vec::from_iter(
+                (!system.is_empty()).then(|| json!({"role": "user", "content": system})),
+            ),
+        )
+    }
+
+    fn encode(&self, message: &Message, _: u64, vision: bool) -> Vec<Value> {
+        let (role, content) = match message {
+            Message::Prompt(text) => ("user", json!(text)),
+            Message::Reply(reply) => {
+                let text =
+                    (!reply.text.is_empty()).then(|| json!({"type": "text", "value": reply.text}));
+                let calls = reply.calls.iter().map(|call| json!({"type": "tool_call", "callId": call.id, "name": call.name, "input": call.input}));
+                ("assistant", text.into_iter().chain(calls).collect())
+            }
+            Message::Results(results) => {
+                ("user", results.iter().map(|result| encode_result(result, vision)).collect())
+            }
+        };
+        vec![json!({"role": role, "content": content})]
+    }
+
+    fn binds_reasoning_to_prefix(&self) -> bool {
+        false
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<Stream>::default()
+    }
+}
+
+fn encode_result(result: &ToolResult, vision: bool) -> Value {
+    let (text, image) = super::wire::as_seen(result, vision);
+    let mut part = json!({"type": "tool_result", "callId": result.call_id, "content": text});
+    if let Some(image) = image {
+        part["image"] = json!({"mimeType": "image/png", "data": image});
+    }
+    part
+}
+
+#[derive(Default)]
+struct Stream {
+    calls: Vec<DraftCall>,
+    dropped_images: bool,
+    ended: bool,
+}
+
+impl Decoder for Stream {
+    fn event(&mut self, data: &str, emit: &mut dyn FnMut(Delta)) -> Result<(), Fault> {
+        let event: Value = serde_json::from_str(data)?;
+        let field = |name| event[name].as_str().unwrap_or_default().to_owned();
+        match field("type").as_str() {
+            "text" => emit(Delta::Text(field("value"))),
+            "tool_call" => self.calls.push(DraftCall {
+                id: field("callId"),
+                name: field("name"),
+                arguments: event["input"].to_string(),
+            }),
+            "notice" => self.dropped_images |= event["kind"] == "no_images",
+            "done" => self.ended = true,
+            // The editor has made its own retries by now.
+            "error" => return Err(Fault::Final(event)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn whole(&mut self, body: &str, _: &mut dyn FnMut(Delta)) -> Result<(), Fault> {
+        Err(Fault::Final(serde_json::from_str(body)?))
+    }
+
+    fn ended(&self) -> bool {
+        self.ended
+    }
+
+    fn finish(self: Box<Self>) -> Option<Draft> {
+        self.ended.then_some(Draft {
+            calls: self.calls,
+            reasoning: None,
+            stop: Stop::EndTurn,
+            usage: Usage::default(),
+            dropped_images: self.dropped_images,
+        })
+    }
+}

@@ -1,0 +1,240 @@
+//! Claude Code, over its stream-json protocol. MCP travels on the same pipes.
+
+use std::{collections::HashMap, fs, io, process::Command};
+
+use serde_json::{Value, json};
+
+use super::{
+    dialect::{About, Dialect, Launch, Profile, Refusal, Signal, items, text},
+    link::Writer,
+};
+use crate::{
+    conversation::{Stop, Usage},
+    govern::egress::Scanned,
+    mcp::Incoming,
+};
+
+const PROFILE: Profile = Profile {
+    name: "Claude Code",
+    oldest: "2.1.358",
+    http: false,
+    passes_images: true,
+    announces_calls: false,
+};
+const OURS: &str = "mcp__r__";
+
+const OPTIONS: [&str; 16] = [
+    "-p",
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+    "--verbose",
+    "--include-partial-messages",
+    // Its own tools are off, and hal's are approved: hal's gate decides.
+    "--tools=",
+    "--strict-mcp-config",
+    "--permission-mode",
+    "dontAsk",
+    "--allowedTools",
+    "mcp__r",
+    // The first stops hooks, CLAUDE.md and memory; the second, a project's variables.
+    "--safe-mode",
+    "--setting-sources=user",
+    "--disable-slash-commands",
+    "--no-session-persistence",
+    "--mcp-config",
+];
+
+#[derive(Default)]
+pub(super) struct Claude {
+    about: About,
+    model: Option<String>,
+    requests: u64,
+    /// The request whose response is waited for.
+    awaited: String,
+    /// Whether the current message's text has come in pieces.
+    streamed: bool,
+    /// The names of the calls to tools that are not hal's, by id.
+    foreign: HashMap<String, String>,
+}
+
+impl Claude {
+    fn control(&mut self, request: Value) -> Value {
+        self.requests += 1;
+        json!({"type": "control_request", "request_id": format!("hal-{}", self.requests), "request": request})
+    }
+
+    fn awaited(&mut self, request: Value) -> Value {
+        let message = self.control(request);
+        self.awaited = text(&message["request_id"]);
+        message
+    }
+
+    fn read_assistant(&mut self, message: &Value) -> Signal {
+        let mut said = String::new();
+        for block in items(&message["content"]) {
+            if block["type"] == "tool_use" && !text(&block["name"]).starts_with(OURS) {
+                self.foreign.insert(text(&block["id"]), text(&block["name"]));
+            }
+            said += &text(&block["text"]);
+        }
+        // A "<synthetic>" message is the CLI's own, such as an error.
+        if self.streamed || message["model"] == "<synthetic>" {
+            Signal::Nothing
+        } else {
+            Signal::Text(said)
+        }
+    }
+}
+
+impl Dialect for Claude {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    fn prepare(&mut self, command: &mut Command, launch: &Launch) -> io::Result<()> {
+        // In a file, since a Windows `.cmd` shim would mangle JSON in an argument.
+        let config = launch.folder.join("mcp.json");
+        fs::write(&config, json!({"mcpServers": {"r": {"type": "sdk", "name": "r"}}}).to_string())?;
+        self.model = launch.model.map(Into::into);
+        command
+            .args(OPTIONS)
+            .arg(config)
+            .args(launch.model.map(|model| format!("--model={model}")));
+        // The first adds a tool, and the second is a limit that progress does not extend.
+        command.env("ENABLE_TOOL_SEARCH", "false").env_remove("MCP_TOOL_TIMEOUT");
+        if launch.environment.get("ANTHROPIC_BASE_URL").is_none_or(|url| url.is_empty()) {
+            // It would be billed in place of the subscription.
+            command.env_remove("ANTHROPIC_API_KEY");
+        }
+        Ok(())
+    }
+
+    fn handshake(&mut self, last: Option<&Value>, launch: &Launch) -> Option<Value> {
+        let Some(result) = last else {
+            return Some(self.awaited(json!({"subtype": "initialize", "sdkMcpServers": ["r"], "systemPrompt": [launch.system]})));
+        };
+        let model = |model: &Value| json!({"id": model["value"], "name": model["displayName"], "description": model["description"], "is_default": model["value"] == "default", "meta": model});
+        self.about = About {
+            version: Some(text(&result["claude_code_version"])),
+            models: items(&result["models"]).map(model).collect(),
+        };
+        None
+    }
+
+    fn about(&self) -> &About {
+        &self.about
+    }
+
+    fn set_model(&mut self, model: &str) -> Option<Value> {
+        let moves = self.model.replace(model.into()).as_deref() != Some(model);
+        moves.then(|| self.awaited(json!({"subtype": "set_model", "model": model})))
+    }
+
+    /// Without `client_composed`, the CLI would read and send the file that an `@name` names.
+    fn prompt(&mut self, text: &Scanned) -> Value {
+        json!({"type": "user", "client_composed": true, "message": {"role": "user", "content": [{"type": "text", "text": text}]}})
+    }
+
+    fn cancel(&mut self) -> Value {
+        self.control(json!({"subtype": "interrupt"}))
+    }
+
+    fn wrap(&mut self, notification: &Value) -> Option<Value> {
+        Some(to_client(notification.clone()))
+    }
+
+    fn read(&mut self, message: Value, writer: &Writer) -> Signal {
+        match (text(&message["type"]).as_str(), text(&message["subtype"]).as_str()) {
+            ("stream_event", _) => match (&message["event"], &message["event"]["delta"]) {
+                (event, _) if event["type"] == "message_start" => Signal::Step,
+                (_, delta) if delta["type"] == "text_delta" => {
+                    self.streamed = true;
+                    Signal::Text(text(&delta["text"]))
+                }
+                (_, delta) if delta["type"] == "thinking_delta" => {
+                    Signal::Thought(text(&delta["thinking"]))
+                }
+                _ => Signal::Nothing,
+            },
+            ("assistant", _) => self.read_assistant(&message["message"]),
+            ("user", _) => {
+                let mut worked = items(&message["message"]["content"])
+                    .filter(|result| result["is_error"] != true);
+                worked
+                    .find_map(|result| self.foreign.remove(&text(&result["tool_use_id"])))
+                    .map_or(Signal::Nothing, Signal::Rogue)
+            }
+            ("system", "init") => items(&message["tools"])
+                .map(text)
+                .find(|name| !name.starts_with(OURS))
+                .map_or(Signal::Nothing, Signal::Rogue),
+            ("system", "status") => {
+                self.streamed = false;
+                Signal::Nothing
+            }
+            ("system", "api_retry") => {
+                self.streamed = false;
+                let cause = message["error_status"]
+                    .as_u64()
+                    .map_or_else(|| text(&message["error"]), |status| format!("HTTP {status}"));
+                Signal::Retry(format!(
+                    "{cause}; attempt {} of {}",
+                    message["attempt"], message["max_retries"]
+                ))
+            }
+            ("rate_limit_event", _) => Signal::Quota(message["rate_limit_info"].clone()),
+            ("control_request", _) => control_request(&message, writer),
+            ("control_response", _) if message["response"]["request_id"] == self.awaited => {
+                Signal::Response(match &message["response"] {
+                    response if response["subtype"] == "success" => {
+                        Ok(response["response"].clone())
+                    }
+                    response => Err(Refusal::new(&response["error"], &Value::Null)),
+                })
+            }
+            ("result", _) => result(&message),
+            _ => Signal::Nothing,
+        }
+    }
+}
+
+fn to_client(notification: Value) -> Value {
+    let request = json!({"subtype": "mcp_message", "server_name": "r", "message": notification});
+    json!({"type": "control_request", "request_id": format!("hal-note-{}", fastrand::u64(..)), "request": request})
+}
+
+fn control_request(message: &Value, writer: &Writer) -> Signal {
+    let (id, writer) = (message["request_id"].clone(), writer.clone());
+    if message["request"]["subtype"] != "mcp_message" {
+        writer.send(json!({"type": "control_response", "response": {"subtype": "error", "request_id": id, "error": "Refused by hal."}}));
+        return Signal::Nothing;
+    }
+    Signal::Mcp(Incoming::new(message["request"]["message"].clone(), move |reply| {
+        writer.send(match reply.get("method") {
+            Some(_) => to_client(reply),
+            None => json!({"type": "control_response", "response": {"subtype": "success", "request_id": id, "response": {"mcp_response": reply}}}),
+        });
+    }))
+}
+
+/// A failure has the subtype "success" too.
+fn result(message: &Value) -> Signal {
+    let count = |name| message["usage"][name].as_u64().unwrap_or(0);
+    let cached_tokens = count("cache_read_input_tokens");
+    let input_tokens = count("input_tokens")
+        .saturating_add(count("cache_creation_input_tokens"))
+        .saturating_add(cached_tokens);
+    let ended = match message["stop_reason"].as_str() {
+        Some("max_tokens") => Ok(Stop::MaxTokens),
+        Some("refusal") => Ok(Stop::Refusal),
+        _ if message["is_error"] == true => {
+            let said = ["result", "errors", "subtype"].iter().find_map(|field| message.get(field));
+            Err(Refusal::new(said.unwrap_or(&Value::Null), &message["api_error_status"]))
+        }
+        _ => Ok(Stop::EndTurn),
+    };
+    Signal::Done(
+        ended,
+        Usage { input_tokens, output_tokens: count("output_tokens"), cached_tokens },
+    )
+}

@@ -1,0 +1,239 @@
+//! GitHub's Copilot CLI, over the Agent Client Protocol.
+
+use std::{collections::HashMap, fs, io, process::Command};
+
+use serde_json::{Value, json};
+
+use super::{
+    dialect::{About, Dialect, Launch, Profile, Refusal, Signal, items, text},
+    link::Writer,
+};
+use crate::{
+    conversation::{Stop, Usage},
+    govern::egress::Scanned,
+    mcp::notification,
+    write,
+};
+
+const PROFILE: Profile = Profile {
+    name: "Copilot",
+    oldest: "1.0.102",
+    http: true,
+    passes_images: false,
+    announces_calls: true,
+};
+const OURS: &str = "r-";
+
+const OPTIONS: [&str; 8] = [
+    "--acp",
+    "--no-auto-update",
+    "--available-tools",
+    "r",
+    "--allow-tool",
+    "r",
+    "--disable-builtin-mcps",
+    "--no-remote-export",
+];
+
+/// These would bring in instructions, skills or a project's MCP servers, or copy prompts elsewhere.
+const UNSET: [&str; 5] = [
+    "COPILOT_ALLOW_ALL",
+    "COPILOT_CUSTOM_INSTRUCTIONS_DIRS",
+    "COPILOT_SKILLS_DIRS",
+    "COPILOT_OTEL_FILE_EXPORTER_PATH",
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT",
+];
+
+#[derive(Default)]
+pub(super) struct Copilot {
+    about: About,
+    session: Value,
+    model: String,
+    last_request: u64,
+    prompting: bool,
+    /// The text that the last event will be repeated as, in the reply.
+    notice: Option<String>,
+    error: Option<Refusal>,
+    /// Its counts are totals for the process.
+    counted: Usage,
+    /// The titles of the calls to tools that are not hal's, by id.
+    foreign: HashMap<String, String>,
+}
+
+impl Copilot {
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        self.last_request += 1;
+        self.prompting = method == "session/prompt";
+        json!({"jsonrpc": "2.0", "id": self.last_request, "method": method, "params": params})
+    }
+
+    /// A failed turn ends as any other does, with "Error: …" as its text. Only these events tell.
+    fn event(&mut self, event: &Value) -> Signal {
+        let data = &event["data"];
+        let label = match text(&event["type"]).as_str() {
+            "assistant.usage" => return Signal::Step,
+            "session.info" => "Info",
+            "session.warning" => "Warning",
+            "session.error" => {
+                self.error = Some(Refusal::new(&data["message"], &data["statusCode"]));
+                "Error"
+            }
+            _ => return Signal::Nothing,
+        };
+        self.notice = Some(format!("{label}: {}", text(&data["message"])));
+        if data["infoType"] == "model_retry" {
+            Signal::Retry(text(&data["message"]))
+        } else {
+            Signal::Nothing
+        }
+    }
+
+    fn update(&mut self, update: &Value) -> Signal {
+        let (id, said) = (text(&update["toolCallId"]), text(&update["content"]["text"]));
+        let kind = text(&update["sessionUpdate"]);
+        if kind == "tool_call" && !text(&update["title"]).starts_with(OURS) {
+            self.foreign.insert(id.clone(), text(&update["title"]));
+        }
+        match (kind.as_str(), update["status"].as_str()) {
+            ("agent_message_chunk", _)
+                if self.notice.take().is_some_and(|notice| said.starts_with(&notice)) =>
+            {
+                Signal::Nothing
+            }
+            ("agent_message_chunk", _) => Signal::Text(said),
+            ("agent_thought_chunk", _) => Signal::Thought(said),
+            ("tool_call" | "tool_call_update", Some("completed")) => {
+                self.foreign.remove(&id).map_or(Signal::Settled(id), Signal::Rogue)
+            }
+            ("tool_call" | "tool_call_update", Some("failed")) => Signal::Settled(id),
+            ("tool_call", _) if !self.foreign.contains_key(&id) => {
+                Signal::Announced(id, update["rawInput"].clone())
+            }
+            _ => Signal::Nothing,
+        }
+    }
+
+    fn response(&mut self, message: &Value) -> Signal {
+        let result = match message.get("error") {
+            Some(error) => Err(Refusal::new(&error["message"], &Value::Null)),
+            None => Ok(message["result"].clone()),
+        };
+        if !self.prompting {
+            return Signal::Response(result);
+        }
+        let mut usage = Usage::default();
+        let totals = &message["result"]["usage"];
+        for (name, total, turn) in [
+            ("inputTokens", &mut self.counted.input_tokens, &mut usage.input_tokens),
+            ("outputTokens", &mut self.counted.output_tokens, &mut usage.output_tokens),
+            ("cachedReadTokens", &mut self.counted.cached_tokens, &mut usage.cached_tokens),
+        ] {
+            let now = totals[name].as_u64().unwrap_or(*total);
+            *turn = now.saturating_sub(std::mem::replace(total, now));
+        }
+        let stop = |result: Value| match result["stopReason"].as_str() {
+            Some("max_tokens") => Stop::MaxTokens,
+            Some("max_turn_requests") => Stop::MaxSteps,
+            Some("refusal") => Stop::Refusal,
+            _ => Stop::EndTurn,
+        };
+        Signal::Done(self.error.take().map_or(result.map(stop), Err), usage)
+    }
+}
+
+impl Dialect for Copilot {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    /// Only a home with nothing in it keeps hooks and instructions out. It also takes the
+    /// transcript, so each process has its own, with a copy of the sign-in.
+    fn prepare(&mut self, command: &mut Command, launch: &Launch) -> io::Result<()> {
+        let home = launch.folder.join("home");
+        write::private_dir(&home)?;
+        if launch.home.join("config.json").is_file() {
+            fs::copy(launch.home.join("config.json"), home.join("config.json"))?;
+        }
+        fs::write(home.join("copilot-instructions.md"), &**launch.system)?;
+        command.args(OPTIONS).env("COPILOT_HOME", home);
+        for name in UNSET {
+            command.env_remove(name);
+        }
+        // It would send even loopback requests to a proxy, with hal's token in them.
+        let exempt = launch
+            .environment
+            .get("NO_PROXY")
+            .or(launch.environment.get("no_proxy"))
+            .unwrap_or_default()
+            .to_string_lossy();
+        let exempt = if exempt == "*" {
+            exempt.into()
+        } else {
+            format!("127.0.0.1,{exempt}").trim_end_matches(',').to_owned()
+        };
+        command.envs([("NO_PROXY", &exempt), ("no_proxy", &exempt)]);
+        Ok(())
+    }
+
+    fn handshake(&mut self, last: Option<&Value>, launch: &Launch) -> Option<Value> {
+        let Some(result) = last else {
+            let events = ["session.error", "session.info", "session.warning", "assistant.usage"];
+            return Some(self.request("initialize", json!({"protocolVersion": 1, "clientCapabilities": {"_meta": {"github.com/copilot": {"events": events}}}})));
+        };
+        if self.about.version.is_none() {
+            self.about.version = Some(text(&result["agentInfo"]["version"]));
+            let servers = launch.server.map(|server| json!({"type": "http", "name": "r", "url": server.url(), "headers": [{"name": "Authorization", "value": server.authorization()}]}));
+            return Some(self.request("session/new", json!({"cwd": launch.folder.join("empty").to_string_lossy(), "mcpServers": Vec::from_iter(servers)})));
+        }
+        self.session = result["sessionId"].clone();
+        self.model = text(&result["models"]["currentModelId"]);
+        let model = |model: &Value| json!({"id": model["modelId"], "name": model["name"], "description": model["description"], "is_default": model["modelId"] == self.model, "usage": model["_meta"]["copilotUsage"], "meta": model["_meta"]});
+        self.about.models = items(&result["models"]["availableModels"]).map(model).collect();
+        None
+    }
+
+    fn about(&self) -> &About {
+        &self.about
+    }
+
+    fn set_model(&mut self, model: &str) -> Option<Value> {
+        let moves = std::mem::replace(&mut self.model, model.into()) != model;
+        moves.then(|| {
+            self.request("session/set_model", json!({"sessionId": self.session, "modelId": model}))
+        })
+    }
+
+    fn prompt(&mut self, text: &Scanned) -> Value {
+        self.error = None;
+        self.request(
+            "session/prompt",
+            json!({"sessionId": self.session, "prompt": [{"type": "text", "text": text}]}),
+        )
+    }
+
+    fn cancel(&mut self) -> Value {
+        notification("session/cancel", json!({"sessionId": self.session}))
+    }
+
+    fn wrap(&mut self, _: &Value) -> Option<Value> {
+        None
+    }
+
+    fn read(&mut self, message: Value, writer: &Writer) -> Signal {
+        // It numbers its own requests from 0 too, so only a message with no method is a response.
+        match (message["method"].as_str(), &message["id"]) {
+            (Some("session/update"), _) => self.update(&message["params"]["update"]),
+            (Some("github.com/copilot/sessionEvent"), _) => self.event(&message["params"]),
+            (None, id) if *id == self.last_request => self.response(&message),
+            (Some(method), id) if !id.is_null() => {
+                // hal's tools are approved already, so whatever it asks for is something else.
+                writer.send(match method {
+                    "session/request_permission" => json!({"jsonrpc": "2.0", "id": id, "result": {"outcome": {"outcome": "cancelled"}}}),
+                    _ => json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "Method not found"}}),
+                });
+                Signal::Nothing
+            }
+            _ => Signal::Nothing,
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! A child process that speaks JSON lines. Its pipes are served by plain threads.
+
+use std::{
+    io::{self, BufRead, BufReader, Read, Write},
+    process::{Child, Command, Stdio},
+    sync::{Arc, Mutex, mpsc},
+    thread,
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::{
+    platform::{self, Tree},
+    process::lock,
+};
+
+/// A line may echo a whole image or prompt.
+const MAX_LINE_BYTES: u64 = 64 << 20;
+/// Far more than is shown, so that a secret is seen whole before the cut.
+const TAIL_BYTES: usize = 32 << 10;
+
+#[derive(Clone)]
+pub(super) struct Writer(mpsc::Sender<Value>);
+
+impl Writer {
+    /// That the process has gone is found out by reading.
+    pub fn send(&self, message: Value) {
+        let _ = self.0.send(message);
+    }
+}
+
+/// Dropping it ends the process and deletes its folder.
+pub(super) struct Link {
+    pub writer: Writer,
+    /// Each line of output; `None` for one that is not a JSON object.
+    pub lines: tokio::sync::mpsc::Receiver<Option<Value>>,
+    /// The end of its standard error, and of the lines that were not JSON.
+    tail: Arc<Mutex<Vec<u8>>>,
+    child: Child,
+    tree: Option<Tree>,
+    _folder: TempDir,
+}
+
+impl Link {
+    pub fn start(mut command: Command, folder: TempDir) -> io::Result<Self> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (mut child, tree) = platform::spawn(command)?;
+        let (Some(mut input), Some(output), Some(mut errors)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        let (writer, outgoing) = mpsc::channel::<Value>();
+        let (incoming, lines) = tokio::sync::mpsc::channel(1024);
+        let link = Self {
+            writer: Writer(writer),
+            lines,
+            tail: Arc::default(),
+            child,
+            tree: Some(tree),
+            _folder: folder,
+        };
+
+        thread::Builder::new().spawn(move || {
+            outgoing
+                .iter()
+                .try_for_each(|message| input.write_all(format!("{message}\n").as_bytes()))
+        })?;
+        let tail = link.tail.clone();
+        thread::Builder::new().spawn(move || {
+            let (mut output, mut line) = (BufReader::with_capacity(64 << 10, output), Vec::new());
+            while let Ok(1..) = (&mut output).take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
+                let message = serde_json::from_slice(&line).ok().filter(Value::is_object);
+                if message.is_none() {
+                    keep(&tail, &line);
+                }
+                if !line.trim_ascii().is_empty() && incoming.blocking_send(message).is_err() {
+                    break;
+                }
+                line.clear();
+            }
+        })?;
+        let tail = link.tail.clone();
+        thread::Builder::new().spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(count @ 1..) = errors.read(&mut buffer) {
+                keep(&tail, &buffer[..count]);
+            }
+        })?;
+        Ok(link)
+    }
+
+    pub fn tail(&self) -> String {
+        String::from_utf8_lossy(&lock(&self.tail)).trim().into()
+    }
+
+    /// How it ended, if it has.
+    pub fn ending(&mut self) -> Option<String> {
+        self.child.try_wait().ok().flatten().map(|status| status.to_string())
+    }
+}
+
+fn keep(tail: &Mutex<Vec<u8>>, bytes: &[u8]) {
+    let mut tail = lock(tail);
+    tail.extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
+    let extra = tail.len().saturating_sub(TAIL_BYTES);
+    tail.drain(..extra);
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        drop(self.tree.take());
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,331 @@
+//! The backends that drive an agent CLI, with its own tools off and hal's served over MCP.
+//!
+//! The CLI runs the loop and keeps a history of its own, which hal's follows. Whenever the two may
+//! differ, the process is ended, and the next is given hal's history as a transcript.
+
+mod calls;
+mod claude;
+mod copilot;
+mod dialect;
+mod link;
+mod session;
+
+use std::{
+    pin::pin,
+    time::{Duration, UNIX_EPOCH},
+};
+
+use futures_util::future::BoxFuture;
+use tokio::{
+    task::JoinHandle,
+    time::{Instant, interval_at, timeout},
+};
+
+use self::{calls::Calls, dialect::Signal, session::Session};
+use super::{Backend, hash};
+use crate::{
+    Error, Settings,
+    conversation::{Context, Event, Message, Notice, Stop, transcript},
+    govern::egress::Scanned,
+    mcp::Incoming,
+    process::Environment,
+    settings::CliSettings,
+    tool::{self, Request},
+};
+
+/// How long a call waits for one that was announced before it.
+const STRAGGLER: Duration = Duration::from_secs(2);
+const PROGRESS: Duration = Duration::from_secs(5);
+/// About 100,000 tokens, which every model of theirs takes.
+const MAX_TRANSCRIPT_BYTES: usize = 400_000;
+
+/// A change to a variable that starts with one of these needs a new process.
+const VARIABLES: [&str; 10] = [
+    "ANTHROPIC_",
+    "CLAUDE_",
+    "COPILOT_",
+    "GH_",
+    "GITHUB_TOKEN",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "SSL_CERT",
+    "NODE_EXTRA",
+];
+
+const OWN_FOLDER: &str = "\n\nYour tools work in the R session's working directory. Ignore any other that you are told of.";
+const INTERRUPTED: &str = "[The user stopped your last turn. A call that was running may have had effects; later calls did not run.]";
+const WITHDRAWN: &str = "[The user withdrew their last message. Do not act on it.]";
+const UNSURE_PLOT: &str =
+    "\n[If no image is attached, you can't see this plot: say so, and work from the numbers.]";
+
+#[derive(Default)]
+pub(super) struct Cli {
+    session: Option<Session>,
+    /// A session that has been told to stop its turn.
+    settling: Option<JoinHandle<Option<Session>>>,
+    /// The hash of what the process is started with.
+    launch: u64,
+    /// What the session was started with and has been through: see [`Self::standing`].
+    synced: u64,
+    /// The length of the history with the prompt in it, while the CLI is answering that.
+    answering: Option<usize>,
+    note: Option<&'static str>,
+    named_model: bool,
+    warned_of_images: bool,
+}
+
+impl Backend for Cli {
+    fn configure(&mut self, settings: &Settings, environment: &Environment) -> Result<(), Error> {
+        let matters =
+            |name: &str| VARIABLES.iter().any(|start| name.to_uppercase().starts_with(start));
+        let variables: Vec<_> =
+            environment.vars.iter().filter(|(name, _)| matters(&name.to_string_lossy())).collect();
+        self.launch = hash((&settings.cli, variables, &settings.system_prompt));
+        // Only a new process goes back to its default model.
+        if std::mem::replace(&mut self.named_model, !settings.endpoint.model.is_empty())
+            && !self.named_model
+        {
+            self.synced = 0;
+        }
+        Ok(())
+    }
+
+    fn run_turn<'a>(&'a mut self, context: &'a Context) -> BoxFuture<'a, Result<Stop, Error>> {
+        Box::pin(self.turn(context))
+    }
+
+    fn list_models<'a>(
+        &'a mut self,
+        context: &'a Context,
+    ) -> BoxFuture<'a, Result<Vec<serde_json::Value>, Error>> {
+        Box::pin(async {
+            let session = Session::open(
+                context,
+                settings(context)?,
+                &Scanned::fixed(""),
+                context.settings.patience(true),
+            )
+            .await?;
+            Ok(session.dialect.about().models.clone())
+        })
+    }
+
+    fn end_turn(&mut self, context: &Context, stop: Stop) {
+        let length = context.history().messages().len();
+        let answering = self.answering.take();
+        match (stop, answering) {
+            (Stop::Interrupted | Stop::MaxSteps, Some(with_prompt)) => {
+                self.settling = self.session.take().map(|session| tokio::spawn(session.settle()));
+                self.note = Some(if length < with_prompt { WITHDRAWN } else { INTERRUPTED });
+            }
+            // It may be in the middle of a handshake, or hold a prompt that failed.
+            (Stop::Interrupted | Stop::Error | Stop::Refusal, _) => return self.session = None,
+            _ => {}
+        }
+        self.synced = self.standing(context, length);
+    }
+}
+
+fn settings(context: &Context) -> Result<&CliSettings, Error> {
+    context.settings.cli.as_ref().ok_or_else(|| Error::Internal("no CLI is set".into()))
+}
+
+impl Cli {
+    /// Differs if the launch does, or the first `length` messages.
+    fn standing(&self, context: &Context, length: usize) -> u64 {
+        hash((
+            self.launch,
+            length,
+            context.history().revision(),
+            context.egress.lets_secrets_pass(),
+        ))
+    }
+
+    async fn turn(&mut self, context: &Context) -> Result<Stop, Error> {
+        if let Some(settling) = self.settling.take() {
+            self.session = settling.await.ok().flatten();
+        }
+        context.history().recheck(&context.egress);
+        let earlier = context.history().messages().len() - 1;
+        let in_step = self.synced == self.standing(context, earlier);
+        // One that died while it was idle has lost nothing.
+        let mut warm = self.session.take().filter(|_| in_step);
+        warm = warm.take_if(|session| session.link.ending().is_none());
+        let patience = context.settings.patience(warm.is_none());
+
+        let (mut parts, mut system) = (Vec::new(), None);
+        let mut session = match warm {
+            Some(session) => {
+                parts.extend(self.note.map(String::from));
+                session
+            }
+            None => {
+                let text = system.insert(context.egress.pass(
+                    format!("{}{OWN_FOLDER}", context.settings.system_prompt),
+                    "the system prompt",
+                )?);
+                parts.extend(recap(context, earlier));
+                Session::open(context, settings(context)?, text, patience).await?
+            }
+        };
+        (session.patience, self.note) = (patience, None);
+        if let Some(request) = Some(&context.settings.endpoint.model)
+            .filter(|model| !model.is_empty())
+            .and_then(|model| session.dialect.set_model(model))
+        {
+            session.request(context, request).await?;
+        }
+        session.share_tools(context).await?;
+
+        if let Some(Message::Prompt(prompt)) = context.history().messages().last() {
+            // A CLI runs a prompt that starts with one of these as a command of its own.
+            parts.extend(
+                (parts.is_empty() && prompt.trim_start().starts_with(['/', '!']))
+                    .then(|| "[The user says:]".into()),
+            );
+            parts.push(prompt.to_string());
+        }
+        let text = context.egress.echo(parts.join("\n\n"));
+        let system = system.map(|system| format!("[system] {system}\n")).unwrap_or_default();
+        context.auditor.request(
+            &context.egress,
+            session.dialect.profile().name,
+            text.len(),
+            format!("{system}[user] {text}"),
+        )?;
+        let prompt = session.dialect.prompt(&text);
+        session.link.writer.send(prompt);
+        self.answering = Some(earlier + 1);
+
+        let session = self.session.insert(session);
+        let Some(stop) = follow(context, session, &mut self.warned_of_images).await? else {
+            return Ok(Stop::MaxSteps);
+        };
+        context.record_reply(&[], None);
+        self.answering = None;
+        Ok(stop)
+    }
+}
+
+/// The conversation before this prompt, for a process that was not there.
+fn recap(context: &Context, earlier: usize) -> Option<String> {
+    let mut history = context.history();
+    let mut text = transcript(&history.messages()[..earlier], false);
+    if text.len() > MAX_TRANSCRIPT_BYTES && history.shorten() {
+        text = transcript(&history.messages()[..earlier], false);
+    }
+    let text = context.egress.scanner().tail(&text, MAX_TRANSCRIPT_BYTES).to_owned();
+    (earlier > 0).then(|| format!("[Our conversation so far. Its calls have run already.]\n{text}\n[The user's new message:]"))
+}
+
+/// Passes on what the CLI says and runs its calls. Returns why the CLI ended the turn, or `None`
+/// if it has used up its steps.
+async fn follow(
+    context: &Context,
+    session: &mut Session,
+    warned_of_images: &mut bool,
+) -> Result<Option<Stop>, Error> {
+    let profile = session.dialect.profile();
+    let (mut calls, mut steps) = (Calls::default(), 0);
+    loop {
+        let mut call = if profile.announces_calls { calls.in_order() } else { calls.any() };
+        let signal = match (&call, calls.waiting.is_empty()) {
+            (Some(_), _) => Signal::Nothing,
+            (None, true) => context.recorder.while_idle(session.listen(context)).await?,
+            (None, false) => {
+                timeout(STRAGGLER, session.listen(context)).await.unwrap_or_else(|_| {
+                    call = calls.any();
+                    Ok(Signal::Nothing)
+                })?
+            }
+        };
+        match signal {
+            Signal::Text(text) if !text.is_empty() => context.stream_text(text),
+            Signal::Thought(text) if !text.is_empty() => context.host.emit(Event::Thought { text }),
+            Signal::Step => steps += 1,
+            Signal::Retry(cause) => {
+                context.progress().partial.clear();
+                context.host.notice(
+                    Notice::Retry,
+                    context.egress.mask(&format!("{} is trying again: {cause}", profile.name)),
+                );
+            }
+            Signal::Quota(report) => context.host.emit(Event::Quota { report }),
+            Signal::Mcp(request) => calls.waiting.push(request),
+            Signal::Announced(id, input) => calls.announce(id, input),
+            Signal::Settled(id) => calls.settle(&id),
+            Signal::Done(ended, usage) => {
+                context.progress().usage += usage;
+                return ended.map(Some).map_err(|refusal| session.refused(context, refusal));
+            }
+            _ => {}
+        }
+        if let Some(call) = call {
+            let tools = context.tools_stamp();
+            let last = steps >= context.settings.max_steps;
+            run_call(context, &call, &calls.waiting).await?;
+            // Answering would set off one more request.
+            if last {
+                return Ok(None);
+            }
+            if context.tools_stamp() != tools {
+                session.share_tools(context).await?;
+            }
+            answer_call(context, session, call, warned_of_images)?;
+        }
+    }
+}
+
+async fn run_call(context: &Context, call: &Incoming, others: &[Incoming]) -> Result<(), Error> {
+    let input = Some(call.arguments())
+        .filter(|input| input.is_object())
+        .ok_or_else(|| "The arguments must be a JSON object.".to_owned());
+    let requests = vec![Request {
+        id: Request::new_id(),
+        name: dialect::text(&call.message["params"]["name"]),
+        input,
+    }];
+    context.record_reply(&requests, None);
+    let started = Instant::now();
+    let (mut running, mut ticks) =
+        (pin!(tool::run_all(context, requests)), interval_at(started + PROGRESS, PROGRESS));
+    loop {
+        tokio::select! {
+            ran = &mut running => return ran,
+            _ = ticks.tick() => others.iter().chain([call]).for_each(|call| call.report_progress(UNIX_EPOCH.elapsed().unwrap_or_default().as_secs())),
+        }
+    }
+}
+
+fn answer_call(
+    context: &Context,
+    session: &Session,
+    call: Incoming,
+    warned_of_images: &mut bool,
+) -> Result<(), Error> {
+    let profile = session.dialect.profile();
+    let mut history = context.history();
+    if let Some(result) = history.last_open_result() {
+        if result.image.is_some() && !profile.passes_images {
+            result.text.append(UNSURE_PLOT);
+            if !std::mem::replace(warned_of_images, true) {
+                context.host.notice(Notice::NoVision, format!("{} shows plots only to the models that it knows to take images; any other can't see this one.", profile.name));
+            }
+        }
+        let image = result.image.as_ref().map(|image| image.base64().len());
+        let content =
+            format!("[result] {}{}", result.text, if image.is_some() { " [image]" } else { "" });
+        context.auditor.request(
+            &context.egress,
+            profile.name,
+            result.text.len() + image.unwrap_or(0),
+            content,
+        )?;
+        call.answer_call(result);
+        // The CLI has it now, and a transcript holds only text.
+        result.image = None;
+    }
+    history.close_calls();
+    Ok(())
+}

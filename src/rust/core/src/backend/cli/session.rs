@@ -1,0 +1,275 @@
+//! One running CLI: starting it, hearing from it, and saying what went wrong with it.
+
+use std::{collections::VecDeque, process::Command, time::Duration};
+
+use serde_json::{Value, json};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, timeout, timeout_at},
+};
+
+use super::{
+    claude::Claude,
+    copilot::Copilot,
+    dialect::{Dialect, Launch, Refusal, Signal},
+    link::Link,
+};
+use crate::{
+    Error,
+    conversation::Context,
+    govern::egress::Scanned,
+    mcp::{self, HttpServer, Incoming},
+    settings::{CliKind, CliSettings},
+};
+
+/// After a line that is not JSON, how long a proper one may take. A stray warning is no failure.
+const AFTER_GARBAGE: Duration = Duration::from_secs(10);
+/// How long it may take to ask for hal's tools.
+const LISTING: Duration = Duration::from_secs(20);
+/// Copilot asks again only before its next request, so it is just given time to notice a change.
+const NOTICING: Duration = Duration::from_millis(100);
+const SIGNED_OUT: [&str; 4] =
+    ["not logged in", "authentication required", "/login", "authentication_error"];
+
+pub(super) struct Session {
+    pub dialect: Box<dyn Dialect>,
+    pub link: Link,
+    pub patience: Duration,
+    requests: mpsc::UnboundedReceiver<Incoming>,
+    server: Option<HttpServer>,
+    /// The [`Context::tools_stamp`] of the tools that it has been given.
+    listed: Option<u64>,
+    /// What it said while hal waited for it to ask for them.
+    held: VecDeque<Signal>,
+}
+
+impl Session {
+    pub async fn open(
+        context: &Context,
+        cli: &CliSettings,
+        system: &Scanned,
+        patience: Duration,
+    ) -> Result<Self, Error> {
+        let mut dialect: Box<dyn Dialect> = match cli.kind {
+            CliKind::Claude => Box::<Claude>::default(),
+            CliKind::Copilot => Box::<Copilot>::default(),
+        };
+        let (profile, environment) = (dialect.profile(), context.host.environment());
+        let failed = |error: std::io::Error| Error::Cli {
+            cli: profile.name,
+            cause: format!("could not be started: {error}"),
+        };
+        let (sender, requests) = mpsc::unbounded_channel();
+        let server = if profile.http {
+            Some(HttpServer::start(sender).await.map_err(failed)?)
+        } else {
+            None
+        };
+        let folder = tempfile::Builder::new()
+            .prefix("hal-cli-")
+            .tempdir_in(&context.workspace.places.temp)
+            .map_err(failed)?;
+        let path = folder.path().to_owned();
+        let model =
+            Some(context.settings.endpoint.model.as_str()).filter(|model| !model.is_empty());
+        let launch = Launch {
+            environment: &environment,
+            folder: &path,
+            home: &cli.home,
+            system,
+            model,
+            server: server.as_ref(),
+        };
+
+        // In a project's folder it would find that project's hooks and instructions.
+        let empty = path.join("empty");
+        std::fs::create_dir(&empty).map_err(failed)?;
+        let mut command = Command::new(&cli.program);
+        command
+            .current_dir(&empty)
+            .env_clear()
+            .envs(&environment.vars)
+            .env("PWD", &empty)
+            .env("GIT_CEILING_DIRECTORIES", &path);
+        dialect.prepare(&mut command, &launch).map_err(failed)?;
+        let link = Link::start(command, folder).map_err(failed)?;
+
+        let mut session = Self {
+            dialect,
+            link,
+            patience,
+            requests,
+            server: None,
+            listed: None,
+            held: VecDeque::new(),
+        };
+        let mut result = None;
+        loop {
+            let next = session.dialect.handshake(result.as_ref(), &launch);
+            if let Some(found) = session
+                .dialect
+                .about()
+                .version
+                .clone()
+                .filter(|found| is_older(found, profile.oldest))
+            {
+                return Err(Error::CliTooOld { cli: profile.name, found, needed: profile.oldest });
+            }
+            let Some(request) = next else { break };
+            result = Some(session.request(context, request).await?);
+        }
+        session.server = server;
+        Ok(session)
+    }
+
+    pub async fn request(&mut self, context: &Context, request: Value) -> Result<Value, Error> {
+        self.link.writer.send(request);
+        loop {
+            match self.next(context).await? {
+                Signal::Response(result) => {
+                    return result.map_err(|refusal| self.refused(context, refusal));
+                }
+                Signal::Done(Err(refusal), _) => return Err(self.refused(context, refusal)),
+                _ => {}
+            }
+        }
+    }
+
+    /// Makes sure that it has the tools as they are now.
+    pub async fn share_tools(&mut self, context: &Context) -> Result<(), Error> {
+        let wanted = Some(context.tools_stamp());
+        if self.listed == wanted || (self.listed.is_none() && context.catalog.is_empty()) {
+            return Ok(());
+        }
+        let first = self.listed.is_none();
+        if !first {
+            let changed = mcp::notification("notifications/tools/list_changed", json!({}));
+            self.dialect
+                .wrap(&changed)
+                .into_iter()
+                .for_each(|message| self.link.writer.send(message));
+            self.server.iter().for_each(|server| server.notify(changed.clone()));
+        }
+        let lazy = !first && self.server.is_some();
+        let deadline =
+            Instant::now() + if lazy { NOTICING } else { LISTING.min(self.patience / 2) };
+        while self.listed != wanted {
+            match timeout_at(deadline, self.next(context)).await {
+                Ok(signal) => self.held.push_back(signal?),
+                Err(_) if lazy => break,
+                Err(_) => return Err(Error::NoTools(self.dialect.profile().name)),
+            }
+        }
+        Ok(())
+    }
+
+    /// The next thing that it says in a turn.
+    pub async fn listen(&mut self, context: &Context) -> Result<Signal, Error> {
+        match self.held.pop_front() {
+            Some(signal) => Ok(signal),
+            None => self.next(context).await,
+        }
+    }
+
+    /// The next thing that it says. MCP requests other than calls are answered here.
+    async fn next(&mut self, context: &Context) -> Result<Signal, Error> {
+        let (mut deadline, mut garbage) = (Instant::now() + self.patience, false);
+        let signal = loop {
+            let line = tokio::select! {
+                biased;
+                line = self.link.lines.recv(), if Instant::now() < deadline => line,
+                Some(request) = self.requests.recv() => break Signal::Mcp(request),
+                () = tokio::time::sleep_until(deadline) => {
+                    let cause = if garbage { "printed what is not its protocol".into() } else { format!("sent nothing for {} seconds (`prompt_timeout`)", self.patience.as_secs_f64()) };
+                    return Err(self.failed(context, &cause));
+                }
+            };
+            match line {
+                Some(Some(message)) => break self.dialect.read(message, &self.link.writer),
+                Some(None) => {
+                    (deadline, garbage) = (deadline.min(Instant::now() + AFTER_GARBAGE), true)
+                }
+                None => {
+                    // Its last words may still be on their way.
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                    let how = self.link.ending().map(|how| format!(" ({how})")).unwrap_or_default();
+                    return Err(self.failed(context, &format!("ended unexpectedly{how}")));
+                }
+            }
+        };
+        match signal {
+            Signal::Mcp(request) if request.method() != "tools/call" => {
+                if request.method() == "tools/list" {
+                    self.listed = Some(context.tools_stamp());
+                }
+                request.answer(context).map(|()| Signal::Nothing)
+            }
+            Signal::Rogue(tool) => Err(Error::Rogue {
+                cli: self.dialect.profile().name,
+                tool: context.egress.mask(&tool),
+            }),
+            signal => Ok(signal),
+        }
+    }
+
+    /// Tells it to stop its turn, and gives it back if it does so soon. Otherwise it is ended.
+    pub async fn settle(mut self) -> Option<Self> {
+        let cancel = self.dialect.cancel();
+        self.link.writer.send(cancel);
+        let stopped = async {
+            while !matches!(
+                self.dialect.read(self.link.lines.recv().await??, &self.link.writer),
+                Signal::Done(..)
+            ) {}
+            Some(())
+        };
+        timeout(Duration::from_secs(2), stopped).await.ok()??;
+        // Calls that it made before it stopped must not run in the next turn.
+        while self.requests.try_recv().is_ok() {}
+        self.held.clear();
+        Some(self)
+    }
+
+    fn failed(&self, context: &Context, cause: &str) -> Error {
+        let (profile, tail) = (self.dialect.profile(), context.egress.mask(&self.link.tail()));
+        if self.dialect.about().version.is_none()
+            && (tail.contains("unknown option") || tail.contains("unexpected argument"))
+        {
+            return Error::CliTooOld {
+                cli: profile.name,
+                found: String::new(),
+                needed: profile.oldest,
+            };
+        }
+        let end = context.egress.scanner().tail(&tail, 1500).to_owned();
+        let cause = if end.is_empty() {
+            format!("{cause}.")
+        } else {
+            format!("{cause}. Its last output:\n{end}")
+        };
+        Error::Cli { cli: profile.name, cause }
+    }
+
+    pub fn refused(&self, context: &Context, Refusal { message, status }: Refusal) -> Error {
+        let (cli, message) = (
+            self.dialect.profile().name,
+            context.egress.mask(&message).chars().take(1000).collect::<String>(),
+        );
+        match status {
+            _ if status == Some(401)
+                || SIGNED_OUT.iter().any(|words| message.to_lowercase().contains(words)) =>
+            {
+                Error::SignIn { cli, message }
+            }
+            Some(status) => Error::Status { origin: cli.into(), status, message },
+            None => Error::Cli { cli, cause: format!("reported: {message}") },
+        }
+    }
+}
+
+fn is_older(version: &str, than: &str) -> bool {
+    let numbers = |text: &str| {
+        text.split(['.', '-', ' ']).map_while(|part| part.parse().ok()).collect::<Vec<u64>>()
+    };
+    numbers(version) < numbers(than)
+}

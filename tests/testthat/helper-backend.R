@@ -1,0 +1,123 @@
+# The real CLIs, as tools/test installs them from npm, and the real extension in
+# Node. Each talks only to the scripted model.
+
+all_backends <- c("api", "claude", "copilot", "vscode")
+cli_cache <- file.path(tempdir(), "cli-cache")
+
+real_part <- function(pattern) {
+  path <- Sys.glob(file.path(Sys.getenv("HAL_CHECKOUT"), pattern))
+  if (!length(path)) {
+    stop("Missing: ", pattern, ". Run the tests with tools/test.")
+  }
+  path[[1]]
+}
+
+real_cli <- function(backend) {
+  package <- c(claude = "@anthropic-ai/claude-code", copilot = "@github/copilot")[[backend]]
+  real_part(sprintf("tests/cli/node_modules/%s-*/%s", package, backend))
+}
+
+# CLIs put a prefix on the names of hal's tools.
+with_prefix <- function(replies, backend) {
+  prefix <- switch(backend, claude = "mcp__r__", copilot = "r-", "")
+  lapply(replies, function(reply) {
+    reply$calls <- if (length(reply$calls)) {
+      lapply(reply$calls, \(call) utils::modifyList(call, list(name = paste0(prefix, call$name))))
+    }
+    reply
+  })
+}
+
+# The variables that point a CLI at the model. Its two models are "scripted" and "other".
+cli_variables <- function(model) {
+  providers <- tempfile()
+  jsonlite::write_json(
+    list(
+      providers = list(list(
+        name = "mock",
+        type = "anthropic",
+        baseUrl = model$url,
+        apiKey = "made-up-key-9"
+      )),
+      models = lapply(c("scripted", "other"), \(id) {
+        list(id = id, provider = "mock", capabilities = list(supports = list(vision = TRUE)))
+      })
+    ),
+    providers,
+    auto_unbox = TRUE
+  )
+  c(
+    PATH = "/usr/bin:/bin",
+    XDG_CACHE_HOME = cli_cache,
+    CLAUDE_CLI_PATH = real_cli("claude"),
+    ANTHROPIC_BASE_URL = model$url,
+    ANTHROPIC_API_KEY = "made-up-key-9",
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1",
+    COPILOT_CLI_PATH = real_cli("copilot"),
+    COPILOT_OFFLINE = "true",
+    COPILOT_PROVIDERS_CONFIG = providers,
+    COPILOT_MODEL = "mock/scripted"
+  )
+}
+
+# A CLI inherits R's environment, so that is cleared of all that R does not need.
+local_cleared_environment <- function(variables, .env = parent.frame()) {
+  names <- names(Sys.getenv())
+  cleared <- names[
+    !grepl("^(HOME|LANG|LC_.*|R_.*|HAL_(SCRIPTED_MODEL|CHECKOUT)|TESTTHAT.*)$", names)
+  ]
+  cleared <- setdiff(cleared, names(variables))
+  withr::local_envvar(
+    c(rlang::set_names(rep(NA, length(cleared)), cleared), variables),
+    .local_envir = .env
+  )
+}
+
+node <- Sys.which("node")
+
+start_bridge <- function(model, .env = parent.frame()) {
+  bridge <- processx::process$new(
+    node,
+    c(real_part("bridge/test/serve.mjs"), paste0(model$url, "/v1")),
+    stdin = "|",
+    stdout = "|"
+  )
+  withr::defer(bridge$kill(), .env)
+  bridge$poll_io(20000)
+  list(process = bridge, file = bridge$read_output_lines(1))
+}
+
+# As `local_model()`, with every backend set up and this one chosen.
+local_backend <- function(backend, ..., .env = parent.frame()) {
+  model <- local_model(!!!with_prefix(rlang::list2(...), backend), .env = .env)
+  direct <- Sys.getenv(c("OPENAI_BASE_URL", "OPENAI_API_KEY"))
+  local_cleared_environment(
+    c(cli_variables(model), direct, XDG_RUNTIME_DIR = path.expand("~")),
+    .env
+  )
+  withr::defer(hal_reset(), .env)
+  if (backend == "vscode") {
+    start_bridge(model, .env)
+  }
+  if (backend != "api") {
+    hal_configure(backend = backend, quiet = TRUE)
+  }
+  model
+}
+
+# The processes of the CLIs that this R, or the given one, is running.
+cli_processes <- function(parent = ps::ps_handle()) {
+  is_cli <- function(child) {
+    tryCatch(grepl("tests/cli/node_modules", ps::ps_exe(child)), error = \(error) FALSE)
+  }
+  vapply(Filter(is_cli, ps::ps_children(parent, recursive = TRUE)), ps::ps_pid, 0L)
+}
+
+# A shell script that stands in for a program, in the only folder that tests look in.
+fake_program <- function(name, ...) {
+  path <- file.path(path.expand("~"), "bin", name)
+  dir.create(dirname(path), showWarnings = FALSE)
+  writeLines(c("#!/bin/sh", ...), path)
+  Sys.chmod(path, "0755")
+  path
+}
