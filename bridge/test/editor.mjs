@@ -26,7 +26,9 @@ const SCRIPT = [
   { status: 400 },
   { text: "No picture." },
   { status: 429 },
+  { text: "Half", error: "Lost" },
   { text: "Endless", then: "hang" },
+  { text: "Back." },
   { calls: [{ name: "eval_r", args: { code: "6 * 7" } }] },
   { text: "It is 42." },
 ];
@@ -58,6 +60,7 @@ const env = {
 const editorFolders = ["--user-data-dir", at("data"), "--extensions-dir", at("extensions")];
 const passed = (what) => console.log(`ok - ${what}`);
 const cleanups = [];
+const editorLog = [];
 
 function prepareEditor() {
   for (const folder of ["home", "tmp", "run", "reports", "project", "data/User"]) mkdirSync(at(folder), { recursive: true });
@@ -80,18 +83,16 @@ async function startModel() {
 }
 
 async function startEditor(modelUrl) {
-  const flags = ["--auth=password", "--bind-addr=127.0.0.1:0", "--disable-telemetry", "--disable-update-check", "--disable-proxy", "--disable-workspace-trust"];
+  const flags = ["--enable-proposed-api=hal.test-provider", "--auth=password", "--bind-addr=127.0.0.1:0", "--disable-telemetry", "--disable-update-check", "--disable-proxy", "--disable-workspace-trust"];
   // A process group of its own, so that its extension host and terminals end with it.
   const editor = spawn(codeServer, [...editorFolders, ...flags], { env: { ...env, HAL_TEST_MODEL_URL: modelUrl }, detached: true });
-  let log = "";
-  for (const stream of [editor.stdout, editor.stderr]) stream.on("data", (text) => (log += text));
+  for (const stream of [editor.stdout, editor.stderr]) stream.on("data", (text) => editorLog.push(text));
   const closed = once(editor, "close");
   cleanups.push(async () => {
-    if (process.exitCode) console.error(log);
     if (editor.exitCode === null) process.kill(-editor.pid, "SIGKILL");
     await closed;
   });
-  return until("code-server to listen", () => /listening on (http:\/\/127\.0\.0\.1:\d+)/.exec(log)?.[1], 60);
+  return until("code-server to listen", () => /listening on (http:\/\/127\.0\.0\.1:\d+)/.exec(editorLog.join(""))?.[1], 60);
 }
 
 async function openWindow(url) {
@@ -100,7 +101,7 @@ async function openWindow(url) {
   cleanups.push(() => browser.close());
   const page = await browser.newPage();
   // The extension host's failures show only in the page's console.
-  page.on("console", (message) => message.text().includes(" ERR ") && console.error(`# editor: ${message.text()}`));
+  page.on("console", (message) => message.text().includes(" ERR ") && editorLog.push(`${message.text()}\n`));
   await page.route((target) => target.origin !== url, (route) => route.abort());
   await page.request.post(`${url}/login`, { form: { password: env.PASSWORD }, maxRedirects: 0 });
   await page.goto(`${url}/?folder=${at("project")}`, { timeout: 120_000 });
@@ -156,15 +157,18 @@ async function checkChats(bridge, page) {
   passed("a refused image is replaced by text");
 
   assert.deepEqual(await chat(history), [{ type: "error", message: "scripted failure", code: "Blocked" }]);
-  passed("an error keeps its code");
+  // The editor may drop text that an error follows at once.
+  assert.deepEqual((await chat(HELLO)).at(-1), { type: "error", message: "Lost" });
+  passed("errors keep their code and message");
 
   const endless = await bridge.open("POST", "/chat", { messages: HELLO });
   await once(endless, "data");
-  assert.equal(read("reports", "cancelled"), "");
+  assert.equal(await bridge.running(), 1);
   endless.destroy();
-  await until("the provider to be cancelled", () => read("reports", "cancelled"), 30);
-  assert.equal(await bridge.running(), 0);
-  passed("closing the connection cancels the request");
+  // The provider's token is no evidence: VS Code 1.114 stops passing cancellation on once a reply has begun.
+  await until("the chat to end", async () => (await bridge.running()) === 0);
+  assert.deepEqual(await chat(HELLO), [{ type: "text", value: "Back." }, DONE]);
+  passed("closing the connection ends the chat, and the next one works");
 }
 
 async function runCommand(file) {
@@ -193,6 +197,7 @@ const stopped = Promise.race([
 try {
   await Promise.race([main(), stopped]);
 } catch (error) {
+  console.error(editorLog.join(""));
   console.error(error);
   process.exitCode = 1;
 }

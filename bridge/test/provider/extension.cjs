@@ -1,7 +1,5 @@
-// Runs inside the real editor. It offers a model, and reports what it sees as files in HAL_TEST_REPORTS.
+// Runs inside the real editor. It offers a model, and has a terminal write its HAL_BRIDGE_FILE to HAL_TEST_REPORTS.
 
-const { writeFileSync } = require("node:fs");
-const { join } = require("node:path");
 const { setTimeout: sleep } = require("node:timers/promises");
 const vscode = require("vscode");
 const { forward } = require("../support/forward.cjs");
@@ -14,15 +12,16 @@ const MODEL = {
   maxInputTokens: 128000,
   maxOutputTokens: 4096,
   capabilities: { toolCalling: true, imageInput: true },
+  // A proposed API, and the only way to make the editor ask for consent.
+  requiresAuthorization: { label: "Test" },
 };
 
 exports.activate = async () => {
-  const { HAL_TEST_MODEL_URL: url, HAL_TEST_REPORTS: reports } = process.env;
+  const url = process.env.HAL_TEST_MODEL_URL;
   vscode.lm.registerLanguageModelChatProvider("test", {
     provideLanguageModelChatInformation: () => [MODEL],
     provideTokenCount: async () => 1,
     async provideLanguageModelChatResponse(model, messages, options, progress, token) {
-      token.onCancellationRequested(() => writeFileSync(join(reports, "cancelled"), "yes"));
       for await (const part of forward(vscode, url, model.id, messages, options, token)) progress.report(part);
     },
   });
