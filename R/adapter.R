@@ -33,7 +33,9 @@
 #' @param env_keys Environment variables. The first that is set is sent as a
 #'   bearer key. With none named, no key is sent.
 #' @param adapter An adapter. You may replace its functions `can_handle(model)`,
-#'   `get_url(model)` and `get_headers(key)` first.
+#'   `get_url(model)` and `get_headers(key)` first, and add
+#'   `estimate_cost(model, usage)`, which gives one request's price in US dollars from
+#'   `usage$input_tokens`, `$cached_tokens` and `$output_tokens`.
 #' @returns The adapter; `hal_register_adapter()` returns it invisibly.
 #' @export
 #' @examples
@@ -68,6 +70,7 @@ hal_register_adapter <- function(adapter) {
   check_function(adapter$can_handle)
   check_function(adapter$get_url)
   check_function(adapter$get_headers)
+  check_function(adapter$estimate_cost, null = TRUE)
   if (any(c("transform_request", "parse_response") %in% names(adapter))) {
     hal_stop(
       c(
@@ -183,6 +186,20 @@ adapter_endpoint <- function(adapter, model, call) {
     wire = adapter$wire,
     url = url,
     headers = set_names(headers, names2(headers)),
-    key = key
+    key = key,
+    priced = is.function(adapter$estimate_cost)
   )
+}
+
+# What one request cost, or `NULL`.
+adapter_price <- function(turn, usage) {
+  model <- turn$route$model
+  price <- tryCatch(adapter_for(model)$estimate_cost(model, usage), error = function(error) {
+    turn$warnings <- c(
+      turn$warnings,
+      cost = paste("`estimate_cost` failed:", conditionMessage(error))
+    )
+    NULL
+  })
+  if (is_number(price) && is.finite(price)) as.vector(price)
 }

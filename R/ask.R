@@ -39,8 +39,8 @@ ask_permit <- function(turn, question) {
 
 ask_function <- function(turn, policy, question) {
   request <- list(
-    backend = turn$backend,
-    tool_name = (if (turn$backend == "claude") claude_tool_names[[question$tool]]) %||%
+    backend = turn$route$backend,
+    tool_name = (if (turn$route$backend == "claude") claude_tool_names[[question$tool]]) %||%
       question$tool,
     tool = question$tool,
     effect = question$effect,
@@ -48,9 +48,9 @@ ask_function <- function(turn, policy, question) {
     reason = question$reason,
     preview = question$preview$body
   )
-  if (turn$backend == "copilot") {
+  if (turn$route$backend == "copilot") {
     kinds <- c("allow_once", "reject_once")
-    request$sessionId <- obj_address(turn$agent)
+    request$sessionId <- turn$agent$id
     request$toolCall <- list(title = question$tool, rawInput = request$input)
     request$options <- lapply(kinds, \(kind) list(optionId = kind, kind = kind))
   }

@@ -134,8 +134,7 @@ hal_script <- function(file = NULL) {
 
 #' @export
 print.hal_script <- function(x, ...) {
-  cat(text_visible(unclass(x)), "\n", sep = "")
-  invisible(x)
+  print_lines(x, unclass(x))
 }
 
 #' @rdname hal_changes

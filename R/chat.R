@@ -1,22 +1,21 @@
 #' A conversation of its own
 #'
 #' A chat has its own history, model and tools, apart from [hal()] and from other
-#' chats. A CLI's process ends when its chat is garbage collected, or R ends.
-#' It has all of hal's own tools, and the same gate, secret scanner and
-#' undo. It holds no key: that is read at each turn.
+#' chats. It has all of hal's own tools, and the same gate, secret scanner and undo.
+#' It holds no key: that is read at each turn. A CLI's process ends with
+#' `$get_client()$stop()`, when the chat is garbage collected, or with R.
 #'
 #' @param model A model id. `NULL` means `default_model` at each turn.
 #' @param system_prompt `NULL` means the configured or built-in prompt in
 #'   `hal_chat()`, and none in `HalChat$new()`.
-#' @param client Must be `NULL`.
+#' @param client A [client][hal_client] whose conversation, model, policy and
+#'   callbacks the chat is to use, in place of the arguments here.
 #' @param echo What to show: `"none"`, `"output"` (the reply) or `"all"` (tool
 #'   calls too). `NULL` is `"output"` in an interactive session, else `"none"`.
 #' @param on_text,on_thought Functions called with each piece of the reply, or of
 #'   the model's reasoning, as it arrives.
-#' @param on_tool_call A function called with a `hal_tool_call` when a call starts
-#'   and when it ends. That is a list of `tool_call_id`, `title`, `kind`, `status`
-#'   (`"pending"`, `"completed"`, `"failed"` or `"denied"`), `input`, and at the
-#'   end `output`.
+#' @param on_tool_call A function called with a [hal_tool_call][hal_records] when a
+#'   call starts and when it ends.
 #' @param mode As in [hal_reset()].
 #' @param permission_policy As in [hal_configure()]. `NULL` means the configured
 #'   one.
@@ -42,23 +41,25 @@ hal_chat <- function(
   permission_policy = NULL,
   quiet = FALSE
 ) {
+  system_prompt <- system_prompt %||% settings_read()$system_prompt %||% system_prompt(NULL)
   HalChat$new(
-    model = model,
-    system_prompt = system_prompt %||% settings_read()$system_prompt %||% system_prompt(NULL),
-    client = client,
-    echo = echo,
-    on_text = on_text,
-    on_tool_call = on_tool_call,
-    on_thought = on_thought,
-    mode = mode,
-    permission_policy = permission_policy,
-    quiet = quiet
+    model,
+    system_prompt,
+    client,
+    echo,
+    on_text,
+    on_tool_call,
+    on_thought,
+    mode,
+    permission_policy,
+    quiet
   )
 }
 
 #' The class of chats
 #'
-#' @description Make one with [hal_chat()].
+#' @description Make one with [hal_chat()]. Methods with nothing to return give the
+#'   chat, invisibly. A clone shares its conversation.
 #' @export
 #' @examples
 #' HalChat$new("ollama/qwen3", system_prompt = "Answer in French.")
@@ -81,28 +82,16 @@ HalChat <- R6Class(
       permission_policy = NULL,
       quiet = FALSE
     ) {
-      check_text(model, null = TRUE)
-      checker(is.null, "NULL")(client)
+      check_string(system_prompt, null = TRUE)
       private$echo <- echo %||% if (is_interactive()) "output" else "none"
       check_choice(private$echo, c("none", "output", "all"), "echo")
-      check_function(on_text, null = TRUE)
-      check_function(on_tool_call, null = TRUE)
-      check_function(on_thought, null = TRUE)
-      check_choice(mode %||% "agent", modes, "mode")
-      check_flag(quiet)
-      private$system_prompt <- setting_check("system_prompt", system_prompt) %||% ""
-      private$policy <- setting_check("permission_policy", permission_policy)
-      private$quiet <- quiet
-      settings <- settings_read()
-      # A missing CLI is an error at once. A key can still be set later.
-      if (
-        settings$backend != "vscode" &&
-          is.null(adapter_for(model %||% settings$default_model %||% ""))
-      ) {
-        route_for(model %||% settings$default_model, settings$backend, current_env())
+      private$client <- client %||%
+        hal_client(model, NULL, permission_policy, on_text, on_tool_call, on_thought, quiet)
+      private$agent <- client_agent(client %||% private$client)
+      private$agent$system_prompt <- system_prompt %||% ""
+      if (!is.null(mode)) {
+        self$set_mode(mode)
       }
-      private$agent <- agent_new(model = model, mode = mode)
-      private$agent$callbacks <- list(text = on_text, thought = on_thought, call = on_tool_call)
     },
 
     #' @description Sends one turn. The model's code runs in the calling frame.
@@ -112,53 +101,68 @@ HalChat <- R6Class(
     #' @returns The reply's text, visibly only with `echo = "none"`. A failure is
     #'   an error.
     chat = function(..., timeout = NULL) {
-      prompt <- prompt_text(list2(...))
-      settings <- settings_read()
-      settings$prompt_timeout <- setting_check("prompt_timeout", timeout, "timeout") %||%
-        settings$prompt_timeout
-      settings$prompt_timeout_cold <- timeout %||% settings$prompt_timeout_cold
-      settings$system_prompt <- private$system_prompt
-      settings$session_quiet <- settings$session_quiet || private$quiet || private$echo != "all"
-      # A chat that a model's code makes is held to that model's policy.
-      if (is.null(the$frozen)) {
-        settings$permission_policy <- private$policy %||% settings$permission_policy
-      }
-      call <- current_env()
-      route <- route_for(
-        private$agent$model %||% settings$default_model,
-        settings$backend,
-        call
-      )
-      view <- view_new(settings, private$echo)
-      outcome <- turn_run(private$agent, prompt, caller_env(), settings, route, view)
-      if (!is.null(outcome$error)) {
-        stop(failure_condition(outcome$error, call))
-      }
-      if (private$echo == "none") outcome$text else invisible(outcome$text)
+      job <- prompt_job(prompt_text(list2(...)))
+      text <- agent_run(private$agent, job, caller_env(), private$echo, timeout)$text
+      if (private$echo == "none") text else invisible(text)
     },
 
     #' @description Adds a tool, or replaces the one of the same name.
     #' @param tool A tool from [hal_tool()] or `ellmer::tool()`.
-    #' @returns The chat, invisibly.
     register_tool = function(tool) {
-      tools_add(private$agent, list(as_tool(tool)))
-      invisible(self)
+      self$register_tools(list(as_tool(tool)))
     },
 
     #' @description Adds several tools.
     #' @param tools A list of them.
-    #' @returns The chat, invisibly.
     register_tools = function(tools) {
-      tools_add(private$agent, as_tools(tools))
+      private$client$register_tools(tools)
       invisible(self)
+    },
+
+    #' @description The conversation, as a list of [hal_turn][hal_records].
+    #' @param include_system_prompt Put the system prompt first, if there is one.
+    get_turns = function(include_system_prompt = FALSE) {
+      check_flag(include_system_prompt)
+      agent_turns(
+        private$agent,
+        if (include_system_prompt) system_prompt(private$agent$system_prompt)
+      )
+    },
+
+    #' @description The last reply as a [hal_response][hal_records], or `NULL`.
+    last_response = function() {
+      last_response(private$agent)
+    },
+
+    #' @description The last turn of the assistant, or `NULL`.
+    last_turn = function() {
+      turns <- self$get_turns()
+      if (length(turns)) turns[[length(turns)]]
+    },
+
+    #' @description The calls of the last reply, or `NULL` before the first.
+    last_tool_calls = function() {
+      self$last_response()$tool_calls
     },
 
     #' @description Moves to another model, and keeps the conversation.
     #' @param model A model id.
-    #' @returns The chat, invisibly.
     switch_model = function(model) {
-      check_text(model)
-      private$agent$model <- model
+      private$client$switch_model(model)
+      invisible(self)
+    },
+
+    #' @description Changes the mode from the next turn.
+    #' @param mode As in [hal_reset()].
+    set_mode = function(mode = c("agent", "plan", "autopilot")) {
+      private$client$set_mode(mode)
+      invisible(self)
+    },
+
+    #' @description From a callback or a tool, ends the running turn with
+    #'   `stop_reason = "interrupted"`.
+    cancel = function() {
+      private$client$cancel()
       invisible(self)
     },
 
@@ -167,38 +171,17 @@ HalChat <- R6Class(
       private$agent$model
     },
 
-    #' @description Changes the mode from the next turn.
-    #' @param mode As in [hal_reset()].
-    #' @returns The chat, invisibly.
-    set_mode = function(mode = c("agent", "plan", "autopilot")) {
-      mode <- if (missing(mode)) "agent" else mode
-      check_choice(mode, modes)
-      agent_set_mode(private$agent, mode)
-      invisible(self)
+    #' @description The chat's [HalClient].
+    get_client = function() {
+      private$client
     },
 
     #' @description Shows the model and the names of the tools.
     #' @param ... Unused.
     print = function(...) {
-      tools <- names(private$agent$tools)
-      cat("<HalChat> ", private$agent$model %||% "default model", "\n", sep = "")
-      if (length(tools)) {
-        cat("Tools: ", listed(tools), "\n", sep = "")
-      }
+      agent_print(private$agent, "HalChat")
       invisible(self)
     }
   ),
-  private = list(agent = NULL, echo = NULL, system_prompt = NULL, policy = NULL, quiet = NULL)
+  private = list(client = NULL, agent = NULL, echo = NULL)
 )
-
-#' @export
-format.hal_tool_call <- function(x, ...) {
-  icon <- c(pending = ">", completed = "v", failed = "x", denied = "!")[[x$status]]
-  sprintf("%s [%s] %s", icon, x$kind, x$title)
-}
-
-#' @export
-print.hal_tool_call <- function(x, ...) {
-  cat(text_visible(format(x)), "\n", sep = "")
-  invisible(x)
-}

@@ -26,8 +26,12 @@
 #' @param prompt_timeout Seconds of silence from the model after which a request
 #'   fails. Default 300. Time in a tool or at a question does not count.
 #' @param prompt_timeout_cold The same for a turn that starts a CLI. Default 300.
-#' @param edit_in_place,do_retries,do_on_fail,verify Stored, so that scripts
-#'   written for hal 0.1.4 can set them. Nothing in this version reads them.
+#' @param edit_in_place Let [hal_do()] and [hal_excel()] replace their call in the
+#'   editor. Default `TRUE`.
+#' @param do_retries How many more attempts [hal_do()] gets. Default 2.
+#' @param do_on_fail What a failed [hal_do()] does: `"warn"` or `"abort"`. Unset, it
+#'   warns in an interactive session and aborts otherwise.
+#' @param verify Let [hal_do()] say what changed in a data frame. Default `TRUE`.
 #' @param plot_vision Send the plots that the model draws back to it. Default
 #'   `TRUE`.
 #' @param permission_policy `"guarded"` (default) runs what is harmless or can be
@@ -43,6 +47,9 @@
 #' @param quiet Don't report the changes.
 #' @param tools The names of the tools to offer. Default: all.
 #' @param max_steps The most requests in one turn. Default 50.
+#' @param max_cost US dollars after which a turn makes no more requests. Where the
+#'   price is [not known][hal_usage], and on the CLIs, a warning says that it could not
+#'   be applied. Default: no limit.
 #' @param allowed_models Patterns such as `"ollama/*"` or `"copilot"`. Nothing is sent to a
 #'   model that matches none. Default: any model.
 #' @param private Paths to keep from the model, as `.gitignore` patterns. A
@@ -86,6 +93,7 @@ hal_configure <- function(
   quiet = FALSE,
   tools = NULL,
   max_steps = NULL,
+  max_cost = NULL,
   allowed_models = NULL,
   private = NULL,
   share_data = NULL,

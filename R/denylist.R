@@ -157,6 +157,10 @@ watched_functions <- unique(c(
   names(writers)
 ))
 
+in_place_functions <- words(
+  ":= set setDT setDF setattr setnames setkey setkeyv setorder setorderv setcolorder setnafill"
+)
+
 path_builders <- words("file.path paste paste0 sprintf here path glue glue_sql str_c str_glue")
 
 # Every name that inspect.R treats specially, as a hash table.

@@ -25,6 +25,9 @@ the$script <- list()
 # The last report on the quota, and the last failure of the set-up.
 the$quota <- NULL
 the$trouble <- NULL
+# The counts for each model, and the folders where the user wants no hal.md.
+the$usage <- list()
+the$declined <- character()
 # The devices that a model's code opened and left open.
 the$own_devices <- integer()
 

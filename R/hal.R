@@ -8,6 +8,12 @@
 #' [hal_status()] says which model is used, and [hal_configure()] changes it. Ctrl-C or Esc stops a turn, and
 #' the conversation goes on from there.
 #'
+#' @section Project memory:
+#' `hal.md` (or the option `hal.memory_file`) and `AGENTS.md` in the working directory,
+#' of up to 256 KiB each, go to the model with a conversation's first prompt. If there
+#' is neither, an interactive session offers once to create `hal.md`;
+#' `options(hal.memory_prompt = FALSE)` stops that.
+#'
 #' @param ... The prompt: character vectors, joined by spaces.
 #' @param model Moves the conversation to this model; later turns stay on it.
 #' @param use_env Whether to add a list of your objects to the prompt: up to 30
@@ -50,10 +56,9 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
     agent$model <- model
     agent$default_model <- settings$default_model
   }
-  if (!settings$init_quiet && !identical(agent$announced, route$destination)) {
-    agent$announced <- route$destination
-    hal_inform("Prompts and tool results go to ", route$destination, ".")
-  }
+  announce(agent, route, settings)
+  settings$memory_files <- memory_files(call)
+  memory_offer(settings$memory_files)
 
   objects <- objects_summary(prompt, env, use_env)
   if (length(objects$matches) && !settings$session_quiet) {
@@ -63,8 +68,14 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
       ")."
     )
   }
-  prompt <- paste(c(prompt, objects$text), collapse = "\n\n")
-  outcome <- turn_run(agent, prompt, env, settings, route, view_new(settings, "all"))
+  outcome <- turn_run(
+    agent,
+    prompt_job(prompt, objects$text),
+    env,
+    settings,
+    route,
+    view_new(settings, "all")
+  )
   if (is.null(outcome$error)) {
     return(invisible(outcome$text))
   }
@@ -77,7 +88,8 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
 
 #' Begin a new conversation
 #'
-#' Forgets the history of [hal()], the model that `hal(model = )` chose and your
+#' Forgets the history of [hal()], the counts of [hal_usage()],
+#' the model that `hal(model = )` chose and your
 #' "always" answers. What [hal_undo()] can take back stays.
 #'
 #' @param mode `"agent"`; `"plan"`, in which the model only reads and writes
@@ -91,10 +103,11 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
 hal_reset <- function(mode = NULL, tools = FALSE) {
   check_choice(mode %||% "agent", modes, "mode")
   check_flag(tools)
-  if (isTRUE(the$session$busy)) {
+  if (!is.null(the$session$turn)) {
     stop_busy()
   }
   old <- the$session
+  the$usage <- list()
   the$session <- agent_new(tools = if (!tools) old$tools, mode = mode)
   if (!is.null(old)) {
     conversation_close(old$conversation)
@@ -102,17 +115,12 @@ hal_reset <- function(mode = NULL, tools = FALSE) {
   invisible()
 }
 
-# One conversation and what belongs to it.
-agent_new <- function(tools = NULL, model = NULL, mode = NULL) {
-  mode <- mode %||% getOption("hal.mode", "agent")
-  check_choice(mode, modes, "options(hal.mode)", NULL)
-  agent <- new.env(parent = emptyenv())
-  agent$conversation <- conversation_new()
-  agent$tools <- tools %||% list()
-  agent$model <- model
-  agent$busy <- FALSE
-  agent_set_mode(agent, mode)
-  agent
+# Says once where data goes. `memo` is an environment that remembers it.
+announce <- function(memo, route, settings) {
+  if (!settings$init_quiet && !identical(memo$announced, route$destination)) {
+    memo$announced <- route$destination
+    hal_inform("Prompts and tool results go to ", route$destination, ".")
+  }
 }
 
 session <- function() {

@@ -81,7 +81,7 @@ scan_code <- function(exprs, scan) {
   names <- all.names(exprs, unique = TRUE)
   names <- names[nzchar(names)]
   found(scan, "symbols", names)
-  scan$in_place <- any(scan$in_place, startsWith(names, "set"), names == ":=")
+  scan$in_place <- any(scan$in_place, names %in% in_place_functions)
   values <- peek_all(names, scan$frames)
   on.exit(list_release(values))
   for (i in seq_along(values)) {

@@ -3,7 +3,7 @@
 #' Asks the active backend for its models. If `default_model` has a prefix, that
 #' vendor is asked.
 #'
-#' @param client Must be `NULL`.
+#' @param client A [client][hal_client] whose models to list instead.
 #' @param id A model's id. `NULL` prints all the ids.
 #' @returns `hal_models()`: a data frame of `id`, `name`, `description`,
 #'   `provider` and `family` (both guessed from the id), `usage`, `multiplier`,
@@ -19,16 +19,14 @@
 #' hal_model_info("haiku")
 #' }
 hal_models <- function(client = NULL) {
-  checker(is.null, "NULL")(client)
-  models_table(models_list(current_env()))
+  models_table(models_list(current_env(), client))
 }
 
 #' @rdname hal_models
 #' @export
 hal_model_info <- function(id = NULL, client = NULL) {
   check_text(id, null = TRUE)
-  checker(is.null, "NULL")(client)
-  models <- models_list(current_env())
+  models <- models_list(current_env(), client)
   table <- models_table(models)
   if (is.null(id)) {
     cat(text_visible(paste0(table$id, "\n", collapse = "")))
@@ -45,10 +43,15 @@ hal_model_info <- function(id = NULL, client = NULL) {
   c(as.list(table[row, ]), list(meta = models[[row]]$meta))
 }
 
-models_list <- function(call) {
+models_list <- function(call, client = NULL) {
   settings <- settings_read(call)
-  model <- session_model(settings)
-  route <- route_for(model, settings$backend, call)
+  agent <- if (is.null(client)) {
+    list(model = session_model(settings))
+  } else {
+    client_agent(client, call)
+  }
+  route <- agent_route(agent, settings, call)
+  model <- route$model
   if (!is.null(route$cli)) {
     return(cli_models(route, settings, call))
   }
@@ -90,21 +93,17 @@ cli_models <- function(route, settings, call) {
   settings$session_quiet <- TRUE
   settings$prompt_timeout_cold <- min(settings$prompt_timeout_cold, 60)
   route$endpoint$model <- ""
-  last <- the$last
-  on.exit(the$last <- last)
+
   outcome <- turn_run(
     agent_new(),
-    NULL,
+    "models",
     globalenv(),
     settings,
     route,
     view_new(settings, "none"),
     call
   )
-  if (!is.null(outcome$error)) {
-    stop(failure_condition(outcome$error, call))
-  }
-  as.list(outcome$models)
+  as.list(outcome_check(outcome, call)$models)
 }
 
 models_table <- function(models) {
@@ -143,7 +142,7 @@ models_table <- function(models) {
     ),
     family = guess(c(light = "haiku|-mini|nano|flash|lite", heavy = "opus|-pro"), "standard"),
     usage = usage,
-    multiplier = suppressWarnings(as.numeric(sub("x$", "", usage))),
+    multiplier = multiplier(usage),
     is_default = column("is_default", FALSE),
     context_window = as.integer(pmin(column("context_window", NA_real_), .Machine$integer.max)),
     release_date = as.Date(column("released", NA_character_), "%Y-%m-%d")
@@ -181,12 +180,5 @@ hal_quota <- function() {
 #' @export
 print.hal_quota <- function(x, ...) {
   known <- Filter(\(value) !is.na(value), unclass(x))
-  cat(text_visible(paste0(
-    format(names(known)),
-    "  ",
-    vapply(known, format, ""),
-    "\n",
-    collapse = ""
-  )))
-  invisible(x)
+  print_lines(x, paste(format(names(known)), vapply(known, format, "")))
 }

@@ -13,6 +13,15 @@ conversation_note <- function(conversation, text) {
 conversation_close <- function(conversation) {
   native(.Call(wrap__conversation_close, conversation))
 }
+conversation_records <- function(conversation) {
+  native(.Call(wrap__conversation_records, conversation))
+}
+conversation_process <- function(conversation, read) {
+  native(.Call(wrap__conversation_process, conversation, read))
+}
+excel_read <- function(path, sheet, call) {
+  native(.Call(wrap__excel_read, utf8(path), utf8(sheet)), call)
+}
 fetch_start <- function(url, headers, key, seconds, call) {
   native(.Call(wrap__fetch_start, utf8(url), utf8(headers), key, seconds), call)
 }
@@ -22,8 +31,8 @@ fetch_wait <- function(fetch, milliseconds, call) {
 json_parse <- function(text) {
   native(.Call(wrap__json_parse, text))
 }
-turn_start <- function(conversation, prompt, settings, call) {
-  native(.Call(wrap__turn_start, conversation, utf8(prompt), utf8(settings)), call)
+turn_start <- function(conversation, job, settings, call) {
+  native(.Call(wrap__turn_start, conversation, utf8(job), utf8(settings)), call)
 }
 turn_next <- function(turn, milliseconds) {
   native(.Call(wrap__turn_next, turn, milliseconds))
@@ -69,6 +78,9 @@ lists_same <- function(first, second, places) {
 }
 list_release <- function(list) {
   native(.Call(wrap__list_release, list))
+}
+missing_counts <- function(columns) {
+  native(.Call(wrap__missing_counts, columns))
 }
 threads_stop <- function() {
   native(.Call(wrap__threads_stop))

@@ -3,12 +3,17 @@
 
 cli_names <- c(copilot = "The Copilot CLI", claude = "Claude Code")
 
-route_for <- function(model, backend, call) {
+route_for <- function(model, backend, call, cli_path = NULL) {
   adapter <- if (!is.null(model)) adapter_for(model)
   if (!is.null(adapter)) {
     endpoint <- adapter_endpoint(adapter, model, call)
     host <- sub("^[a-z]+://([^/?#]*@)?([^/?#]*).*$", "\\2", endpoint$url, ignore.case = TRUE)
-    return(list(backend = "api", endpoint = endpoint, destination = paste(model, "at", host)))
+    return(list(
+      backend = "api",
+      model = model,
+      endpoint = endpoint,
+      destination = paste(model, "at", host)
+    ))
   }
   if (!is.null(model) && grepl("/", model, fixed = TRUE)) {
     prefixes <- unique(unlist(lapply(adapters(), `[[`, "prefixes")))
@@ -22,19 +27,20 @@ route_for <- function(model, backend, call) {
     )
   }
 
-  route <- if (backend == "vscode") bridge_route() else cli_route(backend)
+  route <- if (backend == "vscode") bridge_route() else cli_route(backend, cli_path)
   if (is.null(route)) {
     hal_stop(c(backend_missing(backend), choices(backend)), "model_config", call = call)
   }
   route$backend <- backend
+  route$model <- model
   route$endpoint$id <- paste(c(backend, model), collapse = "/")
   route$endpoint$model <- model %||% ""
   route$destination <- paste(model %||% "the default model", "through", route$destination)
   route
 }
 
-cli_route <- function(backend) {
-  program <- cli_find(backend)
+cli_route <- function(backend, program) {
+  program <- program %||% cli_find(backend)
   if (!is.null(program)) {
     list(
       cli = list(kind = backend, program = program, home = cli_home(backend)),

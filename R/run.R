@@ -15,6 +15,23 @@ run_code <- function(turn, inspection) {
   answer
 }
 
+# For the verbs: the last value is kept, and what the code prints is the user's to see.
+run_for_value <- function(turn, inspection) {
+  value <- NULL
+  answer <- run_watched(turn, inspection, printed = NULL, function() {
+    for (expr in inspection$exprs) {
+      value <<- eval(expr, turn$env)
+    }
+  })
+  # Code that starts from `.data` would not run as part of a script.
+  if (!answer$failed && !isTRUE(attr(turn$env, "hal_scratch"))) {
+    snapshot_add_code(the$snapshot, inspection, length(inspection$exprs))
+  }
+  turn$ran <- list(value = value, problem = answer$problem, timed_out = answer$timed_out)
+  answer$outline <- paste(answer$outline, collapse = "\n")
+  answer
+}
+
 run_function <- function(turn, tool, input) {
   result <- NULL
   body <- list(containers = function_symbols(tool$fun), env = environment(tool$fun))
@@ -30,12 +47,12 @@ run_function <- function(turn, tool, input) {
 }
 
 # Runs `work()` with its changes tracked, its plot captured and its time limited,
-# and returns the answer for Rust. With `printed`, it is the model's own
-# code: its output goes there, and it can't change hal's settings.
+# and returns the answer for Rust. With `printed`, its output goes there. A model's
+# own code, which has `exprs`, can't change hal's settings.
 run_watched <- function(turn, code, printed, work) {
   settings <- turn$settings
   snapshot_before(the$snapshot, turn$env, code)
-  guard <- guard_begin(if (!is.null(printed)) settings)
+  guard <- guard_begin(if (!is.null(code$exprs)) turn$rules)
   on.exit(guard_end(guard))
   ran <- run_captured(work, printed, settings, clock = turn$view$spins)
   on.exit()

@@ -50,6 +50,7 @@ setting_rules <- list(
   backend = rule_choice(NULL, backends),
   tools = rule_names,
   max_steps = rule(50L, \(x) is_number(x, 1, whole = TRUE), "a whole number, 1 or more"),
+  max_cost = rule_amount(NULL, "US dollars"),
   allowed_models = rule_names,
   private = rule_names,
   share_data = rule_choice("all", c("all", "review", "schema")),
@@ -135,9 +136,13 @@ current_user <- function() {
 
 system_prompt <- function(text) {
   if (is.null(text)) {
-    the$system_prompt <- the$system_prompt %||%
-      paste(readLines(system.file("prompts", "system.md", package = "hal")), collapse = "\n")
-    return(the$system_prompt)
+    return(prompt_file("system"))
   }
   gsub("{user}", current_user(), text, fixed = TRUE)
+}
+
+prompt_file <- function(name) {
+  key <- paste0("prompt_", name)
+  the[[key]] <- the[[key]] %||%
+    paste(readLines(system.file("prompts", paste0(name, ".md"), package = "hal")), collapse = "\n")
 }

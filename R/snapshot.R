@@ -131,7 +131,7 @@ follow_value <- function(snapshot, value, label, in_place, depth) {
 # ggplot2 changes its own objects as it draws, and a chat's state is hal's.
 is_followable <- function(value) {
   typeof(value) == "environment" &&
-    !inherits(value, c("ggproto", "HalChat", "R6ClassGenerator")) &&
+    !inherits(value, c("ggproto", "HalChat", "HalClient", "R6ClassGenerator")) &&
     !identical(value, emptyenv()) &&
     !is_system_env(value)
 }
@@ -160,7 +160,7 @@ follow_environment <- function(snapshot, env, label, in_place, depth) {
 # Starts to follow an environment. Returns its scope if that is new.
 snapshot_follow <- function(snapshot, env, label) {
   key <- obj_address(env)
-  if (is.null(snapshot$scopes[[key]])) {
+  if (is.null(snapshot$scopes[[key]]) && is.null(attr(env, "hal_scratch"))) {
     snapshot$scopes[[key]] <- scope_new(env, label)
   }
 }

@@ -110,10 +110,7 @@ package_call <- function(tool, input) {
     arguments <- c(arguments, set_names(list(value), if (name == formals[[1]]) "" else name))
   }
   call <- as.call(c(call("::", as.symbol(tool$package), as.symbol(tool$export)), arguments))
-  paste(
-    deparse(call, width.cutoff = 80, control = c("keepInteger", "keepNA", "niceNames", "digits17")),
-    collapse = "\n"
-  )
+  as_source(call)
 }
 
 parse_arguments <- function(source, name) {

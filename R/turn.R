@@ -5,13 +5,20 @@ poll_milliseconds <- 20
 
 # Returns Rust's outcome of the turn. An interrupt or an error in a callback
 # goes on to the caller, once the history and the checkpoint are in order.
-turn_run <- function(agent, prompt, env, settings, route, view, call = caller_env()) {
+turn_run <- function(agent, job, env, settings, route, view, call = caller_env()) {
   turn <- new.env(parent = emptyenv())
   turn$agent <- agent
   turn$tools <- agent$tools
   turn$env <- env
-  turn$backend <- route$backend
+  turn$route <- route
+  turn$job <- names(job) %||% job
   turn$settings <- settings
+  # What a turn that this one's code starts is held to.
+  turn$rules <- if (identical(names(job), "code")) {
+    settings_read(call)
+  } else {
+    settings[names(setting_rules)]
+  }
   turn$view <- view
   turn$printed <- printed_new()
   turn$warnings <- character()
@@ -19,13 +26,14 @@ turn_run <- function(agent, prompt, env, settings, route, view, call = caller_en
 
   config <- turn_config(agent, settings, route)
   suspendInterrupts({
-    turn$handle <- turn_start(agent$conversation, prompt, config, call)
+    turn$handle <- turn_start(agent$conversation, job, config, call)
     on.exit(suspendInterrupts(turn_close(turn)))
-    agent$busy <- TRUE
+    agent$turn <- turn
+    agent$id <- agent$id %||% basename(tempfile("hal-"))
     turn$outermost <- is.null(the$snapshot)
     the$snapshot <- the$snapshot %||% snapshot_new(settings)
   })
-  while (is.null(turn$outcome)) {
+  while (is.null(turn$outcome) && !isTRUE(turn$cancelled)) {
     # The last event must not be lost between here and `turn`.
     suspendInterrupts({
       event <- turn_next(turn$handle, poll_milliseconds)
@@ -44,7 +52,7 @@ turn_run <- function(agent, prompt, env, settings, route, view, call = caller_en
     c(error, backend = route$backend)
   }
   turn_warn(turn)
-  turn$outcome
+  c(turn$outcome, list(ran = turn$ran, changed = turn$changed))
 }
 
 # R looks for an interrupt only now and then, but always when it sleeps.
@@ -66,6 +74,8 @@ turn_config <- function(agent, settings, route) {
     } else {
       settings$max_steps
     },
+    max_cost = if (!is.null(settings$max_cost)) min(settings$max_cost, 1e15),
+    memory_files = I(as.character(settings$memory_files)),
     prompt_timeout = min(settings$prompt_timeout, 1e8),
     prompt_timeout_cold = min(settings$prompt_timeout_cold, 1e8),
     permission_policy = if (is.function(policy)) "ask" else policy,
@@ -115,11 +125,14 @@ turn_question <- function(turn, question) {
       turn$inspection <- inspect_call(tool, question$input, turn$env, turn$settings$eval_denylist)
       turn$inspection$report
     },
-    run = if (is.null(tool) || !is.null(tool[["package"]])) {
+    run = if (turn$job == "code") {
+      run_for_value(turn, turn$inspection)
+    } else if (is.null(tool) || !is.null(tool[["package"]])) {
       run_code(turn, turn$inspection)
     } else {
       run_function(turn, tool, question$input)
     },
+    price = adapter_price(turn, question$usage),
     permit = ask_permit(turn, question),
     review = ask_review(turn, question)
   )
@@ -136,18 +149,12 @@ turn_callback <- function(turn, kind, value) {
 
 call_record <- function(turn, event) {
   record <- if (event$type == "call_started") {
-    list(
-      tool_call_id = event$call,
-      title = trimws(paste(event$tool, event$preview$title)),
-      kind = c(read = "read", write = "edit", external = "execute")[[event$effect]],
-      status = "pending",
-      input = as.list(event$input)
-    )
+    tool_call_new(event$call, event$tool, event$preview$title, event$effect, event$input)
   } else {
-    utils::modifyList(turn$calls[[event$call]], event[c("status", "output")])
+    tool_call_end(turn$calls[[event$call]], event)
   }
   turn$calls[[event$call]] <- record
-  structure(record, class = "hal_tool_call")
+  record
 }
 
 # Warnings wait for the end of the turn, since a handler may make one an exit.
@@ -171,14 +178,23 @@ turn_close <- function(turn) {
       late <- c(late, list(event))
     }
   }
-  turn$agent$busy <- FALSE
+  turn$agent$turn <- NULL
+  if (isTRUE(turn$cancelled)) {
+    turn$outcome$stop_reason <- "interrupted"
+  }
+  if (turn$job == "prompt") {
+    usage_add(turn$route$model %||% "(default)", turn$outcome)
+  }
   printed_close(turn$printed)
   the$snapshot$irreversible <- c(the$snapshot$irreversible, as.list(turn$outcome$irreversible))
-  changed <- NULL
   if (turn$outermost) {
     snapshot <- the$snapshot
     the$snapshot <- NULL
-    changed <- undo_record(turn$agent, snapshot, turn$outcome, turn$settings)
+    # A turn that had no tools is not the "last turn" of `hal_changes()`.
+    if (turn$job %in% c("prompt", "code") && !identical(turn$settings$tools, character())) {
+      agent <- if (turn$job == "code") the$session else turn$agent
+      turn$changed <- undo_record(agent, snapshot, turn$outcome, turn$settings)
+    }
   }
 
   view_break(turn$view)
@@ -190,8 +206,9 @@ turn_close <- function(turn) {
   ) {
     view_notice(turn$view, "The model ended its turn without a word.")
   }
-  if (!is.null(changed)) {
-    view_notice(turn$view, changed)
+  # The verbs say it themselves, if the code worked.
+  if (!is.null(turn$changed) && (turn$job != "code" || turn$outcome$stop_reason != "end_turn")) {
+    view_notice(turn$view, turn$changed)
   }
   if (!turn$settings$session_quiet && !turn$outcome$stop_reason %in% c("error", "interrupted")) {
     view_footer(turn$view, turn$outcome$usage)
@@ -206,10 +223,22 @@ turn_warn <- function(turn) {
       "The turn was stopped after %d requests. Ask the model to go on, or raise `max_steps`.",
       turn$settings$max_steps
     ),
+    max_cost = sprintf(
+      "The turn was stopped at $%.4f, which is over `max_cost`.",
+      turn$outcome$usage$cost
+    ),
     refusal = "The model's vendor stopped the reply. Reword the prompt, or try another model."
   )
+  unpriced <- !is.null(turn$settings$max_cost) &&
+    turn$job == "prompt" &&
+    (is.null(turn$outcome$usage$cost) || !is.null(turn$route$cli))
   warnings <- c(
     turn$warnings,
+    if (unpriced) {
+      c(
+        max_cost = "`max_cost` could not be applied: the price of this model's requests is not known as they are made."
+      )
+    },
     if (!is.null(stop_reason)) set_names(stop_reason, turn$outcome$stop_reason)
   )
   for (i in which(!duplicated(warnings))) {

@@ -169,6 +169,24 @@ record_swap <- function(record, undo, force, call = caller_env()) {
   results
 }
 
+# Rolls back a turn as if it had never been, and says whether anything of it remains.
+record_discard <- function(record) {
+  results <- suspendInterrupts(rbind(
+    swap_files(record, TRUE, FALSE, NULL),
+    swap_cells(record, TRUE, FALSE)
+  ))
+  remains <- any(results$result != "restored") || length(record$irreversible) > 0
+  the$done <- Filter(\(other) !identical(other, record), the$done)
+  if (remains) {
+    left <- c(
+      results$name[results$result != "restored"],
+      vapply(record$irreversible, `[[`, "", "name")
+    )
+    hal_inform("The failed code was rolled back, except for: ", listed(left), ".")
+  }
+  remains
+}
+
 swap_results <- function(kind = character(), name = character(), result = character()) {
   list2DF(list(kind = rep_along(name, kind), name = name, result = rep_along(name, result)))
 }

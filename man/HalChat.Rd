@@ -4,7 +4,8 @@
 \alias{HalChat}
 \title{The class of chats}
 \description{
-Make one with \code{\link[=hal_chat]{hal_chat()}}.
+Make one with \code{\link[=hal_chat]{hal_chat()}}. Methods with nothing to return give the
+chat, invisibly. A clone shares its conversation.
 }
 \examples{
 HalChat$new("ollama/qwen3", system_prompt = "Answer in French.")
@@ -16,9 +17,15 @@ HalChat$new("ollama/qwen3", system_prompt = "Answer in French.")
     \item \href{#method-HalChat-chat}{\code{HalChat$chat()}}
     \item \href{#method-HalChat-register_tool}{\code{HalChat$register_tool()}}
     \item \href{#method-HalChat-register_tools}{\code{HalChat$register_tools()}}
+    \item \href{#method-HalChat-get_turns}{\code{HalChat$get_turns()}}
+    \item \href{#method-HalChat-last_response}{\code{HalChat$last_response()}}
+    \item \href{#method-HalChat-last_turn}{\code{HalChat$last_turn()}}
+    \item \href{#method-HalChat-last_tool_calls}{\code{HalChat$last_tool_calls()}}
     \item \href{#method-HalChat-switch_model}{\code{HalChat$switch_model()}}
-    \item \href{#method-HalChat-get_model}{\code{HalChat$get_model()}}
     \item \href{#method-HalChat-set_mode}{\code{HalChat$set_mode()}}
+    \item \href{#method-HalChat-cancel}{\code{HalChat$cancel()}}
+    \item \href{#method-HalChat-get_model}{\code{HalChat$get_model()}}
+    \item \href{#method-HalChat-get_client}{\code{HalChat$get_client()}}
     \item \href{#method-HalChat-print}{\code{HalChat$print()}}
     \item \href{#method-HalChat-clone}{\code{HalChat$clone()}}
   }
@@ -95,9 +102,6 @@ an error.
     }
     \if{html}{\out{</div>}}
   }
-  \subsection{Returns}{
-    The chat, invisibly.
-  }
 }
 
 \if{html}{\out{<hr>}}
@@ -117,8 +121,60 @@ an error.
     }
     \if{html}{\out{</div>}}
   }
-  \subsection{Returns}{
-    The chat, invisibly.
+}
+
+\if{html}{\out{<hr>}}
+\if{html}{\out{<a id="method-HalChat-get_turns"></a>}}
+\if{latex}{\out{\hypertarget{method-HalChat-get_turns}{}}}
+\subsection{\code{HalChat$get_turns()}}{
+  The conversation, as a list of \link[=hal_records]{hal_turn}.
+  \subsection{Usage}{
+    \if{html}{\out{<div class="r">}}
+    \preformatted{HalChat$get_turns(include_system_prompt = FALSE)}
+    \if{html}{\out{</div>}}
+  }
+  \subsection{Arguments}{
+    \if{html}{\out{<div class="arguments">}}
+    \describe{
+      \item{\code{include_system_prompt}}{Put the system prompt first, if there is one.}
+    }
+    \if{html}{\out{</div>}}
+  }
+}
+
+\if{html}{\out{<hr>}}
+\if{html}{\out{<a id="method-HalChat-last_response"></a>}}
+\if{latex}{\out{\hypertarget{method-HalChat-last_response}{}}}
+\subsection{\code{HalChat$last_response()}}{
+  The last reply as a \link[=hal_records]{hal_response}, or \code{NULL}.
+  \subsection{Usage}{
+    \if{html}{\out{<div class="r">}}
+    \preformatted{HalChat$last_response()}
+    \if{html}{\out{</div>}}
+  }
+}
+
+\if{html}{\out{<hr>}}
+\if{html}{\out{<a id="method-HalChat-last_turn"></a>}}
+\if{latex}{\out{\hypertarget{method-HalChat-last_turn}{}}}
+\subsection{\code{HalChat$last_turn()}}{
+  The last turn of the assistant, or \code{NULL}.
+  \subsection{Usage}{
+    \if{html}{\out{<div class="r">}}
+    \preformatted{HalChat$last_turn()}
+    \if{html}{\out{</div>}}
+  }
+}
+
+\if{html}{\out{<hr>}}
+\if{html}{\out{<a id="method-HalChat-last_tool_calls"></a>}}
+\if{latex}{\out{\hypertarget{method-HalChat-last_tool_calls}{}}}
+\subsection{\code{HalChat$last_tool_calls()}}{
+  The calls of the last reply, or \code{NULL} before the first.
+  \subsection{Usage}{
+    \if{html}{\out{<div class="r">}}
+    \preformatted{HalChat$last_tool_calls()}
+    \if{html}{\out{</div>}}
   }
 }
 
@@ -137,21 +193,6 @@ an error.
     \describe{
       \item{\code{model}}{A model id.}
     }
-    \if{html}{\out{</div>}}
-  }
-  \subsection{Returns}{
-    The chat, invisibly.
-  }
-}
-
-\if{html}{\out{<hr>}}
-\if{html}{\out{<a id="method-HalChat-get_model"></a>}}
-\if{latex}{\out{\hypertarget{method-HalChat-get_model}{}}}
-\subsection{\code{HalChat$get_model()}}{
-  The model's id, or \code{NULL} if none was given.
-  \subsection{Usage}{
-    \if{html}{\out{<div class="r">}}
-    \preformatted{HalChat$get_model()}
     \if{html}{\out{</div>}}
   }
 }
@@ -173,8 +214,42 @@ an error.
     }
     \if{html}{\out{</div>}}
   }
-  \subsection{Returns}{
-    The chat, invisibly.
+}
+
+\if{html}{\out{<hr>}}
+\if{html}{\out{<a id="method-HalChat-cancel"></a>}}
+\if{latex}{\out{\hypertarget{method-HalChat-cancel}{}}}
+\subsection{\code{HalChat$cancel()}}{
+  From a callback or a tool, ends the running turn with
+\code{stop_reason = "interrupted"}.
+  \subsection{Usage}{
+    \if{html}{\out{<div class="r">}}
+    \preformatted{HalChat$cancel()}
+    \if{html}{\out{</div>}}
+  }
+}
+
+\if{html}{\out{<hr>}}
+\if{html}{\out{<a id="method-HalChat-get_model"></a>}}
+\if{latex}{\out{\hypertarget{method-HalChat-get_model}{}}}
+\subsection{\code{HalChat$get_model()}}{
+  The model's id, or \code{NULL} if none was given.
+  \subsection{Usage}{
+    \if{html}{\out{<div class="r">}}
+    \preformatted{HalChat$get_model()}
+    \if{html}{\out{</div>}}
+  }
+}
+
+\if{html}{\out{<hr>}}
+\if{html}{\out{<a id="method-HalChat-get_client"></a>}}
+\if{latex}{\out{\hypertarget{method-HalChat-get_client}{}}}
+\subsection{\code{HalChat$get_client()}}{
+  The chat's \link{HalClient}.
+  \subsection{Usage}{
+    \if{html}{\out{<div class="r">}}
+    \preformatted{HalChat$get_client()}
+    \if{html}{\out{</div>}}
   }
 }
 

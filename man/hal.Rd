@@ -36,6 +36,14 @@ and edits the project, runs shell commands and calls
 \code{\link[=hal_status]{hal_status()}} says which model is used, and \code{\link[=hal_configure]{hal_configure()}} changes it. Ctrl-C or Esc stops a turn, and
 the conversation goes on from there.
 }
+\section{Project memory}{
+
+\code{hal.md} (or the option \code{hal.memory_file}) and \code{AGENTS.md} in the working directory,
+of up to 256 KiB each, go to the model with a conversation's first prompt. If there
+is neither, an interactive session offers once to create \code{hal.md};
+\code{options(hal.memory_prompt = FALSE)} stops that.
+}
+
 \examples{
 hal(inspect = TRUE)
 

@@ -21,7 +21,9 @@ The server gets the id without its prefix.}
 bearer key. With none named, no key is sent.}
 
 \item{adapter}{An adapter. You may replace its functions \code{can_handle(model)},
-\code{get_url(model)} and \code{get_headers(key)} first.}
+\code{get_url(model)} and \code{get_headers(key)} first, and add
+\code{estimate_cost(model, usage)}, which gives one request's price in US dollars from
+\code{usage$input_tokens}, \verb{$cached_tokens} and \verb{$output_tokens}.}
 }
 \value{
 The adapter; \code{hal_register_adapter()} returns it invisibly.

@@ -23,7 +23,8 @@ hal_chat(
 \item{system_prompt}{\code{NULL} means the configured or built-in prompt in
 \code{hal_chat()}, and none in \code{HalChat$new()}.}
 
-\item{client}{Must be \code{NULL}.}
+\item{client}{A \link[=hal_client]{client} whose conversation, model, policy and
+callbacks the chat is to use, in place of the arguments here.}
 
 \item{echo}{What to show: \code{"none"}, \code{"output"} (the reply) or \code{"all"} (tool
 calls too). \code{NULL} is \code{"output"} in an interactive session, else \code{"none"}.}
@@ -31,10 +32,8 @@ calls too). \code{NULL} is \code{"output"} in an interactive session, else \code
 \item{on_text, on_thought}{Functions called with each piece of the reply, or of
 the model's reasoning, as it arrives.}
 
-\item{on_tool_call}{A function called with a \code{hal_tool_call} when a call starts
-and when it ends. That is a list of \code{tool_call_id}, \code{title}, \code{kind}, \code{status}
-(\code{"pending"}, \code{"completed"}, \code{"failed"} or \code{"denied"}), \code{input}, and at the
-end \code{output}.}
+\item{on_tool_call}{A function called with a \link[=hal_records]{hal_tool_call} when a
+call starts and when it ends.}
 
 \item{mode}{As in \code{\link[=hal_reset]{hal_reset()}}.}
 
@@ -48,9 +47,9 @@ A \link{HalChat}.
 }
 \description{
 A chat has its own history, model and tools, apart from \code{\link[=hal]{hal()}} and from other
-chats. A CLI's process ends when its chat is garbage collected, or R ends.
-It has all of hal's own tools, and the same gate, secret scanner and
-undo. It holds no key: that is read at each turn.
+chats. It has all of hal's own tools, and the same gate, secret scanner and undo.
+It holds no key: that is read at each turn. A CLI's process ends with
+\verb{$get_client()$stop()}, when the chat is garbage collected, or with R.
 }
 \examples{
 chat <- hal_chat("ollama/qwen3")

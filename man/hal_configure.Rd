@@ -29,6 +29,7 @@ hal_configure(
   quiet = FALSE,
   tools = NULL,
   max_steps = NULL,
+  max_cost = NULL,
   allowed_models = NULL,
   private = NULL,
   share_data = NULL,
@@ -68,8 +69,15 @@ fails. Default 300. Time in a tool or at a question does not count.}
 
 \item{prompt_timeout_cold}{The same for a turn that starts a CLI. Default 300.}
 
-\item{edit_in_place, do_retries, do_on_fail, verify}{Stored, so that scripts
-written for hal 0.1.4 can set them. Nothing in this version reads them.}
+\item{edit_in_place}{Let \code{\link[=hal_do]{hal_do()}} and \code{\link[=hal_excel]{hal_excel()}} replace their call in the
+editor. Default \code{TRUE}.}
+
+\item{do_retries}{How many more attempts \code{\link[=hal_do]{hal_do()}} gets. Default 2.}
+
+\item{do_on_fail}{What a failed \code{\link[=hal_do]{hal_do()}} does: \code{"warn"} or \code{"abort"}. Unset, it
+warns in an interactive session and aborts otherwise.}
+
+\item{verify}{Let \code{\link[=hal_do]{hal_do()}} say what changed in a data frame. Default \code{TRUE}.}
 
 \item{plot_vision}{Send the plots that the model draws back to it. Default
 \code{TRUE}.}
@@ -94,6 +102,10 @@ Setting it clears a \code{default_model} that has a prefix.}
 \item{tools}{The names of the tools to offer. Default: all.}
 
 \item{max_steps}{The most requests in one turn. Default 50.}
+
+\item{max_cost}{US dollars after which a turn makes no more requests. Where the
+price is \link[=hal_usage]{not known}, and on the CLIs, a warning says that it could not
+be applied. Default: no limit.}
 
 \item{allowed_models}{Patterns such as \code{"ollama/*"} or \code{"copilot"}. Nothing is sent to a
 model that matches none. Default: any model.}

@@ -10,7 +10,7 @@ hal_models(client = NULL)
 hal_model_info(id = NULL, client = NULL)
 }
 \arguments{
-\item{client}{Must be \code{NULL}.}
+\item{client}{A \link[=hal_client]{client} whose models to list instead.}
 
 \item{id}{A model's id. \code{NULL} prints all the ids.}
 }

@@ -17,7 +17,8 @@ hal_reset(mode = NULL, tools = FALSE)
 \code{NULL}, invisibly.
 }
 \description{
-Forgets the history of \code{\link[=hal]{hal()}}, the model that \code{hal(model = )} chose and your
+Forgets the history of \code{\link[=hal]{hal()}}, the counts of \code{\link[=hal_usage]{hal_usage()}},
+the model that \code{hal(model = )} chose and your
 "always" answers. What \code{\link[=hal_undo]{hal_undo()}} can take back stays.
 }
 \examples{

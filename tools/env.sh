@@ -25,9 +25,9 @@ conda_install() {
 need_rust() {
   local version
   version=$(rustc --version 2>/dev/null | cut -d' ' -f2) || true
-  if [ "$(printf '1.88.0\n%s\n' "${version:-0}" | sort -V | head -1)" != 1.88.0 ]; then
-    [ -x "$tools/rust/bin/cargo" ] || conda_install "$tools/rust" 'rust>=1.88' ||
-      die "hal needs Rust 1.88 or later. Install it with rustup, or install micromamba and run this again."
+  if [ "$(printf '1.89.0\n%s\n' "${version:-0}" | sort -V | head -1)" != 1.89.0 ]; then
+    [ -x "$tools/rust/bin/cargo" ] || conda_install "$tools/rust" 'rust>=1.89' ||
+      die "hal needs Rust 1.89 or later. Install it with rustup, or install micromamba and run this again."
     export PATH="$tools/rust/bin:$PATH"
   fi
 }

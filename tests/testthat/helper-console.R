@@ -32,7 +32,7 @@ local_console <- function(.env = parent.frame()) {
     wait_for("(^|\n|\r|\033\\[[?0-9]*[a-z])> $")
   }
   wait_for("> $")
-  enter("library(hal)")
+  enter("library(hal); options(hal.memory_prompt = FALSE)")
   list(
     process = process,
     type = type,

@@ -35,6 +35,8 @@ for (backend in names(cli_names)) {
       `.git/HEAD` = ""
     )
     write_files(`.github/hooks/a.json` = copilot_hooks, `~/.copilot/hooks/a.json` = copilot_hooks)
+    # Otherwise hal itself sends it, through the scanner.
+    options(hal.private = "AGENTS.md")
     ask(paste0("planted-prompt @secret.txt @", normalizePath("secret.txt")))
     expect_equal(ask(" /help"), "Done.")
     expect_match(utils::tail(prompts(model), 1), "/help")
@@ -108,7 +110,14 @@ test_that("Copilot changes model, and names one that it does not have", {
   route <- route_for(NULL, "copilot", NULL)
   route$endpoint$model <- "mock/other"
   settings <- settings_read()
-  hush(turn_run(session(), "Go", environment(), settings, route, view_new(settings, "none")))
+  hush(turn_run(
+    session(),
+    prompt_job("Go"),
+    environment(),
+    settings,
+    route,
+    view_new(settings, "none")
+  ))
   expect_equal(last_body(model)$model, "other")
   expect_length(prompts(model), 2)
   expect_error(ask(model = "nothing"), "nothing", class = "hal_error_cli")

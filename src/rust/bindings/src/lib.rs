@@ -5,6 +5,7 @@
 
 mod convert;
 mod interrupt;
+mod missing;
 mod objects;
 
 use std::{
@@ -68,6 +69,23 @@ fn conversation_close(conversation: Robj) -> Robj {
 }
 
 #[extendr]
+fn conversation_records(conversation: Robj) -> Robj {
+    with(conversation, |conversation: &mut Conversation| to_r(&conversation.records()))
+}
+
+#[extendr]
+fn conversation_process(conversation: Robj, read: Robj) -> Robj {
+    with(conversation, |conversation: &mut Conversation| {
+        to_r(&conversation.process(from_r(&read)?))
+    })
+}
+
+#[extendr]
+fn excel_read(path: Robj, sheet: Robj) -> Robj {
+    respond(|| to_r(&hal_core::excel::read(&from_r::<PathBuf>(&path)?, &from_r(&sheet)?)?))
+}
+
+#[extendr]
 fn fetch_start(url: Robj, headers: Robj, key: Robj, seconds: Robj) -> Robj {
     respond(|| {
         handle(Fetch::start(
@@ -92,9 +110,9 @@ fn json_parse(text: Robj) -> Robj {
 }
 
 #[extendr]
-fn turn_start(conversation: Robj, prompt: Robj, settings: Robj) -> Robj {
+fn turn_start(conversation: Robj, job: Robj, settings: Robj) -> Robj {
     with(conversation, |conversation: &mut Conversation| {
-        handle(conversation.start(from_r(&prompt)?, from_r(&settings)?)?)
+        handle(conversation.start(from_r(&job)?, from_r(&settings)?)?)
     })
 }
 
@@ -190,6 +208,11 @@ fn list_release(list: Robj) -> Robj {
 }
 
 #[extendr]
+fn missing_counts(columns: Robj) -> Robj {
+    respond(|| to_r(&missing::counts(&columns)))
+}
+
+#[extendr]
 fn threads_stop() -> Robj {
     respond(|| {
         hal_core::shutdown();
@@ -203,6 +226,9 @@ extendr_module! {
     fn conversation_turns;
     fn conversation_note;
     fn conversation_close;
+    fn conversation_records;
+    fn conversation_process;
+    fn excel_read;
     fn fetch_start;
     fn fetch_wait;
     fn json_parse;
@@ -222,5 +248,6 @@ extendr_module! {
     fn checkpoints_prune;
     fn lists_same;
     fn list_release;
+    fn missing_counts;
     fn threads_stop;
 }

@@ -45,6 +45,8 @@ pub enum Error {
     Limit { what: &'static str, limit: &'static str },
     #[error("{0}")]
     Setting(String),
+    #[error("{0}")]
+    Workbook(String),
     #[error("Can't use {}: {source}", path.display())]
     File { path: PathBuf, source: io::Error },
     #[error("The checkpoint in {} has format version {version}.", path.display())]
@@ -122,6 +124,7 @@ impl Error {
             }
             Self::Busy => ("busy", "From inside a tool, use a separate `hal_chat()`."),
             Self::Limit { .. } => ("limit", "Use a smaller one."),
+            Self::Workbook(_) => ("workbook", "Check `path` and `sheet`."),
             Self::Setting(_) => ("setting", "Correct it and try again."),
             Self::File { .. } => {
                 ("file", "Check the path, its permissions and the free space on its disk.")

@@ -14,6 +14,7 @@ mod backend;
 pub mod console;
 mod conversation;
 mod error;
+pub mod excel;
 pub mod govern;
 mod mcp;
 mod platform;
@@ -27,7 +28,8 @@ pub mod watchdog;
 mod write;
 
 pub use backend::Fetch;
-pub use conversation::{Conversation, Event, Turn};
+pub use conversation::{Conversation, Event, Job, Turn};
 pub use error::Error;
 pub use process::shutdown;
 pub use settings::Settings;
+pub use signals::blocked as without_signals;

@@ -21,6 +21,9 @@ pub struct Settings {
     pub(crate) tools: Option<Vec<String>>,
     pub(crate) host_tools: Vec<HostTool>,
     pub(crate) max_steps: u32,
+    /// US dollars for one turn.
+    pub(crate) max_cost: Option<f64>,
+    pub(crate) memory_files: Vec<String>,
     /// Seconds of silence after which a request fails.
     prompt_timeout: f64,
     prompt_timeout_cold: f64,
@@ -70,6 +73,8 @@ pub(crate) struct Endpoint {
     pub url: String,
     pub headers: BTreeMap<String, String>,
     pub key: Option<String>,
+    /// The host can say what a request cost.
+    pub priced: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, Deserialize)]

@@ -25,6 +25,16 @@ pub(crate) trait Backend: Send {
     /// Answers the prompt at the end of the history. The future may be dropped at any point.
     fn run_turn<'a>(&'a mut self, context: &'a Context) -> BoxFuture<'a, Result<Stop, Error>>;
 
+    /// Starts its process ahead of the first prompt.
+    fn start<'a>(&'a mut self, _: &'a Context) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// See [`Conversation::process`](crate::Conversation::process).
+    fn process(&mut self, _read: bool) -> Option<(bool, String)> {
+        None
+    }
+
     /// Called however a turn ended, once the history is in order.
     fn end_turn(&mut self, _: &Context, _: Stop) {}
 
@@ -57,7 +67,7 @@ impl Slot {
     }
 
     pub fn get(&mut self) -> Option<&mut dyn Backend> {
-        Some(&mut *self.backend.as_mut()?.1)
+        Some(&mut *self.backend.as_mut().filter(|_| self.pid == std::process::id())?.1)
     }
 
     /// A forked child must leave its parent's CLI alone.

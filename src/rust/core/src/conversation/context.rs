@@ -5,7 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::{Call, Event, History, Host, Reasoning, Reply, State, Usage, event::Irreversible};
+use super::{
+    Call, CallRecord, CallStatus, Event, History, Host, Reasoning, Reply, State, Usage,
+    event::Irreversible,
+};
 use crate::{
     Settings,
     govern::{audit::Auditor, egress::Egress, workspace::Workspace},
@@ -37,6 +40,11 @@ pub(crate) struct Progress {
     pub usage: Usage,
     pub irreversible: Vec<Irreversible>,
     pub models: Vec<Value>,
+    pub status: Option<CallStatus>,
+    pub calls: Vec<CallRecord>,
+    /// One for each reply.
+    pub thoughts: Vec<String>,
+    thinking: bool,
 }
 
 impl Context {
@@ -53,6 +61,15 @@ impl Context {
         self.host.emit(Event::Text { text });
     }
 
+    pub fn stream_thought(&self, text: String) {
+        let progress = &mut *self.progress();
+        match (progress.thoughts.last_mut(), std::mem::replace(&mut progress.thinking, true)) {
+            (Some(thought), true) => thought.push_str(&text),
+            _ => progress.thoughts.push(text.clone()),
+        }
+        self.host.emit(Event::Thought { text });
+    }
+
     /// Ends the reply that has been streaming, with these calls.
     pub fn record_reply(&self, requests: &[Request], reasoning: Option<Reasoning>) {
         let calls = requests.iter().map(|request| Call {
@@ -60,6 +77,7 @@ impl Context {
             name: self.egress.echo(tool::wire_name(&request.name)),
             input: self.egress.echo_json(request.input.clone().unwrap_or_else(|_| json!({}))),
         });
+        self.progress().thinking = false;
         let text = std::mem::take(&mut self.progress().partial);
         self.history().push_reply(Reply {
             text: self.egress.echo(text.clone()),

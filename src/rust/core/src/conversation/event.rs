@@ -77,6 +77,8 @@ pub enum Question {
     },
     /// Run this call.
     Run { index: Option<usize>, input: Value },
+    /// What did a request with this usage cost?
+    Price { usage: Usage },
     /// May this result leave?
     Review { tool: String, text: String, image: bool },
 }
@@ -108,6 +110,7 @@ pub enum Stop {
     EndTurn,
     MaxTokens,
     MaxSteps,
+    MaxCost,
     Refusal,
     Interrupted,
     Error,
@@ -117,6 +120,8 @@ pub enum Stop {
 pub struct Outcome {
     pub text: String,
     pub stop_reason: Stop,
+    /// Whether the turn left anything in the history.
+    pub answered: bool,
     pub usage: Usage,
     pub error: Option<Error>,
     /// The files that the turn changed.
@@ -125,6 +130,8 @@ pub struct Outcome {
     pub put_back: Vec<Summary>,
     pub irreversible: Vec<Irreversible>,
     pub models: Vec<Value>,
+    /// How the code of [`Job::Code`](super::Job::Code) ended. If it failed, `text` may go to a model.
+    pub status: Option<CallStatus>,
 }
 
 /// Something that ran and that no checkpoint covers.
@@ -140,12 +147,20 @@ pub struct Usage {
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub cached_tokens: u64,
+    /// US dollars, or NaN if any part is not known.
+    pub cost: f64,
+}
+
+impl Usage {
+    pub(crate) const UNKNOWN: Self =
+        Self { input_tokens: 0, output_tokens: 0, cached_tokens: 0, cost: f64::NAN };
 }
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cost += other.cost;
         self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
     }
 }

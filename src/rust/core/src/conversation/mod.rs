@@ -3,6 +3,8 @@
 mod context;
 mod event;
 mod history;
+mod memory;
+mod record;
 mod run;
 mod turn;
 
@@ -18,9 +20,30 @@ pub(crate) use context::Context;
 pub use event::Event;
 pub(crate) use event::{CallStatus, Host, Notice, Question, Stop, Usage};
 pub(crate) use history::{Call, History, Message, Reasoning, Reply, ToolResult, transcript};
+pub(crate) use record::{CallRecord, TurnRecord};
 pub use turn::Turn;
 
-use crate::{Error, Settings, backend::Slot, process::lock};
+use crate::{
+    Error, Settings,
+    backend::Slot,
+    process::{lock, shared},
+};
+
+/// What a turn is to do.
+#[derive(serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Job {
+    /// Answer a prompt, which is sent with `context` after it.
+    Prompt {
+        text: String,
+        context: Option<String>,
+    },
+    /// Run a model's R code, as `eval_r` would, with no request.
+    Code(String),
+    /// Start the backend's process.
+    Start,
+    Models,
+}
 
 /// One history, and what the user has allowed in it.
 #[derive(Default)]
@@ -35,6 +58,7 @@ pub(crate) struct State {
     pub always: Mutex<HashSet<String>>,
     /// The tools that the model has looked up, oldest first.
     pub loaded_tools: Mutex<Vec<String>>,
+    records: Mutex<Vec<TurnRecord>>,
     /// Whether the model has been sent a placeholder.
     redacted: Arc<AtomicBool>,
     /// What the model is told with the next prompt.
@@ -50,10 +74,9 @@ impl State {
 }
 
 impl Conversation {
-    /// Starts a turn in the background. Call it on the host's thread. With no prompt, the turn only
-    /// asks the backend for its models.
-    pub fn start(&self, prompt: Option<String>, settings: Settings) -> Result<Turn, Error> {
-        run::start(&self.state, prompt, settings)
+    /// Starts a turn in the background. Call it on the host's thread.
+    pub fn start(&self, job: Job, settings: Settings) -> Result<Turn, Error> {
+        run::start(&self.state, job, settings)
     }
 
     /// Ends the backend's process, if it has one and no turn is running.
@@ -66,6 +89,20 @@ impl Conversation {
     /// Leaves the model a note, such as that the user undid its work.
     pub fn note(&self, text: String) {
         lock(&self.state.notes).push(text);
+    }
+
+    /// The turns so far, with no secret in them.
+    pub fn records(&self) -> serde_json::Value {
+        let mut records = serde_json::json!(*lock(&self.state.records));
+        lock(&shared().secrets).scanner().mask_json(&mut records);
+        records
+    }
+
+    /// Whether the backend's process is running, and what it has written to its standard error
+    /// since the last `read`. `None` if the backend has no process, or is busy.
+    pub fn process(&self, read: bool) -> Option<(bool, String)> {
+        let (alive, errors) = self.state.backend.try_lock().ok()?.get()?.process(read)?;
+        Some((alive, lock(&shared().secrets).scanner().mask(&errors)))
     }
 
     /// The number of prompts plus the number of answers to them.

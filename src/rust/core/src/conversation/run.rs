@@ -9,7 +9,9 @@ use std::{
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
-use super::{Context, Event, Host, Notice, Reply, State, Stop, Turn, event::Outcome};
+use super::{
+    Context, Event, Host, Job, Notice, Reply, State, Stop, Turn, TurnRecord, event::Outcome, memory,
+};
 use crate::{
     Error, Settings,
     backend::Backend,
@@ -19,25 +21,21 @@ use crate::{
         workspace::Workspace,
     },
     process::{Environment, blocking, lock, shared},
-    tool::Catalog,
+    tool::{self, Catalog},
     undo::Recorder,
 };
 
 /// Several times the largest context window.
 const MAX_PROMPT_BYTES: usize = 32 << 20;
 
-pub(super) fn start(
-    state: &Arc<State>,
-    prompt: Option<String>,
-    settings: Settings,
-) -> Result<Turn, Error> {
+pub(super) fn start(state: &Arc<State>, job: Job, settings: Settings) -> Result<Turn, Error> {
     let mut slot = state.backend.clone().try_lock_owned().map_err(|_| Error::Busy)?;
-    if prompt.as_ref().is_some_and(|prompt| prompt.len() > MAX_PROMPT_BYTES) {
+    if matches!(&job, Job::Prompt { text, .. } if text.len() > MAX_PROMPT_BYTES) {
         return Err(Error::Limit { what: "The prompt", limit: "32 MiB" });
     }
     egress::check_model(
         &settings.endpoint.id,
-        settings.allowed_models.as_deref().filter(|_| prompt.is_some()),
+        settings.allowed_models.as_deref().filter(|_| matches!(job, Job::Prompt { .. })),
     )?;
 
     let shared = shared();
@@ -70,7 +68,7 @@ pub(super) fn start(
     });
     runtime.spawn(async move {
         let Some(backend) = slot.get() else { return };
-        let outcome = run(&context, backend, prompt).await;
+        let outcome = run(&context, backend, job).await;
         // The conversation must be free by the time the host hears that the turn is over.
 
         drop(slot);
@@ -79,23 +77,10 @@ pub(super) fn start(
     Ok(Turn::new(host, events, cancel))
 }
 
-async fn run(context: &Arc<Context>, backend: &mut dyn Backend, prompt: Option<String>) -> Outcome {
+async fn run(context: &Arc<Context>, backend: &mut dyn Backend, job: Job) -> Outcome {
     let notes = lock(&context.state.notes).clone();
     let earlier = context.history().messages().len();
-    let work = async {
-        context.egress.refresh();
-        let Some(prompt) = prompt else {
-            let models = backend.list_models(context).await?;
-            context.progress().models = models;
-            return Ok(Stop::EndTurn);
-        };
-        let text =
-            notes.iter().chain([&prompt]).map(String::as_str).collect::<Vec<_>>().join("\n\n");
-        let text = context.egress.pass(text, "the prompt")?;
-        context.history().push_prompt(text);
-        context.recorder.begin();
-        backend.run_turn(context).await
-    };
+    let work = perform(context, backend, &job, &notes);
     let ended = tokio::select! {
         biased;
         () = context.cancel.cancelled() => Ok(Stop::Interrupted),
@@ -121,11 +106,25 @@ async fn run(context: &Arc<Context>, backend: &mut dyn Backend, prompt: Option<S
         // An unanswered prompt may be what made the request fail, or what the user stopped.
         context.history().withdraw_prompt(earlier);
     }
-    if context.history().messages().len() > earlier {
+    let answered = context.history().messages().len() > earlier;
+    if answered {
         lock(&context.state.notes).drain(..notes.len());
     }
 
-    backend.end_turn(context, stop_reason);
+    let text = progress.replies.join("\n\n");
+    if let Job::Prompt { text: prompt, .. } = job {
+        backend.end_turn(context, stop_reason);
+        if answered {
+            let (thoughts, calls) = (progress.thoughts, progress.calls);
+            lock(&context.state.records).push(TurnRecord {
+                prompt,
+                text: text.clone(),
+                stop_reason,
+                thoughts,
+                calls,
+            });
+        }
+    }
 
     let recorder = context.recorder.clone();
     let saved = if recorder.has_calls() {
@@ -146,7 +145,9 @@ async fn run(context: &Arc<Context>, backend: &mut dyn Backend, prompt: Option<S
         lock(&context.state.notes).push(format!("[{message}]"));
     }
     Outcome {
-        text: progress.replies.join("\n\n"),
+        text,
+        answered,
+        status: progress.status,
         stop_reason,
         usage: progress.usage,
         error,
@@ -155,6 +156,37 @@ async fn run(context: &Arc<Context>, backend: &mut dyn Backend, prompt: Option<S
         irreversible: progress.irreversible,
         models: progress.models,
     }
+}
+
+async fn perform(
+    context: &Context,
+    backend: &mut dyn Backend,
+    job: &Job,
+    notes: &[String],
+) -> Result<Stop, Error> {
+    context.egress.refresh();
+    match job {
+        Job::Prompt { text, context: more } => {
+            let first = context.history().messages().is_empty();
+            let memory = if first { memory::read(context)? } else { Vec::new() };
+            let parts: Vec<&str> =
+                memory.iter().chain(notes).chain([text]).chain(more).map(String::as_str).collect();
+            let text = context.egress.pass(parts.join("\n\n"), "the prompt")?;
+            context.history().push_prompt(text);
+            // With no tool, nothing can change.
+            if !context.catalog.is_empty() {
+                context.recorder.begin();
+            }
+            return backend.run_turn(context).await;
+        }
+        Job::Code(code) => tool::run_code(context, code).await?,
+        Job::Start => backend.start(context).await?,
+        Job::Models => {
+            let models = backend.list_models(context).await?;
+            context.progress().models = models;
+        }
+    }
+    Ok(Stop::EndTurn)
 }
 
 async fn caught<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {

@@ -25,7 +25,7 @@ pub(crate) use output::{read_text, unified_diff};
 use self::catalog::{Runner, Tool};
 use crate::{
     Error,
-    conversation::{CallStatus, Context, Event, Notice, Question},
+    conversation::{CallRecord, CallStatus, Context, Event, Notice, Question},
     govern::{
         egress::Scanned,
         gate::{self, Claim, Risk, Subject},
@@ -143,7 +143,45 @@ pub(crate) async fn run_all(context: &Context, requests: Vec<Request>) -> Result
     Ok(())
 }
 
+/// Runs code that a model wrote in a reply. Only a failure is reported back to it.
+pub(crate) async fn run_code(context: &Context, code: &str) -> Result<(), Error> {
+    let request = Request {
+        id: Request::new_id(),
+        name: "eval_r".into(),
+        input: Ok(serde_json::json!({"code": code})),
+    };
+    let (status, output, preview) = perform(context, &request).await?;
+    let text = if status == CallStatus::Failed {
+        release(context, "eval_r", &preview, output).await?.0.to_string()
+    } else {
+        output.text
+    };
+    let mut progress = context.progress();
+    (progress.status, progress.replies) = (Some(status), vec![text]);
+    Ok(())
+}
+
 async fn run_one(context: &Context, request: &Request) -> Result<(), Error> {
+    let (status, output, preview) = perform(context, request).await?;
+    let set_result = |text, image| {
+        if let Some(result) = context.history().open_result(&request.id) {
+            (result.text, result.image, result.failed) =
+                (text, image, status != CallStatus::Completed);
+        }
+    };
+    set_result(
+        Scanned::fixed("This call ended, but the turn was stopped before its result was sent."),
+        None,
+    );
+    let (text, image) = release(context, &request.name, &preview, output).await?;
+    set_result(text, image);
+    Ok(())
+}
+
+async fn perform(
+    context: &Context,
+    request: &Request,
+) -> Result<(CallStatus, Output, Preview), Error> {
     let tool = context.catalog.find(&request.name);
     let name = tool.map_or(&request.name, |tool| &tool.name);
     let effect = tool.map_or(Effect::Read, |tool| tool.effect);
@@ -174,24 +212,19 @@ async fn run_one(context: &Context, request: &Request) -> Result<(), Error> {
         Err(Failure::Denied(message)) => (CallStatus::Denied, message.into()),
         Err(Failure::Turn(error)) => return Err(error),
     };
-    let set_result = |text, image| {
-        if let Some(result) = context.history().open_result(&request.id) {
-            (result.text, result.image, result.failed) =
-                (text, image, status != CallStatus::Completed);
-        }
-    };
-    set_result(
-        Scanned::fixed("This call ended, but the turn was stopped before its result was sent."),
-        None,
-    );
-    context.host.emit(Event::CallEnded {
-        call: request.id.clone(),
+    let (call, shown) =
+        (request.id.clone(), output::clip(&context.egress.scanner(), output.text.clone()));
+    context.host.emit(Event::CallEnded { call: call.clone(), status, output: shown.clone() });
+    context.progress().calls.push(CallRecord {
+        call,
+        tool: name.clone(),
+        title: preview.title.clone(),
+        effect,
+        input,
         status,
-        output: output.text.clone(),
+        output: shown,
     });
-    let (text, image) = release(context, name, &preview, output).await?;
-    set_result(text, image);
-    Ok(())
+    Ok((status, output, preview))
 }
 
 async fn plan<'a>(context: &'a Context, tool: &'a Tool, input: Value) -> Result<Plan<'a>, Failure> {

@@ -163,7 +163,7 @@ impl Decoder for Stream {
             calls,
             reasoning: thought.then(|| kept.into()),
             stop,
-            usage: Usage { input_tokens, output_tokens, cached_tokens },
+            usage: Usage { input_tokens, output_tokens, cached_tokens, cost: f64::NAN },
             dropped_images: false,
         })
     }

@@ -101,7 +101,7 @@ impl Decoder for Stream {
             calls: self.calls,
             reasoning: None,
             stop: Stop::EndTurn,
-            usage: Usage::default(),
+            usage: Usage::UNKNOWN,
             dropped_images: self.dropped_images,
         })
     }

@@ -26,7 +26,7 @@ use self::{
 use super::Backend;
 use crate::{
     Error, Settings,
-    conversation::{Context, Notice, Reasoning, Stop},
+    conversation::{Context, Notice, Question, Reasoning, Stop},
     govern::egress::Scanned,
     process::Environment,
     settings::WireFormat,
@@ -67,12 +67,20 @@ impl Api {
             context.egress.pass(context.settings.system_prompt.clone(), "the system prompt")?;
         self.body.begin_turn(&context.history());
         for _ in 0..context.settings.max_steps {
-            let draft =
+            let mut draft =
                 context.recorder.while_idle(self.request(context, &target, &system)).await?;
+            if context.settings.endpoint.priced {
+                let price: Option<f64> =
+                    context.host.ask(Question::Price { usage: draft.usage }).await?;
+                draft.usage.cost = price.unwrap_or(f64::NAN);
+            }
             let stop = draft.stop;
             let requests = self.record(context, draft);
             if requests.is_empty() {
                 return Ok(stop);
+            }
+            if context.settings.max_cost.is_some_and(|most| context.progress().usage.cost >= most) {
+                return Ok(Stop::MaxCost);
             }
             tool::run_all(context, requests).await?;
             context.history().close_calls();

@@ -125,7 +125,7 @@ struct Stream {
     reasoning: Map<String, Value>,
     details: Vec<Value>,
     stop: Option<Stop>,
-    usage: Usage,
+    usage: Option<Usage>,
     ended: bool,
 }
 
@@ -148,11 +148,13 @@ impl Decoder for Stream {
         }
         if let Some(usage) = chunk.usage {
             let count = |pointer| usage.pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
-            self.usage = Usage {
+            self.usage = Some(Usage {
                 input_tokens: count("/prompt_tokens"),
                 output_tokens: count("/completion_tokens"),
                 cached_tokens: count("/prompt_tokens_details/cached_tokens"),
-            };
+                // OpenRouter says what it charged.
+                cost: usage["cost"].as_f64().unwrap_or(f64::NAN),
+            });
         }
         let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(()) };
         if let Some(part) = choice.delta.or(choice.message) {
@@ -187,7 +189,13 @@ impl Decoder for Stream {
             self.calls.into_iter().map(|open| (open.call, open.extra)).unzip();
         let any = !self.reasoning.is_empty() || extras.iter().any(Option::is_some);
         let reasoning = any.then(|| json!({"fields": self.reasoning, "calls": extras}));
-        Some(Draft { calls, reasoning, stop, usage: self.usage, dropped_images: false })
+        Some(Draft {
+            calls,
+            reasoning,
+            stop,
+            usage: self.usage.unwrap_or(Usage::UNKNOWN),
+            dropped_images: false,
+        })
     }
 }
 

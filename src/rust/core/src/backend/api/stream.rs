@@ -13,7 +13,7 @@ use super::{
     failure::Failure,
     wire::{Decoder, Delta, Draft},
 };
-use crate::conversation::{Context, Event};
+use crate::conversation::Context;
 
 /// The longest replies are 128,000 tokens, in events of some 300 bytes each.
 const MAX_REPLY_BYTES: usize = 128 << 20;
@@ -31,7 +31,7 @@ pub(super) async fn exchange(
 
     let mut emit = |delta| match delta {
         Delta::Text(text) if !text.is_empty() => context.stream_text(text),
-        Delta::Thought(text) if !text.is_empty() => context.host.emit(Event::Thought { text }),
+        Delta::Thought(text) if !text.is_empty() => context.stream_thought(text),
         _ => {}
     };
     let kind = response.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes());

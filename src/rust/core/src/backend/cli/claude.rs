@@ -49,6 +49,8 @@ pub(super) struct Claude {
     about: About,
     model: Option<String>,
     requests: u64,
+    /// Its cost is a total for the process.
+    spent: f64,
     /// The request whose response is waited for.
     awaited: String,
     /// Whether the current message's text has come in pieces.
@@ -192,7 +194,7 @@ impl Dialect for Claude {
                     response => Err(Refusal::new(&response["error"], &Value::Null)),
                 })
             }
-            ("result", _) => result(&message),
+            ("result", _) => result(&message, &mut self.spent),
             _ => Signal::Nothing,
         }
     }
@@ -218,12 +220,15 @@ fn control_request(message: &Value, writer: &Writer) -> Signal {
 }
 
 /// A failure has the subtype "success" too.
-fn result(message: &Value) -> Signal {
+fn result(message: &Value, spent: &mut f64) -> Signal {
     let count = |name| message["usage"][name].as_u64().unwrap_or(0);
     let cached_tokens = count("cache_read_input_tokens");
     let input_tokens = count("input_tokens")
         .saturating_add(count("cache_creation_input_tokens"))
         .saturating_add(cached_tokens);
+    let cost = message["total_cost_usd"]
+        .as_f64()
+        .map_or(f64::NAN, |total| total - std::mem::replace(spent, total));
     let ended = match message["stop_reason"].as_str() {
         Some("max_tokens") => Ok(Stop::MaxTokens),
         Some("refusal") => Ok(Stop::Refusal),
@@ -235,6 +240,6 @@ fn result(message: &Value) -> Signal {
     };
     Signal::Done(
         ended,
-        Usage { input_tokens, output_tokens: count("output_tokens"), cached_tokens },
+        Usage { input_tokens, output_tokens: count("output_tokens"), cached_tokens, cost },
     )
 }

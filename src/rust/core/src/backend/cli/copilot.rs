@@ -121,7 +121,7 @@ impl Copilot {
         if !self.prompting {
             return Signal::Response(result);
         }
-        let mut usage = Usage::default();
+        let mut usage = Usage::UNKNOWN;
         let totals = &message["result"]["usage"];
         for (name, total, turn) in [
             ("inputTokens", &mut self.counted.input_tokens, &mut usage.input_tokens),

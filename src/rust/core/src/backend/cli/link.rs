@@ -95,6 +95,10 @@ impl Link {
         String::from_utf8_lossy(&lock(&self.tail)).trim().into()
     }
 
+    pub fn take_tail(&self) -> String {
+        String::from_utf8_lossy(&std::mem::take(&mut *lock(&self.tail))).into()
+    }
+
     /// How it ended, if it has.
     pub fn ending(&mut self) -> Option<String> {
         self.child.try_wait().ok().flatten().map(|status| status.to_string())

@@ -70,7 +70,10 @@ pub(super) struct Cli {
     synced: u64,
     /// The length of the history with the prompt in it, while the CLI is answering that.
     answering: Option<usize>,
-    note: Option<&'static str>,
+    /// What goes before the next prompt.
+    note: Option<String>,
+    /// The system prompt, until the first request has taken it.
+    unaudited: String,
     named_model: bool,
     warned_of_images: bool,
 }
@@ -111,13 +114,31 @@ impl Backend for Cli {
         })
     }
 
+    fn start<'a>(&'a mut self, context: &'a Context) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async {
+            let length = context.history().messages().len();
+            self.session = Some(self.ready(context, length).await?);
+            Ok(())
+        })
+    }
+
+    fn process(&mut self, read: bool) -> Option<(bool, String)> {
+        let Some(session) = &mut self.session else {
+            return Some((self.settling.is_some(), String::new()));
+        };
+        Some((
+            session.link.ending().is_none(),
+            if read { session.link.take_tail() } else { String::new() },
+        ))
+    }
+
     fn end_turn(&mut self, context: &Context, stop: Stop) {
         let length = context.history().messages().len();
         let answering = self.answering.take();
         match (stop, answering) {
             (Stop::Interrupted | Stop::MaxSteps, Some(with_prompt)) => {
                 self.settling = self.session.take().map(|session| tokio::spawn(session.settle()));
-                self.note = Some(if length < with_prompt { WITHDRAWN } else { INTERRUPTED });
+                self.note = Some(if length < with_prompt { WITHDRAWN } else { INTERRUPTED }.into());
             }
             // It may be in the middle of a handshake, or hold a prompt that failed.
             (Stop::Interrupted | Stop::Error | Stop::Refusal, _) => return self.session = None,
@@ -142,42 +163,44 @@ impl Cli {
         ))
     }
 
-    async fn turn(&mut self, context: &Context) -> Result<Stop, Error> {
+    /// A process that has been through the first `earlier` messages, or is about to be told of them.
+    async fn ready(&mut self, context: &Context, earlier: usize) -> Result<Session, Error> {
         if let Some(settling) = self.settling.take() {
             self.session = settling.await.ok().flatten();
         }
         context.history().recheck(&context.egress);
-        let earlier = context.history().messages().len() - 1;
         let in_step = self.synced == self.standing(context, earlier);
         // One that died while it was idle has lost nothing.
-        let mut warm = self.session.take().filter(|_| in_step);
-        warm = warm.take_if(|session| session.link.ending().is_none());
+        let warm =
+            self.session.take().take_if(|session| in_step && session.link.ending().is_none());
         let patience = context.settings.patience(warm.is_none());
-
-        let (mut parts, mut system) = (Vec::new(), None);
         let mut session = match warm {
-            Some(session) => {
-                parts.extend(self.note.map(String::from));
-                session
-            }
+            Some(session) => session,
             None => {
-                let text = system.insert(context.egress.pass(
+                let system = context.egress.pass(
                     format!("{}{OWN_FOLDER}", context.settings.system_prompt),
                     "the system prompt",
-                )?);
-                parts.extend(recap(context, earlier));
-                Session::open(context, settings(context)?, text, patience).await?
+                )?;
+                let session = Session::open(context, settings(context)?, &system, patience).await?;
+                (self.note, self.unaudited) =
+                    (recap(context, earlier), format!("[system] {system}\n"));
+                session
             }
         };
-        (session.patience, self.note) = (patience, None);
-        if let Some(request) = Some(&context.settings.endpoint.model)
-            .filter(|model| !model.is_empty())
-            .and_then(|model| session.dialect.set_model(model))
-        {
+        session.patience = patience;
+        let model = Some(&context.settings.endpoint.model).filter(|model| !model.is_empty());
+        if let Some(request) = model.and_then(|model| session.dialect.set_model(model)) {
             session.request(context, request).await?;
         }
         session.share_tools(context).await?;
+        self.synced = self.standing(context, earlier);
+        Ok(session)
+    }
 
+    async fn turn(&mut self, context: &Context) -> Result<Stop, Error> {
+        let earlier = context.history().messages().len() - 1;
+        let mut session = self.ready(context, earlier).await?;
+        let mut parts = Vec::from_iter(self.note.take());
         if let Some(Message::Prompt(prompt)) = context.history().messages().last() {
             // A CLI runs a prompt that starts with one of these as a command of its own.
             parts.extend(
@@ -187,7 +210,7 @@ impl Cli {
             parts.push(prompt.to_string());
         }
         let text = context.egress.echo(parts.join("\n\n"));
-        let system = system.map(|system| format!("[system] {system}\n")).unwrap_or_default();
+        let system = std::mem::take(&mut self.unaudited);
         context.auditor.request(
             &context.egress,
             session.dialect.profile().name,
@@ -242,7 +265,7 @@ async fn follow(
         };
         match signal {
             Signal::Text(text) if !text.is_empty() => context.stream_text(text),
-            Signal::Thought(text) if !text.is_empty() => context.host.emit(Event::Thought { text }),
+            Signal::Thought(text) if !text.is_empty() => context.stream_thought(text),
             Signal::Step => steps += 1,
             Signal::Retry(cause) => {
                 context.progress().partial.clear();

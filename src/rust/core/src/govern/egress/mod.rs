@@ -231,6 +231,12 @@ impl Egress {
     }
 }
 
+impl Scanner {
+    pub(crate) fn mask_json(&self, value: &mut Value) {
+        redact_json(self, value);
+    }
+}
+
 fn redact_in_place(scanner: &Scanner, text: &mut String) -> bool {
     let findings = scanner.find(text, "");
     if !findings.is_empty() {

@@ -1,0 +1,239 @@
+# Has each formula rewritten, and checks it against the saved values.
+
+# The report, in the order in which the columns can be computed.
+excel_translate <- function(table, verb, tolerance, retries) {
+  # The code sees what it will in the script: dplyr, R's default packages and the lookups.
+  dplyr <- scratch_env(
+    mget(getNamespaceExports("dplyr"), asNamespace("dplyr"), inherits = TRUE),
+    default_packages()
+  )
+  env <- scratch_env(
+    set_names(lapply(table$lookups, lookup_value), unname(table$lookup_names)),
+    dplyr
+  )
+  data <- table$saved[setdiff(names(table$saved), names(table$formulas))]
+  rows <- list()
+  stopped <- NULL
+  for (name in formula_order(table)) {
+    formula <- table$formulas[[name]]
+    row <- if (!is.null(formula$odd_rows)) {
+      note <- sprintf(
+        "%d of its rows have another formula or none, the first being row %d.",
+        formula$odd_rows[[2]],
+        formula$odd_rows[[1]]
+      )
+      list(status = "unverified", note = note)
+    } else {
+      # After one failed request the others would fail too.
+      stopped %||%
+        tryCatch(
+          translate_column(name, table, data, verb, env, tolerance, retries),
+          hal_transport_error = \(error) stopped <<- list(status = "error", note = cause_of(error)),
+          hal_error_secret_blocked = \(error) list(status = "error", note = cause_of(error))
+        )
+    }
+    if (formula$saved) {
+      data[[name]] <- if (row$status == "verified") row$values else table$saved[[name]]
+    }
+    hal_inform(name, ": ", row$status, if (!is.null(row$note)) ". ", row$note)
+    coverage <- sprintf("%s/%d", row$matched %||% "-", nrow(data))
+    rows[[name]] <- c(
+      name,
+      paste0("=", formula$text),
+      row$status,
+      coverage,
+      row$code %||% "",
+      row$note %||% ""
+    )
+  }
+  fields <- c("name", "formula", "status", "coverage", "code", "note")
+  list2DF(set_names(
+    lapply(seq_along(fields), \(i) vapply(rows, `[[`, "", i, USE.NAMES = FALSE)),
+    fields
+  ))
+}
+
+default_packages <- function() {
+  if ("package:stats" %in% search()) as.environment("package:stats") else baseenv()
+}
+
+# Each column after those that it uses. Those in a circle come last.
+formula_order <- function(table) {
+  left <- names(table$formulas)
+  order <- character()
+  repeat {
+    waits <- vapply(
+      left,
+      \(name) any(table$letters[setdiff(left, name)] %in% table$formulas[[name]]$uses),
+      NA
+    )
+    if (all(waits)) {
+      return(c(order, left))
+    }
+    order <- c(order, left[!waits][[1]])
+    left <- setdiff(left, order)
+  }
+}
+
+translate_column <- function(name, table, data, verb, env, tolerance, retries) {
+  formula <- table$formulas[[name]]
+  prompt <- column_prompt(name, table, env)
+  for (attempt in 0:retries) {
+    reply <- verb_ask(verb, prompt)$text
+    code <- mutate_code(reply_code(reply), name)
+    if (!formula$saved && !is.null(code)) {
+      return(list(
+        status = "unverifiable",
+        code = code,
+        note = "The workbook has no saved values; open and save it in Excel."
+      ))
+    }
+    ran <- if (is.null(code)) {
+      problem <- "The reply was not one mutate() of one column."
+      list(status = "failed", problem = problem, feedback = problem, final = FALSE)
+    } else {
+      verb_run(verb, paste("data |>", code), scratch_env(list(data = data), env))
+    }
+    if (ran$status == "completed") {
+      values <- ran$value[[name]]
+      wrong <- which(!values_match(values, table$saved[[name]], tolerance))
+      row <- list(
+        status = "verified",
+        code = code,
+        matched = nrow(data) - length(wrong),
+        values = values
+      )
+      if (!length(wrong)) {
+        return(row)
+      }
+      row[c("status", "note")] <- list(
+        "unverified",
+        sprintf(
+          "It differs from Excel in %d rows, the first being row %d.",
+          length(wrong),
+          table$rows[[wrong[[1]]]]
+        )
+      )
+      ran$feedback <- c(
+        row$note,
+        if (verb$settings$share_data == "all") mismatch_examples(name, table, values, wrong)
+      )
+    } else {
+      row <- list(
+        status = if (ran$status == "denied") "blocked" else "unverified",
+        code = code,
+        note = ran$problem
+      )
+    }
+    if (isTRUE(ran$final)) {
+      break
+    }
+    prompt <- paste(c(ran$feedback, "Send it again, corrected."), collapse = "\n")
+  }
+  row
+}
+
+column_prompt <- function(name, table, env) {
+  formula <- table$formulas[[name]]
+  used <- names(table$letters)[table$letters %in% formula$uses]
+  lookups <- table$lookup_names[intersect(formula$lookups, names(table$lookup_names))]
+  paste(
+    c(
+      sprintf(
+        "Column %s, %s, has this in row %d: =%s",
+        table$letters[[name]],
+        as_code(name),
+        formula$row,
+        formula$text
+      ),
+      sprintf("The data are rows %d to %d.", table$rows[[1]], table$rows[[length(table$rows)]]),
+      sprintf(
+        "Column %s is %s (%s).",
+        table$letters[used],
+        as_code(used),
+        vapply(table$saved[used], \(x) class(x)[[1]], "")
+      ),
+      sprintf(
+        "%s is the variable %s: %s.",
+        names(lookups),
+        lookups,
+        vapply(lookups, \(lookup) describe_object(env[[lookup]]), "")
+      )
+    ),
+    collapse = "\n"
+  )
+}
+
+# The reply's one expression as a `mutate()` of this column, or `NULL`. The name is
+# put in by hal, so the sheet's text never becomes code.
+mutate_code <- function(code, name) {
+  call <- tryCatch(str2lang(code), error = \(error) NULL)
+  if (is_call(call, c("<-", "%>%"), n = 2)) {
+    call <- call[[3]]
+  }
+  arguments <- if (is_call(call, "mutate")) as.list(call)[-1]
+  arguments <- arguments[have_name(arguments)]
+  if (length(arguments) == 1) {
+    as_source(as.call(c(quote(dplyr::mutate), set_names(arguments, name))))
+  }
+}
+
+as_source <- function(x) {
+  paste(
+    deparse(x, 80, backtick = TRUE, control = c("keepInteger", "keepNA", "niceNames", "digits17")),
+    collapse = "\n"
+  )
+}
+
+values_match <- function(got, saved, tolerance) {
+  if (!is.atomic(got) || length(got) != length(saved)) {
+    return(rep_along(saved, FALSE))
+  }
+  blank <- if (is.numeric(got)) {
+    !is.finite(got)
+  } else if (is.character(got)) {
+    is.na(got) | !nzchar(got)
+  } else {
+    is.na(got)
+  }
+  near <- function(got, saved) abs(got - saved) <= tolerance * pmax(1, abs(saved))
+  number <- function(x) suppressWarnings(as.numeric(as.character(x)))
+  day <- function(x) if (inherits(x, "POSIXct")) as.numeric(x) %/% 86400 else floor(as.numeric(x))
+  same <- if (inherits(saved, "POSIXct")) {
+    if (inherits(got, c("POSIXct", "Date"))) day(got) == day(saved) else FALSE
+  } else if (is.character(saved)) {
+    # A column of words and numbers is all text in R.
+    as.character(got) == saved |
+      (!all(!is.na(number(saved)) | is.na(saved)) & near(number(got), number(saved)))
+  } else if (is.numeric(got) || is.logical(got) || inherits(got, "difftime")) {
+    near(as.numeric(got), saved)
+  } else {
+    FALSE
+  }
+  ifelse(is.na(saved) | blank, is.na(saved) & blank, same %in% TRUE)
+}
+
+mismatch_examples <- function(name, table, values, wrong) {
+  used <- names(table$letters)[table$letters %in% table$formulas[[name]]$uses]
+  shown <- function(x, i) if (is.atomic(x)) format(x[i], digits = 15) else describe_value(x)
+  vapply(
+    utils::head(wrong, 3),
+    function(i) {
+      inputs <- paste(
+        as_code(used),
+        "=",
+        vapply(table$saved[used], shown, "", i),
+        collapse = ", ",
+        recycle0 = TRUE
+      )
+      sprintf(
+        "Row %d (%s): Excel has %s, R gave %s.",
+        table$rows[[i]],
+        inputs,
+        shown(table$saved[[name]], i),
+        shown(values, i)
+      )
+    },
+    ""
+  )
+}

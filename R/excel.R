@@ -1,0 +1,129 @@
+#' Turn a sheet's formulas into an R script
+#'
+#' Reads one table from an `.xlsx` file. The model rewrites each column's formula as
+#' a `mutate()`, which hal runs and compares with the values that Excel saved. The
+#' script reads the inputs with readxl and computes the columns that matched.
+#'
+#' The table may start below a title or to the right of column A, and have empty
+#' rows and a row of totals, which are left out. Formulas may use each other, fixed
+#' cells and ranges on any sheet, and defined names. A column whose rows have
+#' different formulas is reported and not translated. An error cell is `NA`, and
+#' matches any value that is not finite.
+#'
+#' The model gets names, types and formulas, and with `share_data = "all"` the values
+#' of up to three rows that did not match. The sheets that are read may have up to 5
+#' million cells, in a workbook of up to 1 GiB unpacked.
+#'
+#' @param path The `.xlsx` file.
+#' @param sheet A sheet's name, or its place from 1.
+#' @param model A model id. `NULL` means `default_model`.
+#' @param tolerance How far a number may be off: absolutely up to 1, and relatively
+#'   above. `NULL` means the option `hal.xl_tolerance`, else `1e-9`. Dates are
+#'   compared by day.
+#' @param retries More attempts for each column. `NULL` means the option
+#'   `hal.xl_retries`, else `do_retries`.
+#' @returns The script, as one string of class `hal_excel_code`. In RStudio or
+#'   Positron it [replaces the call][hal_do] instead, if that is a whole statement.
+#'   With no formula in the table, a message and `NULL`.
+#'
+#'   Its attribute `"hal_excel"` has a row for each formula column: `name`, `formula`,
+#'   `status`, `coverage`, `code` and `note`. A status is `"verified"`,
+#'   `"unverified"`, `"unverifiable"` (no saved values), `"blocked"` (the code was
+#'   refused) or `"error"`.
+#' @export
+#' @examples
+#' \dontrun{
+#' script <- hal_excel("budget.xlsx")
+#' attr(script, "hal_excel")
+#' writeLines(script, "budget.R")
+#' }
+hal_excel <- function(path, sheet = 1, model = NULL, tolerance = NULL, retries = NULL) {
+  call <- current_env()
+  check_text(path)
+  checker(\(x) is_text(x) || is_number(x, 1, whole = TRUE), "a sheet's name or number")(sheet)
+  check_text(model, null = TRUE)
+  settings <- settings_read()
+  tolerance <- tolerance %||% getOption("hal.xl_tolerance", 1e-9)
+  checker(is_number, "a number, 0 or more")(tolerance)
+  retries <- setting_check("do_retries", retries %||% getOption("hal.xl_retries"), "retries") %||%
+    settings$do_retries
+  if (!requireNamespace("dplyr", quietly = TRUE)) {
+    hal_stop(
+      c("hal_excel() needs the dplyr package.", i = "Install it, and readxl for the script."),
+      "package"
+    )
+  }
+
+  table <- excel_table(excel_read(path.expand(path), sheet, call))
+  if (!length(table$formulas)) {
+    hal_inform(
+      "The table in \"",
+      table$sheet,
+      "\" has no formulas, so there is nothing to translate."
+    )
+    return(invisible())
+  }
+  verb <- verb_new(model, prompt_file("excel"), call)
+  on.exit(verb_close(verb))
+  report <- excel_translate(table, verb, tolerance, retries)
+  script <- structure(
+    excel_script(path, table, report),
+    hal_excel = report,
+    class = "hal_excel_code"
+  )
+  replaced <- settings$edit_in_place &&
+    editor_replace(sys.call(), \(site) if (site$statement) c(unclass(script)))
+  if (replaced) invisible(script) else script
+}
+
+#' @export
+print.hal_excel_code <- function(x, ...) {
+  print_lines(x, c(unclass(x)))
+}
+
+# Adds to Rust's table the `saved` values, the `formulas` and the lookups' R names.
+excel_table <- function(table) {
+  table$present <- lengths(table$columns) > 0
+  columns <- table$columns[table$present]
+  letters <- vapply(columns, `[[`, "", "letter")
+  names <- vapply(columns, `[[`, "", "name")
+  # These would be read as dplyr's or R's own.
+  unusable <- !nzchar(names) | grepl("^\\.(data|env|by|keep|before|after|\\.[.0-9]*)$", names)
+  names <- make.unique(ifelse(unusable, paste0("column_", letters), substr(names, 1, 200)), "_")
+  table$letters <- set_names(letters, names)
+  table$types <- set_names(vapply(columns, `[[`, "", "type"), names)
+  table$saved <- list2DF(set_names(lapply(columns, excel_values), names))
+  table$formulas <- Filter(length, set_names(lapply(columns, `[[`, "formula"), names))
+  table$columns <- NULL
+  lookups <- make.unique(
+    c(
+      names,
+      paste0(
+        "cells_",
+        gsub("[^A-Za-z0-9]+", "_", gsub("[$']", "", names2(table$lookups))),
+        recycle0 = TRUE
+      )
+    ),
+    "_"
+  )
+  table$lookup_names <- set_names(lookups[-seq_along(names)], names2(table$lookups))
+  table
+}
+
+excel_values <- function(column) {
+  values <- as.vector(
+    column$values,
+    switch(column$type, text = "character", logical = "logical", "double")
+  )
+  if (column$type == "date") .POSIXct(values, "UTC") else values
+}
+
+# One cell is its value, and a range a data frame.
+lookup_value <- function(lookup) {
+  columns <- lapply(lookup$columns, excel_values)
+  if (identical(lengths(columns), 1L)) {
+    columns[[1]]
+  } else {
+    list2DF(set_names(columns, paste0("V", seq_along(columns))))
+  }
+}

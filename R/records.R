@@ -1,0 +1,109 @@
+#' Records of a conversation
+#'
+#' These are lists with a class and a print method. Recognised secrets are taken out
+#' of what a conversation keeps.
+#'
+#' * `hal_response`: `text`; `stop_reason`, one of `"end_turn"`, `"interrupted"`,
+#'   `"max_tokens"`, `"max_steps"`, `"max_cost"`, `"refusal"` and `"error"`;
+#'   `tool_calls`; `thoughts`; and `events`, which is empty, since hal keeps no raw
+#'   traffic.
+#' * `hal_turn`: `role` and `content`; the assistant's also have `tool_calls` and
+#'   `thoughts`.
+#' * `hal_tool_call`: `tool_call_id`, `title`, `kind`, `status` (`"pending"`,
+#'   `"completed"`, `"failed"` or `"denied"`), `input`, and once it has ended
+#'   `output`.
+#'
+#' @name hal_records
+#' @examples
+#' hal_chat("ollama/qwen3")$get_turns(include_system_prompt = TRUE)
+NULL
+
+tool_call_new <- function(id, tool, title, effect, input) {
+  kind <- c(read = "read", write = "edit", external = "execute")[[effect]]
+  call <- list(
+    tool_call_id = id,
+    title = trimws(paste(tool, title)),
+    kind = kind,
+    status = "pending",
+    input = as.list(input)
+  )
+  structure(call, class = "hal_tool_call")
+}
+
+tool_call_end <- function(call, ending) {
+  call[c("status", "output")] <- ending[c("status", "output")]
+  call
+}
+
+record_tool_calls <- function(record) {
+  lapply(record$calls, \(call) {
+    tool_call_end(tool_call_new(call$call, call$tool, call$title, call$effect, call$input), call)
+  })
+}
+
+agent_turns <- function(agent, system = NULL) {
+  turn <- function(...) list(structure(list(...), class = "hal_turn"))
+  pairs <- lapply(conversation_records(agent$conversation), function(record) {
+    c(
+      turn(role = "user", content = record$prompt),
+      turn(
+        role = "assistant",
+        content = record$text,
+        tool_calls = record_tool_calls(record),
+        thoughts = record$thoughts
+      )
+    )
+  })
+  as.list(c(
+    if (is_text(system)) turn(role = "system", content = system),
+    unlist(pairs, recursive = FALSE)
+  ))
+}
+
+# A turn that was cancelled before any reply is in no record.
+last_response <- function(agent) {
+  outcome <- agent$outcome
+  records <- conversation_records(agent$conversation)
+  cancelled <- identical(outcome$stop_reason, "interrupted")
+  if (!length(records) && !cancelled) {
+    return(NULL)
+  }
+  record <- if (!cancelled || outcome$answered) records[[length(records)]]
+  response <- list(
+    text = record$text %||% "",
+    stop_reason = if (cancelled) "interrupted" else record$stop_reason,
+    tool_calls = record_tool_calls(record),
+    thoughts = as.character(record$thoughts),
+    events = list()
+  )
+  structure(response, class = "hal_response")
+}
+
+print_lines <- function(x, lines) {
+  cat(text_visible(paste0(lines, "\n", collapse = "", recycle0 = TRUE)))
+  invisible(x)
+}
+
+#' @export
+format.hal_tool_call <- function(x, ...) {
+  icon <- c(pending = ">", completed = "v", failed = "x", denied = "!")[[x$status]]
+  sprintf("%s [%s] %s", icon, x$kind, x$title)
+}
+
+#' @export
+print.hal_tool_call <- function(x, ...) {
+  print_lines(x, format(x))
+}
+
+#' @export
+print.hal_turn <- function(x, ...) {
+  print_lines(x, c(sprintf("[%s]", x$role), vapply(x$tool_calls, format, ""), x$content))
+}
+
+#' @export
+print.hal_response <- function(x, ...) {
+  print_lines(
+    x,
+    c(sprintf("<hal_response: %s>", x$stop_reason), vapply(x$tool_calls, format, ""), x$text)
+  )
+}

@@ -1,0 +1,149 @@
+# What hal_ask(), hal_do() and hal_excel() share: a throwaway conversation with no
+# tools, whose code runs through the same gate, checkpoint and egress as any other.
+
+verb_new <- function(model, instructions, call) {
+  settings <- settings_read(call)
+  route <- route_for(model %||% settings$default_model, settings$backend, call)
+  settings$system_prompt <- paste(c(settings$system_prompt, instructions), collapse = "\n\n")
+  settings$session_quiet <- TRUE
+  settings$plot_vision <- FALSE
+  announce(the, route, settings)
+  list(agent = agent_new(mode = "agent"), settings = settings, route = route, call = call)
+}
+
+verb_close <- function(verb) {
+  if (!is.null(verb)) {
+    conversation_close(verb$agent$conversation)
+  }
+}
+
+verb_ask <- function(verb, prompt, echo = "none") {
+  verb$settings$tools <- character()
+  view <- view_new(verb$settings, echo)
+  outcome_check(
+    turn_run(
+      verb$agent,
+      prompt_job(prompt),
+      globalenv(),
+      verb$settings,
+      verb$route,
+      view,
+      verb$call
+    ),
+    verb$call
+  )
+}
+
+# Runs code in `env`. Returns its `status`, and its `value` or the `problem`, which
+# may go to a model. What a failed attempt changed is put back.
+verb_run <- function(verb, code, env) {
+  verb$settings$tools <- "eval_r"
+  # Inside another turn there is no checkpoint of its own to go back to.
+  alone <- is.null(the$snapshot)
+  stacks <- mget(c("last", "undone"), the, ifnotfound = list(NULL))
+  outcome <- outcome_check(
+    turn_run(
+      verb$agent,
+      list(code = code),
+      env,
+      verb$settings,
+      verb$route,
+      view_new(verb$settings, "none"),
+      verb$call
+    ),
+    verb$call
+  )
+  ran <- outcome$ran
+  if (outcome$status == "completed") {
+    return(list(status = "completed", value = ran$value, changed = outcome$changed))
+  }
+  lasting <- alone && record_discard(the$last)
+  list2env(stacks, the)
+  final <- outcome$status == "denied" ||
+    isTRUE(ran$timed_out) ||
+    lasting ||
+    (!alone && !is.null(ran))
+  list(
+    status = outcome$status,
+    problem = ran$problem %||% sub(" Do not try.*", "", outcome$text),
+    feedback = outcome$text,
+    final = final
+  )
+}
+
+# The first block of R in a reply, or else the whole reply. `""` if there is none.
+reply_code <- function(reply) {
+  lines <- strsplit(reply, "\r?\n")[[1]]
+  fences <- grep("^\\s*```", lines)
+  if (!length(fences)) {
+    return(trimws(reply))
+  }
+  fences <- c(fences, if (length(fences) %% 2) length(lines) + 1)
+  opening <- fences[c(TRUE, FALSE)]
+  first <- grep("^\\s*```+\\s*(r|\\{r[^}]*\\})?\\s*$", lines[opening], ignore.case = TRUE)[1]
+  if (is.na(first)) {
+    ""
+  } else {
+    trimws(paste(
+      lines[seq_along(lines) > opening[[first]] & seq_along(lines) < fences[[2 * first]]],
+      collapse = "\n"
+    ))
+  }
+}
+
+# A call is standalone if `.data` is written as a string. Returns the `prompt`, and
+# whether it is `piped`.
+verb_request <- function(expr, parts, call) {
+  if (is_missing(expr)) {
+    hal_stop(
+      "`.data` is missing. Give a prompt, or pipe an object in.",
+      "argument",
+      argument = ".data",
+      call = call
+    )
+  }
+  piped <- !is_string(expr)
+  list(piped = piped, prompt = prompt_text(c(if (!piped) expr, parts), call))
+}
+
+# What the model is told of a piped object, as far as `share_data` allows.
+data_preview <- function(data, expr, settings) {
+  # With `do.call()` the expression is the data itself.
+  source <- if (is.call(expr) || (is.symbol(expr) && !identical(expr, quote(.)))) {
+    deparse(expr, 500, nlines = 5)
+  }
+  outline <- paste(".data:", describe_object(data))
+  if (settings$share_data == "schema") {
+    return(outline)
+  }
+  # `str()` of a long column reads all of it.
+  short <- is.data.frame(data) && nrow(data) > 10
+  lines <- utils::capture.output(utils::str(
+    if (short) utils::head(data, 10) else data,
+    max.level = 2,
+    list.len = 100,
+    give.attr = FALSE,
+    give.length = !short
+  ))
+  if (short) {
+    lines[[1]] <- describe_value(data)
+  }
+  preview <- paste(
+    c(if (length(source)) c(".data comes from:", source), "str(.data):", utils::head(lines, 300)),
+    collapse = "\n"
+  )
+  turn <- list(view = view_new(settings, "none"))
+  if (
+    settings$share_data == "all" ||
+      ask_review(turn, list(tool = "str()", text = preview, image = FALSE))
+  ) {
+    preview
+  } else {
+    outline
+  }
+}
+
+# The first line of a condition's own cause.
+cause_of <- function(error) {
+  conditionMessage(error$parent %||% error)
+}

@@ -1,0 +1,193 @@
+//! Reads a sheet as a table of input columns and formula columns.
+//!
+//! Values come out as readxl gives them for the same range and types, because the script that
+//! `hal_excel()` writes reads them with readxl.
+
+mod formula;
+mod grid;
+mod layout;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::RangeInclusive,
+    path::Path,
+};
+
+use serde::{Deserialize, Serialize};
+
+use self::{
+    formula::{Area, letters},
+    grid::{Book, Grid, Values},
+    layout::Layout,
+};
+use crate::Error;
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum SheetRef {
+    Name(String),
+    /// From 1.
+    Place(usize),
+}
+
+#[derive(Serialize)]
+pub struct Table {
+    sheet: String,
+    /// The cells below the names.
+    range: String,
+    /// The rows of the range, from 1, that are empty. `values` leaves them out.
+    empty_rows: Vec<usize>,
+    /// The sheet's row of totals, which the range leaves out.
+    totals_row: Option<u32>,
+    /// The sheet's number for each row.
+    rows: Vec<u32>,
+    /// One for each column of the range; `None` for a gap.
+    columns: Vec<Option<Column>>,
+    /// The fixed cells that formulas use from outside the table, by their address.
+    lookups: BTreeMap<String, Lookup>,
+}
+
+#[derive(Serialize)]
+struct Column {
+    name: String,
+    letter: String,
+    #[serde(flatten)]
+    values: Values,
+    formula: Option<Formula>,
+}
+
+#[derive(Serialize)]
+struct Formula {
+    text: String,
+    row: u32,
+    /// The letters of the table's columns that it uses.
+    uses: BTreeSet<String>,
+    lookups: BTreeSet<String>,
+    /// The first row that has another formula or none, and how many do.
+    odd_rows: Option<(u32, usize)>,
+    saved: bool,
+}
+
+#[derive(Serialize)]
+struct Lookup {
+    sheet: String,
+    range: String,
+    columns: Vec<Values>,
+}
+
+pub fn read(path: &Path, sheet: &SheetRef) -> Result<Table, Error> {
+    let mut book = Book::open(path)?;
+    let sheet = book.name_of(sheet)?;
+    let grid = book.grid(&sheet)?;
+    let layout = Layout::of(&grid).ok_or_else(|| {
+        Error::Workbook(format!(
+            "The sheet \"{sheet}\" has no table: it needs a row of names, and rows below it."
+        ))
+    })?;
+    let Layout { header, columns, rows, totals } = &layout;
+    let (span, last) = (columns[0]..=columns[columns.len() - 1], rows[rows.len() - 1]);
+
+    let mut outside = BTreeMap::new();
+    let mut column = |at: u32| Column {
+        name: grid.label(*header, at),
+        letter: letters(at),
+        values: grid.values(at, rows),
+        formula: describe(&grid, &layout, &sheet, at, &mut outside),
+    };
+    let columns: Vec<_> =
+        span.clone().map(|at| columns.contains(&at).then(|| column(at))).collect();
+
+    let mut lookups = BTreeMap::new();
+    for (address, area) in outside {
+        // A sheet of another workbook can't be read, so a formula that needs it won't verify.
+        let Ok(name) =
+            book.name_of(&SheetRef::Name(area.sheet.clone().unwrap_or_else(|| sheet.clone())))
+        else {
+            continue;
+        };
+        lookups.insert(address, lookup(&*book.grid(&name)?, name, &area));
+    }
+    Ok(Table {
+        range: address(header + 1..=last, span),
+        empty_rows: (header + 1..=last)
+            .enumerate()
+            .filter(|(_, row)| rows.binary_search(row).is_err())
+            .map(|(at, _)| at + 1)
+            .collect(),
+        totals_row: totals.map(|row| row + 1),
+        rows: rows.iter().map(|row| row + 1).collect(),
+        sheet,
+        columns,
+        lookups,
+    })
+}
+
+/// The formula that most of a column's rows have.
+fn describe(
+    grid: &Grid,
+    layout: &Layout,
+    sheet: &str,
+    column: u32,
+    outside: &mut BTreeMap<String, Area>,
+) -> Option<Formula> {
+    let shapes: Vec<_> =
+        layout.rows.iter().map(|row| grid.cell(*row, column).and_then(|cell| cell.shape)).collect();
+    let mut counts = BTreeMap::new();
+    shapes.iter().flatten().for_each(|shape| *counts.entry(*shape).or_insert(0) += 1);
+    let (usual, count) =
+        counts.into_iter().max_by_key(|(shape, count)| (*count, std::cmp::Reverse(*shape)))?;
+    let shape = &grid.shapes[usual];
+    let (mut uses, mut lookups) = (BTreeSet::new(), BTreeSet::new());
+    for area in &shape.areas {
+        let here = area.sheet.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(sheet));
+        let in_rows = !area.fixed
+            || (*area.rows.end() > layout.header
+                && *area.rows.start() <= layout.rows[layout.rows.len() - 1]);
+        let inside: Vec<_> = layout
+            .columns
+            .iter()
+            .filter(|at| here && in_rows && area.columns.contains(at))
+            .collect();
+        if inside.is_empty() && area.fixed {
+            lookups.insert(area.text.clone());
+            outside.insert(area.text.clone(), area.clone());
+        }
+        uses.extend(inside.into_iter().map(|at| letters(*at)));
+    }
+    let first_odd = shapes.iter().position(|shape| *shape != Some(usual));
+    Some(Formula {
+        text: shape.text.clone(),
+        row: shape.row + 1,
+        uses,
+        lookups,
+        odd_rows: first_odd.map(|at| (layout.rows[at] + 1, shapes.len() - count)),
+        saved: layout
+            .rows
+            .iter()
+            .any(|row| grid.cell(*row, column).is_some_and(grid::Cell::has_value)),
+    })
+}
+
+fn lookup(grid: &Grid, sheet: String, area: &Area) -> Lookup {
+    let (last_row, last_column) = grid.extent();
+    let clip = |range: &RangeInclusive<u32>, last: u32| {
+        *range.start()..=(*range.end()).min(last).max(*range.start())
+    };
+    let (rows, columns) = (clip(&area.rows, last_row), clip(&area.columns, last_column));
+    let listed: Vec<u32> = rows.clone().collect();
+    Lookup {
+        sheet,
+        range: address(rows, columns.clone()),
+        columns: columns.take(256).map(|at| grid.values(at, &listed)).collect(),
+    }
+}
+
+fn address(rows: RangeInclusive<u32>, columns: RangeInclusive<u32>) -> String {
+    format!(
+        "{}{}:{}{}",
+        letters(*columns.start()),
+        rows.start() + 1,
+        letters(*columns.end()),
+        rows.end() + 1
+    )
+}
