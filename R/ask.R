@@ -58,7 +58,7 @@ ask_function <- function(turn, policy, question) {
   reply <- tryCatch(policy(request), error = function(error) {
     problem <- paste(
       "`permission_policy` failed, so the call was refused:",
-      conditionMessage(error)
+      plain_message(error)
     )
     turn$warnings <- c(turn$warnings, policy = problem)
     NULL

@@ -94,7 +94,8 @@ fingerprint <- function(x, depth = 1) {
   } else if (depth > max_follow_depth) {
     x
   } else if (is_followable(x) && !identical(x, globalenv())) {
-    names <- setdiff(sort(names(x), method = "radix"), c("self", "super"))
+    x <- as.environment(x)
+    names <- setdiff(sort(names(x), method = "radix"), c("self", "super", ".self"))
     lapply(plain_bindings(x, names), fingerprint, depth + 1)
   } else if (is_bare_list(x) && length(x) <= max_followed) {
     list(attributes(x), lapply(x, fingerprint, depth + 1))

@@ -32,6 +32,12 @@ failure_condition <- function(failure, call) {
   )
 }
 
+# In a terminal, rlang puts colours in a condition's message.
+plain_message <- function(condition) {
+  message <- paste(conditionMessage(condition), collapse = "\n")
+  if (grepl("\033", message, fixed = TRUE, useBytes = TRUE)) cli::ansi_strip(message) else message
+}
+
 # Says what `x` is, never its value, which may be a secret.
 stop_argument <- function(x, arg, wanted, call) {
   hal_stop(

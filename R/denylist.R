@@ -172,7 +172,7 @@ notable_names <- local({
     path_builders,
     names(c(lasting_in_package, lasting_with_argument, callers, parsers)),
     words(
-      "<- = <<- for function ::: %<>% do.call sys.source scan baseenv asNamespace getNamespace .BaseNamespaceEnv"
+      "<- = <<- for function ::: %<>% do.call invokeRestart sys.source scan baseenv asNamespace getNamespace .BaseNamespaceEnv"
     )
   )
   list2env(lapply(set_names(unique(names)), \(name) TRUE), parent = emptyenv())

@@ -173,6 +173,8 @@ follow_call <- function(name, call, scan) {
     ) {
       judge_write(name, constant(arguments[["description"]] %||% "", scan), scan)
     }
+  } else if (name == "invokeRestart" && length(call) > 1 && identical(call[[2]], "abort")) {
+    found(scan, "blocking", "invokeRestart(\"abort\")")
   } else if (name == "setwd") {
     dir <- in_working_dir(constant(call_arguments(call, "dir")[["dir"]], scan), scan)
     scan$working_dir <- if (is_text(dir)) dir else unknown_part

@@ -119,7 +119,7 @@ plots_capture <- function(watch, render) {
   tryCatch(
     list(file = plot_render(page), note = "[Drew a plot.]"),
     error = function(error) {
-      list(note = sprintf("[The plot could not be captured: %s]", conditionMessage(error)))
+      list(note = sprintf("[The plot could not be captured: %s]", plain_message(error)))
     }
   )
 }

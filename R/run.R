@@ -152,6 +152,13 @@ run_handled <- function(work, console) {
   tryCatch(
     withCallingHandlers(
       allowInterrupts(start()),
+      # As in `warning = function(w) stop(w)`. No handler of errors would catch it,
+      # and it would end the turn, or the script.
+      condition = function(condition) {
+        if (!inherits(condition, "error") && identical(sys.function(-1), stop)) {
+          stop(conditionMessage(condition), call. = FALSE)
+        }
+      },
       message = function(condition) {
         if (console) {
           cat(condition_text(condition), file = stderr())
@@ -172,7 +179,7 @@ run_handled <- function(work, console) {
     error = function(error) {
       list(
         how = "failed",
-        message = conditionMessage(error),
+        message = plain_message(error),
         class = class(error)[[1]],
         calls = calls
       )
@@ -206,6 +213,8 @@ call_stack <- function(calls, depth) {
     "do.call",
     "tool_result",
     "force",
+    "withCallingHandlers",
+    "tryCatch",
     "<function>",
     "h",
     "stop"

@@ -16,7 +16,7 @@ scope_new <- function(env, label) {
 
 scope_read <- function(scope) {
   names <- names(scope$env)
-  scope$names <- names[names != ".Random.seed"]
+  scope$names <- names[!names %in% c(".Random.seed", "...")]
   scope$values <- plain_bindings(scope$env, scope$names)
 }
 

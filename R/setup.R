@@ -143,7 +143,7 @@ copilot_sign_in <- function(settings, force, say) {
     found <- problem()
   }
   if (!is.null(found)) {
-    say(conditionMessage(found$parent %||% found))
+    say(cause_of(found))
   }
   is.null(found)
 }

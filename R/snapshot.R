@@ -90,7 +90,7 @@ may_change_in_place <- function(x, in_place) {
   if (inherits(x, "data.frame")) {
     in_place || inherits(x, "data.table")
   } else {
-    is.recursive(x) && (!is.object(x) || !is.list(x))
+    is.environment(x) || is.function(x) || is_bare_list(x)
   }
 }
 
@@ -117,10 +117,10 @@ follow_value <- function(snapshot, value, label, in_place, depth) {
     }
   } else if (depth <= max_follow_depth && length(snapshot$scopes) < max_followed) {
     if (is_followable(value)) {
-      follow_environment(snapshot, value, label, in_place, depth)
+      follow_environment(snapshot, as.environment(value), label, in_place, depth)
     } else if (is_bare_list(value)) {
       for (i in seq_len(min(length(value), max_followed))) {
-        if (is.recursive(value[[i]])) {
+        if (is.list(value[[i]]) || is.environment(value[[i]])) {
           follow_value(snapshot, value[[i]], label, in_place, depth + 1)
         }
       }
@@ -130,10 +130,13 @@ follow_value <- function(snapshot, value, label, in_place, depth) {
 
 # ggplot2 changes its own objects as it draws, and a chat's state is hal's.
 is_followable <- function(value) {
-  typeof(value) == "environment" &&
-    !inherits(value, c("ggproto", "HalChat", "HalClient", "R6ClassGenerator")) &&
+  is.environment(value) &&
+    !inherits(
+      value,
+      c("ggproto", "HalChat", "HalClient", "R6ClassGenerator", "refObjectGenerator")
+    ) &&
     !identical(value, emptyenv()) &&
-    !is_system_env(value)
+    !is_system_env(as.environment(value))
 }
 
 follow_environment <- function(snapshot, env, label, in_place, depth) {
@@ -143,8 +146,7 @@ follow_environment <- function(snapshot, env, label, in_place, depth) {
   for (i in seq_len(min(length(names), max_followed))) {
     if (
       !is_missing(scope$values[[i]]) &&
-        is.recursive(scope$values[[i]]) &&
-        !is.function(scope$values[[i]])
+        (is.list(scope$values[[i]]) || is.environment(scope$values[[i]]))
     ) {
       follow_value(
         snapshot,

@@ -22,7 +22,7 @@ hal_status <- function() {
   settings <- tryCatch(settings_read(), hal_error = identity)
   if (is_condition(settings)) {
     status <- list(backend = NA_character_, source = "hal.backend option", model = NULL)
-    check <- not_ready(cnd_header(settings), "Correct that setting.")
+    check <- not_ready(cli::ansi_strip(cnd_header(settings)), "Correct that setting.")
   } else {
     status <- list(
       backend = active_backend(settings),

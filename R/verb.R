@@ -143,7 +143,6 @@ data_preview <- function(data, expr, settings) {
   }
 }
 
-# The first line of a condition's own cause.
 cause_of <- function(error) {
-  conditionMessage(error$parent %||% error)
+  plain_message(error$parent %||% error)
 }

@@ -144,6 +144,7 @@ test_that("code that would end the session or wait for input never runs", {
     "base::q('no')",
     "x <- readline()",
     "browser()",
+    "invokeRestart('abort')",
     "do.call('quit', list())",
     "scan()",
     "readLines('stdin')"
@@ -201,4 +202,17 @@ test_that("loading hal starts no thread, and unloading it ends them", {
     c(before, during > 0, count())
   })
   expect_equal(threads, c(0, 1, 0))
+})
+
+test_that("stop() with any kind of condition is an error for the model", {
+  model <- local_model(
+    runs("tryCatch(as.integer('a'), warning = function(w) stop(w))"),
+    runs("stop(simpleCondition('odd'))"),
+    runs("signalCondition(simpleCondition('a')); 1")
+  )
+  expect_equal(in_new_r(hal("Go")), "Done.")
+  expect_equal(
+    sub("\n.*", "", results(model)),
+    c("Error: NAs introduced by coercion", "Error: odd", "NULL")
+  )
 })

@@ -99,6 +99,18 @@ test_that("R6 fields and environments go back, private ones too", {
   expect_equal(c(counter$shown, counter$get(), length(cache)), c(0, 0, 0))
 })
 
+test_that("a reference class's fields go back", {
+  local_session()
+  account <- methods::setRefClass(
+    "HalTestAccount",
+    fields = list(sum = "numeric"),
+    where = environment()
+  )$new(sum = 1)
+  r_result("account$sum <- 2")
+  hush(hal_undo())
+  expect_equal(account$sum, 1)
+})
+
 test_that("what a user's tool changes is undone too", {
   local_session()
   total <- 0

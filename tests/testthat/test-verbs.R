@@ -207,3 +207,12 @@ test_that("missing values are counted as is.na() counts them", {
     expect_equal(na_counts(columns), vapply(columns, \(column) sum(is.na(column)), 0L))
   }
 })
+
+test_that("an error's colours reach neither the model nor the message", {
+  model <- local_model(writes("rlang::abort(c('oops', i = 'hint'))"), writes("1"))
+  withr::local_options(cli.num_colors = 256)
+  expect_no_match(notes_of(hal_do("Go")), "U\\+001B")
+  expect_no_match(sent(model), "\033")
+  hal_register_tool(function() "\033[31mred\033[39m", "red")
+  expect_equal(result_of(uses("red")), "red")
+})

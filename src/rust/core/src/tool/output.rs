@@ -85,7 +85,7 @@ impl Capture {
             if !text.is_empty() && !trailer.is_empty() {
                 text.push('\n');
             }
-            text + trailer
+            text + &without_escapes(trailer)
         };
         if self.skipped == 0 {
             self.head.append(&mut self.tail);
@@ -108,18 +108,19 @@ impl Capture {
     }
 }
 
-/// Drops colour codes, and what a carriage return wrote over.
-fn as_shown(bytes: &[u8]) -> String {
+/// Colour codes cost tokens, and could split a secret from its label.
+fn without_escapes(text: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\x1b(\[[0-9;?]*[a-zA-Z]|\][^\x07\x1b]*(\x07|\x1b\\))|\x00")
             .expect("valid regex")
     });
+    if text.contains(['\x1b', '\0']) { ESCAPE.replace_all(text, "") } else { text.into() }
+}
+
+/// Drops colour codes, and what a carriage return wrote over.
+fn as_shown(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
-    let text = if text.contains(['\x1b', '\0']) {
-        ESCAPE.replace_all(&text, "")
-    } else {
-        Cow::Borrowed(&*text)
-    };
+    let text = without_escapes(&text);
     if !text.contains('\r') {
         return text.into_owned();
     }
