@@ -114,11 +114,15 @@ writer_defaults <- c(write = "data", save.image = ".RData")
 file_connections <- words("file gzfile bzfile xzfile")
 
 # These only read the paths that they are given, so no copy need be kept.
-reader_pattern <- paste0(
-  "^(read|scan$|load$|fread$|vroom|open_dataset$|excel_sheets$|st_read$|fromJSON$|qread$|list\\.(files|dirs)$|",
-  "dir$|dir_ls$|file\\.(exists|size|info|mtime)$|dir\\.exists$|file_(exists|size|info)$|basename$|dirname$|",
-  "normalizePath$|md5sum$|print$|message$|library$|require$)"
+readers <- words(
+  "scan load fread vroom open_dataset excel_sheets st_read fromJSON qread list.files list.dirs dir dir_ls",
+  "file.exists file.size file.info file.mtime dir.exists file_exists file_size file_info basename dirname",
+  "normalizePath md5sum print message library require"
 )
+
+is_reader <- function(names) {
+  startsWith(names, "read") | names %in% readers
+}
 
 # Functions that call one of their arguments: the arguments up to that one.
 callers <- c(
@@ -172,7 +176,8 @@ notable_names <- local({
     path_builders,
     names(c(lasting_in_package, lasting_with_argument, callers, parsers)),
     words(
-      "<- = <<- for function ::: %<>% do.call invokeRestart sys.source scan baseenv asNamespace getNamespace .BaseNamespaceEnv"
+      "<- = <<- for function ::: %<>% do.call invokeRestart sys.source scan",
+      "baseenv asNamespace getNamespace .BaseNamespaceEnv"
     )
   )
   list2env(lapply(set_names(unique(names)), \(name) TRUE), parent = emptyenv())

@@ -98,7 +98,7 @@ scan_code <- function(exprs, scan) {
   found(
     scan,
     "notable",
-    names[known | names %in% scan$own_list | grepl(reader_pattern, names, perl = TRUE)]
+    names[known | names %in% scan$own_list | is_reader(names)]
   )
   scan_each(exprs, scan)
 }
@@ -208,7 +208,7 @@ scan_call <- function(x, scan, role) {
     scan_paths(constant(x, scan), scan, role)
     role <- "part"
   } else {
-    role <- if (grepl(reader_pattern, callee$name, perl = TRUE)) "read" else "named"
+    role <- if (is_reader(callee$name)) "read" else "named"
   }
   scan_each(arguments, scan, role)
 }

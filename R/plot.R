@@ -47,8 +47,10 @@ plots_watch <- function() {
       grDevices::devAskNewPage(FALSE)
     }
   }
+  # `setHook()` takes ten times as long.
+  hooks <- .userHooksEnv
   for (name in page_hooks) {
-    setHook(name, watch$hook)
+    hooks[[name]] <- c(hooks[[name]], watch$hook)
   }
   watch
 }
@@ -68,10 +70,10 @@ plots_unwatch <- function(watch) {
   if (identical(getOption("device"), watch$opener)) {
     options(device = watch$default)
   }
+  hooks <- .userHooksEnv
   for (name in page_hooks) {
-    hooks <- getHook(name)
-    others <- if (length(hooks) > 1) hooks[!vapply(hooks, identical, NA, watch$hook)]
-    setHook(name, others, "replace")
+    all <- as.list(hooks[[name]])
+    hooks[[name]] <- all[!vapply(all, identical, NA, watch$hook)]
   }
 }
 

@@ -169,7 +169,8 @@ impl AddAssign for Usage {
 pub(crate) struct Host {
     events: mpsc::Sender<Event>,
     last_id: AtomicU32,
-    waiting: Mutex<HashMap<u32, oneshot::Sender<Value>>>,
+    /// With whether answering runs code that may change the environment.
+    waiting: Mutex<HashMap<u32, (oneshot::Sender<Value>, bool)>>,
     environment: Mutex<Arc<Environment>>,
 }
 
@@ -195,7 +196,7 @@ impl Host {
     pub async fn ask<T: DeserializeOwned>(&self, question: Question) -> Result<T, Error> {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed);
         let (sender, answer) = oneshot::channel();
-        lock(&self.waiting).insert(id, sender);
+        lock(&self.waiting).insert(id, (sender, !matches!(question, Question::Inspect { .. })));
         self.emit(Event::Question { id, question });
         let answer = answer.await.map_err(|error| Error::Internal(error.to_string()))?;
         serde_json::from_value(answer)
@@ -204,15 +205,13 @@ impl Host {
 
     /// Call it on the host's thread: whatever ran there may have changed the environment.
     pub fn answer(&self, id: u32, value: Value) {
-        let now = Environment::capture();
-        let mut environment = lock(&self.environment);
-        if **environment != now {
-            *environment = Arc::new(now);
+        let Some((sender, ran_code)) = lock(&self.waiting).remove(&id) else { return };
+        if let Some(now) =
+            ran_code.then(Environment::capture).filter(|now| *now != *self.environment())
+        {
+            *lock(&self.environment) = Arc::new(now);
         }
-        drop(environment);
-        if let Some(sender) = lock(&self.waiting).remove(&id) {
-            let _ = sender.send(value);
-        }
+        let _ = sender.send(value);
     }
 
     pub fn environment(&self) -> Arc<Environment> {

@@ -20,8 +20,13 @@ impl Calls {
         self.announced.push_back((id, input));
     }
 
+    /// A call that the CLI has given up on must not run: the model has been told that it failed.
     pub fn settle(&mut self, id: &str) {
-        self.announced.retain(|(other, _)| other != id);
+        let place = self.announced.iter().position(|(other, _)| other == id);
+        let input = place.and_then(|at| self.announced.remove(at)).map(|(_, input)| input);
+        if let Some(at) = input.and_then(|input| self.place_of(&input)) {
+            self.waiting.remove(at);
+        }
     }
 
     /// The call that was announced first, if it has come.
@@ -47,5 +52,34 @@ impl Calls {
         self.waiting.iter().position(|call| {
             call.arguments() == *input || (empty(&call.arguments()) && empty(input))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn calls_run_in_the_announced_order_unless_given_up_on() {
+        let mut calls = Calls::default();
+        for name in ["a", "b", "c"] {
+            calls.announce(name.into(), json!({"code": name}));
+        }
+        let arrive = |calls: &mut Calls, name| {
+            calls
+                .waiting
+                .push(Incoming::new(json!({"params": {"arguments": {"code": name}}}), drop))
+        };
+        arrive(&mut calls, "c");
+        arrive(&mut calls, "b");
+        assert!(calls.in_order().is_none());
+        arrive(&mut calls, "a");
+        calls.settle("b");
+        let order: Vec<_> = std::iter::from_fn(|| calls.any())
+            .map(|call| call.arguments()["code"].clone())
+            .collect();
+        assert_eq!(order, ["a", "c"]);
     }
 }

@@ -287,7 +287,7 @@ async fn follow(
         if let Some(call) = call {
             let tools = context.tools_stamp();
             let last = steps >= context.settings.max_steps;
-            run_call(context, &call, &calls.waiting).await?;
+            run_call(context, session, &call, &mut calls.waiting).await?;
             // Answering would set off one more request.
             if last {
                 return Ok(None);
@@ -300,7 +300,13 @@ async fn follow(
     }
 }
 
-async fn run_call(context: &Context, call: &Incoming, others: &[Incoming]) -> Result<(), Error> {
+/// The calls that wait for this one need progress reports too, or Copilot gives up on them.
+async fn run_call(
+    context: &Context,
+    session: &mut Session,
+    call: &Incoming,
+    others: &mut Vec<Incoming>,
+) -> Result<(), Error> {
     let input = Some(call.arguments())
         .filter(|input| input.is_object())
         .ok_or_else(|| "The arguments must be a JSON object.".to_owned());
@@ -316,7 +322,11 @@ async fn run_call(context: &Context, call: &Incoming, others: &[Incoming]) -> Re
     loop {
         tokio::select! {
             ran = &mut running => return ran,
-            _ = ticks.tick() => others.iter().chain([call]).for_each(|call| call.report_progress(UNIX_EPOCH.elapsed().unwrap_or_default().as_secs())),
+            _ = ticks.tick() => {
+                session.collect_calls(context, others)?;
+                let progress = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+                others.iter().chain([call]).for_each(|call| call.report_progress(progress));
+            }
         }
     }
 }

@@ -198,11 +198,8 @@ impl Session {
             }
         };
         match signal {
-            Signal::Mcp(request) if request.method() != "tools/call" => {
-                if request.method() == "tools/list" {
-                    self.listed = Some(context.tools_stamp());
-                }
-                request.answer(context).map(|()| Signal::Nothing)
+            Signal::Mcp(request) => {
+                Ok(self.serve(context, request)?.map_or(Signal::Nothing, Signal::Mcp))
             }
             Signal::Rogue(tool) => Err(Error::Rogue {
                 cli: self.dialect.profile().name,
@@ -210,6 +207,28 @@ impl Session {
             }),
             signal => Ok(signal),
         }
+    }
+
+    /// Takes the calls that have come over HTTP, without waiting.
+    pub fn collect_calls(
+        &mut self,
+        context: &Context,
+        calls: &mut Vec<Incoming>,
+    ) -> Result<(), Error> {
+        while let Ok(request) = self.requests.try_recv() {
+            calls.extend(self.serve(context, request)?);
+        }
+        Ok(())
+    }
+
+    /// Answers an MCP request, or gives it back if it is a call.
+    fn serve(&mut self, context: &Context, request: Incoming) -> Result<Option<Incoming>, Error> {
+        match request.method() {
+            "tools/call" => return Ok(Some(request)),
+            "tools/list" => self.listed = Some(context.tools_stamp()),
+            _ => {}
+        }
+        request.answer(context).map(|()| None)
     }
 
     /// Tells it to stop its turn, and gives it back if it does so soon. Otherwise it is ended.
