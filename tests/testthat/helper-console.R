@@ -1,8 +1,16 @@
 # A real interactive R on a terminal, with hal loaded and the test's model chosen.
 local_console <- function(.env = parent.frame()) {
+  # If the tests were started in the background, R would go on ignoring SIGINT.
   process <- processx::process$new(
-    file.path(R.home("bin"), "R"),
-    c("--quiet", "--no-save", "--no-restore", "--no-readline"),
+    "env",
+    c(
+      "--default-signal=INT",
+      file.path(R.home("bin"), "R"),
+      "--quiet",
+      "--no-save",
+      "--no-restore",
+      "--no-readline"
+    ),
     pty = TRUE,
     env = c(
       "current",

@@ -216,3 +216,15 @@ test_that("stop() with any kind of condition is an error for the model", {
     c("Error: NAs introduced by coercion", "Error: odd", "NULL")
   )
 })
+
+test_that("eval_timeout works in an R that was started in the background", {
+  model <- local_model(runs("repeat {}"), runs("Sys.sleep(600)"))
+  code <- "options(hal.eval_timeout = 0.2); hal::hal('Go', model = 'openai/scripted')"
+  processx::run(
+    "sh",
+    c("-c", '"$0" -e "$1" & wait', file.path(R.home("bin"), "Rscript"), code),
+    timeout = 60,
+    cleanup_tree = TRUE
+  )
+  expect_match(results(model), "timed out")
+})

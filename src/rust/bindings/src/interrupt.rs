@@ -2,10 +2,17 @@
 
 #[cfg(unix)]
 pub fn for_this_thread() -> Box<dyn Fn() + Send> {
-    // SAFETY: R's thread lasts as long as the process does.
+    unsafe extern "C" {
+        static mut R_interrupts_pending: std::ffi::c_int;
+    }
+    // SAFETY: R's thread lasts as long as the process does, and its own handler only sets the flag.
     let thread = unsafe { libc::pthread_self() } as usize;
     Box::new(move || {
-        unsafe { libc::pthread_kill(thread as libc::pthread_t, libc::SIGINT) };
+        // An R that a script started in the background ignores the signal, except while it sleeps.
+        unsafe {
+            (&raw mut R_interrupts_pending).write_volatile(1);
+            libc::pthread_kill(thread as libc::pthread_t, libc::SIGINT);
+        }
     })
 }
 

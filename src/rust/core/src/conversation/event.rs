@@ -104,7 +104,7 @@ pub enum Notice {
     Undo,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
     EndTurn,
@@ -113,10 +113,11 @@ pub enum Stop {
     MaxCost,
     Refusal,
     Interrupted,
+    #[default]
     Error,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Outcome {
     pub text: String,
     pub stop_reason: Stop,

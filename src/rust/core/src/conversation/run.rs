@@ -67,10 +67,15 @@ pub(super) fn start(state: &Arc<State>, job: Job, settings: Settings) -> Result<
         settings,
     });
     runtime.spawn(async move {
-        let Some(backend) = slot.get() else { return };
-        let outcome = run(&context, backend, job).await;
+        // The host waits for this event whatever happens, a panic included.
+        let outcome = caught(async {
+            let backend = slot.get().ok_or_else(|| Error::Internal("no backend".into()))?;
+            Ok(run(&context, backend, job).await)
+        });
+        let outcome = outcome
+            .await
+            .unwrap_or_else(|error| Outcome { error: Some(error), ..Outcome::default() });
         // The conversation must be free by the time the host hears that the turn is over.
-
         drop(slot);
         context.host.emit(Event::Done(Box::new(outcome)));
     });
