@@ -90,7 +90,15 @@ ask_review <- function(turn, question) {
     ),
     paste0("Send this", if (question$image) " and the plot", " to the model?")
   )
-  tolower(trimws(read_answer("[y/N] "))) %in% c("y", "yes")
+  read_yes("[y/N] ")
+}
+
+confirm <- function(question) {
+  is_interactive() && read_yes(paste(question, "[y/N] "))
+}
+
+read_yes <- function(prompt) {
+  tolower(trimws(read_answer(prompt))) %in% c("y", "yes")
 }
 
 read_answer <- function(prompt) {

@@ -39,8 +39,8 @@ run_function <- function(turn, tool, input) {
     result <<- tool_result(do.call(tool$fun, tool_arguments(tool, input), quote = TRUE))
   })
   answer$value <- result$value
-  answer$text <- if (length(result$text) || answer$failed || length(answer$guard)) {
-    paste(c(result$text, if (answer$failed) answer$problem, answer$guard), collapse = "\n")
+  answer$text <- if (length(result$text) || answer$failed) {
+    paste(c(result$text, if (answer$failed) answer$problem), collapse = "\n")
   }
   answer$outline <- paste(c(result$shape, answer$outline), collapse = "\n")
   answer
@@ -81,8 +81,7 @@ run_watched <- function(turn, code, printed, work) {
     failed = !is.null(ran$problem),
     timed_out = ran$timed_out,
     plot = ran$plot,
-    problem = ran$problem,
-    guard = restored
+    problem = ran$problem
   )
 }
 

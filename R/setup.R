@@ -106,10 +106,6 @@ install_program <- function(name, say) {
   run_shown(program_find(command[[1]]), command[-1], say)
 }
 
-confirm <- function(question) {
-  is_interactive() && tolower(trimws(read_answer(paste(question, "[y/N] ")))) %in% c("y", "yes")
-}
-
 # Runs a program that talks to the user itself, and says whether it worked.
 run_shown <- function(program, arguments, say) {
   worked <- system2(program, shQuote(arguments)) == 0
