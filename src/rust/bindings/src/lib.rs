@@ -7,6 +7,7 @@ mod convert;
 mod interrupt;
 mod missing;
 mod objects;
+mod pipeline;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -222,6 +223,7 @@ fn threads_stop() -> Robj {
 
 extendr_module! {
     mod hal;
+    use pipeline;
     fn conversation_new;
     fn conversation_turns;
     fn conversation_note;

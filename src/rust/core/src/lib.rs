@@ -17,6 +17,7 @@ mod error;
 pub mod excel;
 pub mod govern;
 mod mcp;
+pub mod pipeline;
 mod platform;
 mod plot;
 mod process;

@@ -4,6 +4,7 @@
 mod builtin;
 mod catalog;
 mod edit;
+pub(crate) mod files;
 mod glob;
 mod grep;
 mod host;

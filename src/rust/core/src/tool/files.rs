@@ -1,0 +1,1 @@
+//! The file tools as a pipeline's `Files` provider uses them.
