@@ -1,14 +1,74 @@
-# Replaces a verb's call in RStudio's or Positron's editor. In any doubt it does
-# nothing.
+# RStudio's and Positron's editor: what is unsaved in it, and replacing a verb's call.
+# In any doubt, nothing is replaced.
+
+# Looking for what the editors attach spares other sessions the loading of rstudioapi.
+editor_at_hand <- function() {
+  (isNamespaceLoaded("rstudioapi") || any(c("tools:rstudio", "tools:positron") %in% search())) &&
+    is_interactive() &&
+    requireNamespace("rstudioapi", quietly = TRUE) &&
+    rstudioapi::isAvailable()
+}
+
+# Whether the editor has changes to this file that are not on disk.
+editor_unsaved <- function(path) {
+  path <- normalizePath(path, "/", mustWork = FALSE)
+  is_path <- function(other) is_text(other) && normalizePath(other, "/", mustWork = FALSE) == path
+  tabs <- Filter(\(tab) is_path(tab$path), editor_tabs())
+  if (any(vapply(tabs, \(tab) isTRUE(tab$dirty), NA))) {
+    return(TRUE)
+  }
+  # RStudio notes a change only after a while, and Positron tells of this tab alone.
+  document <- tryCatch(rstudioapi::getSourceEditorContext(), error = \(error) NULL)
+  if (!is_path(document$path)) {
+    return(FALSE)
+  }
+  held <- editor_text(document$contents)
+  saved <- if (file.exists(path)) readLines(path, warn = FALSE, encoding = "UTF-8", skipNul = TRUE)
+  saved <- editor_text(
+    if (all(validUTF8(as.character(saved)))) saved else iconv(saved, "CP1252", "UTF-8")
+  )
+  # An editor takes a moment to load a file that hal has just written.
+  stale <- identical(the$tab_seen, c(path, held))
+  if (identical(held, saved)) {
+    the$tab_seen <- c(path, held)
+  }
+  !identical(held, saved) && !stale
+}
+
+# A file's text, less what an editor changes as it loads it.
+editor_text <- function(lines) {
+  gsub("^\ufeff|\r|\n+$", "", paste(lines, collapse = "\n"))
+}
+
+# RStudio's API has no list of the open documents, but it keeps a file on each.
+editor_tabs <- function() {
+  project <- tryCatch(rstudioapi::getActiveProject(), error = \(error) NULL)
+  homes <- if (is.null(project)) {
+    c(
+      Sys.getenv("RSTUDIO_DATA_HOME"),
+      file.path(Sys.getenv("XDG_DATA_HOME", "~/.local/share"), "rstudio"),
+      file.path(Sys.getenv("LOCALAPPDATA"), "RStudio")
+    )
+  } else {
+    list.dirs(file.path(project, ".Rproj.user"), recursive = FALSE)
+  }
+  sessions <- list.files(
+    file.path(homes[nzchar(homes)], "sources"),
+    "^s(ession)?-",
+    full.names = TRUE
+  )
+  files <- if (!in_positron()) list.files(sessions, "^[0-9A-F]{8}$", full.names = TRUE)
+  Filter(
+    is.list,
+    lapply(files, function(file) {
+      json_parse(paste(readLines(file, warn = FALSE, encoding = "UTF-8"), collapse = "\n"))
+    })
+  )
+}
 
 # The active document, if it is a saved file.
 editor_document <- function() {
-  if (
-    is_interactive() &&
-      is.null(the$snapshot) &&
-      requireNamespace("rstudioapi", quietly = TRUE) &&
-      rstudioapi::isAvailable()
-  ) {
+  if (is.null(the$snapshot) && editor_at_hand()) {
     document <- rstudioapi::getActiveDocumentContext()
     if (is_text(document$path) && !identical(document$id, "#console")) document
   }

@@ -30,6 +30,8 @@ the$usage <- list()
 the$declined <- character()
 # The devices that a model's code opened and left open.
 the$own_devices <- integer()
+# The path and text of the editor's tab, when they last matched the disk.
+the$tab_seen <- NULL
 
 .onAttach <- function(libname, pkgname) {
   if (interactive() && !isTRUE(getOption("hal.quiet_startup"))) {

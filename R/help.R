@@ -23,29 +23,6 @@ help_page <- function(page) {
   )
 }
 
-rd_parts <- function(rd, tag) {
-  Filter(\(part) identical(attr(part, "Rd_tag"), tag), rd)
-}
-
-rd_text <- function(rd) {
-  tag <- attr(rd, "Rd_tag") %||% ""
-  switch(
-    tag,
-    COMMENT = ,
-    USERMACRO = ,
-    `\\Sexpr` = ,
-    `\\figure` = ,
-    `\\if` = ,
-    `\\out` = "",
-    `\\dots` = ,
-    `\\ldots` = "...",
-    `\\R` = "R",
-    `\\href` = rd_text(rd[[2]]),
-    `\\ifelse` = rd_text(rd[[3]]),
-    if (is.list(rd)) paste(vapply(rd, rd_text, ""), collapse = "") else paste(rd, collapse = "")
-  )
-}
-
 # Cuts at the end of a sentence if there is one to cut at.
 shorten <- function(text, width) {
   text <- trimws(gsub("[[:space:]]+", " ", text))

@@ -1,21 +1,9 @@
 # Runs `run` as if from an editor that holds `lines`, and returns its text afterwards.
 edited <- function(lines, code, run = lines, path = "a.R", id = "doc") {
   local_model(writes(code))
-  local_interactive()
-  local_mocked_bindings(
-    isAvailable = \(...) TRUE,
+  local_editor(
     getActiveDocumentContext = \() list(id = id, path = path, contents = lines),
-    modifyRange = function(range, text, id) {
-      from <- range$start
-      to <- range$end
-      middle <- paste0(
-        substr(lines[[from[[1]]]], 1, from[[2]] - 1),
-        text,
-        substring(lines[[to[[1]]]], to[[2]])
-      )
-      lines <<- c(lines[seq_len(from[[1]] - 1)], middle, lines[-seq_len(to[[1]])])
-    },
-    .package = "rstudioapi"
+    modifyRange = \(range, text, id) lines <<- range_replaced(lines, range, text)
   )
   `%>%` <- magrittr::`%>%`
   df <- data.frame(a = 1:3)
@@ -71,4 +59,49 @@ test_that("in doubt, nothing is edited", {
   unchanged(call, id = "#console")
   unchanged(call, path = "")
   expect_equal(edited(call, "y <- 1", run = c("options(hal.edit_in_place = FALSE)", call)), call)
+})
+
+test_that("a file is unsaved if its tab differs from the disk, however it was saved", {
+  local_session()
+  contents <- c("# café", "x <- 1", "")
+  local_editor(getSourceEditorContext = \(...) list(path = "~/project/a.R", contents = contents))
+  saved <- list(
+    "# café\nx <- 1",
+    "\ufeff# café\r\nx <- 1\r\n",
+    iconv("# café\nx <- 1\n", "UTF-8", "latin1", toRaw = TRUE)[[1]]
+  )
+  for (bytes in saved) {
+    the$tab_seen <- NULL
+    write_files(a.R = bytes)
+    expect_false(editor_unsaved("a.R"))
+  }
+  write_files(a.R = "x <- 'by hal, and not yet loaded'")
+  expect_false(editor_unsaved("a.R"))
+  contents <- c("# cafè", "x <- 1")
+  expect_true(editor_unsaved("a.R"))
+  expect_false(editor_unsaved("b.R"))
+})
+
+test_that("RStudio's other tabs count too", {
+  local_session()
+  local_editor(getSourceEditorContext = \(...) NULL, getActiveProject = getwd)
+  write_files(
+    `.Rproj.user/1A/sources/session-9f/0A1B2C3D` = '{"path": "~/project/a.R", "dirty": true}',
+    `.Rproj.user/1A/sources/session-9f/0A1B2C3E` = '{"path": "~/project/b.R", "dirty": false}',
+    `.Rproj.user/1A/sources/session-9f/0A1B2C3F` = '{"path": null, "dirty": true}',
+    `.Rproj.user/1A/sources/session-9f/0A1B2C40` = '{"path": ',
+    a.R = "",
+    b.R = ""
+  )
+  expect_equal(c(editor_unsaved("a.R"), editor_unsaved("b.R")), c(TRUE, FALSE))
+})
+
+test_that("with no editor, rstudioapi is not even loaded", {
+  expect_equal(
+    in_new_r({
+      options(rlang_interactive = TRUE)
+      c(hal:::editor_at_hand(), isNamespaceLoaded("rstudioapi"))
+    }),
+    c(FALSE, FALSE)
+  )
 })
