@@ -13,7 +13,8 @@
 #' The variables are read at each turn, and the address defaults to the
 #' vendor's. For any other server with OpenAI's chat completions API, make an
 #' adapter and register it. The newest adapter that handles an id gets it, the
-#' built-in ones last; one with the same `id` replaces the older.
+#' built-in ones last; one with the same `id` replaces the older. For another format, see
+#' [hal_adapter()].
 #'
 #' @section Network:
 #' hal follows `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`, but never
@@ -32,10 +33,9 @@
 #' @param base_url The address that `/chat/completions` follows.
 #' @param env_keys Environment variables. The first that is set is sent as a
 #'   bearer key. With none named, no key is sent.
-#' @param adapter An adapter. You may replace its functions `can_handle(model)`,
-#'   `get_url(model)` and `get_headers(key)` first, and add
-#'   `estimate_cost(model, usage)`, which gives one request's price in US dollars from
-#'   `usage$input_tokens`, `$cached_tokens` and `$output_tokens`.
+#' @param adapter An adapter from here or from [hal_adapter()]. You may replace any of its
+#'   functions first, and add `estimate_cost`. Replies stream unless you replace
+#'   `transform_request` or `parse_response`.
 #' @returns The adapter; `hal_register_adapter()` returns it invisibly.
 #' @export
 #' @examples
@@ -64,22 +64,7 @@ hal_adapter_openai <- function(id, prefixes, base_url, env_keys = character()) {
 #' @rdname hal_adapter_openai
 #' @export
 hal_register_adapter <- function(adapter) {
-  checker(\(x) inherits(x, "hal_adapter"), "an adapter from `hal_adapter_openai()`")(adapter)
-  check_text(adapter$id)
-  check_names(adapter$env_keys)
-  check_function(adapter$can_handle)
-  check_function(adapter$get_url)
-  check_function(adapter$get_headers)
-  check_function(adapter$estimate_cost, null = TRUE)
-  if (any(c("transform_request", "parse_response") %in% names(adapter))) {
-    hal_stop(
-      c(
-        "This version can't use an adapter's own `transform_request` or `parse_response`.",
-        i = "Use a server that speaks OpenAI's chat completions."
-      ),
-      "argument"
-    )
-  }
+  adapter_check(adapter, "adapter$")
   others <- the$adapters[names(the$adapters) != adapter$id]
   the$adapters <- c(set_names(list(adapter), adapter$id), others)
   invisible(adapter)
@@ -87,8 +72,43 @@ hal_register_adapter <- function(adapter) {
 
 #' @export
 print.hal_adapter <- function(x, ...) {
-  cat("<hal_adapter> ", x$id, ": ", listed(x$prefixes), "\n", sep = "")
+  cat(
+    "<hal_adapter> ",
+    x$id,
+    if (length(x$prefixes)) paste0(": ", listed(x$prefixes)),
+    "\n",
+    sep = ""
+  )
   invisible(x)
+}
+
+adapter_check <- function(adapter, prefix, call = caller_env()) {
+  checker(
+    \(x) inherits(x, "hal_adapter"),
+    "an adapter from `hal_adapter()` or `hal_adapter_openai()`"
+  )(adapter, call = call)
+  check <- \(check, name, ...) check(adapter[[name]], ..., arg = paste0(prefix, name), call = call)
+  check(check_text, "id")
+  check(check_names, "env_keys")
+  check(check_flag, "supports_tools")
+  check(check_function, "estimate_cost", null = TRUE)
+  for (name in c("can_handle", "get_url", "get_headers", "transform_request", "parse_response")) {
+    check(check_function, name)
+  }
+}
+
+# Marks a function whose work Rust can do, streaming.
+built_in <- function(fun) {
+  structure(fun, hal_built_in = TRUE)
+}
+
+is_built_in <- function(fun) {
+  isTRUE(attr(fun, "hal_built_in"))
+}
+
+without_prefix <- function(model, prefixes) {
+  prefixes <- as.character(prefixes)
+  substring(model, max(0, nchar(prefixes[startsWith(model, prefixes)])) + 1)
 }
 
 new_adapter <- function(id, prefixes, base_url, env_keys, wire = "openai") {
@@ -110,7 +130,10 @@ new_adapter <- function(id, prefixes, base_url, env_keys, wire = "openai") {
         } else {
           list()
         }
-      }
+      },
+      transform_request = built_in(\(request) openai_request(request, prefixes)),
+      parse_response = built_in(\(body) openai_response(body)),
+      supports_tools = TRUE
     ),
     class = "hal_adapter"
   )
@@ -150,7 +173,7 @@ builtin_adapters <- list(
 )
 
 adapters <- function() {
-  c(the$frozen$adapters %||% the$adapters, builtin_adapters)
+  c(the$frozen$adapters %||% the$adapters, builtin_adapters, the$package_adapters)
 }
 
 adapter_for <- function(model) {
@@ -179,13 +202,13 @@ adapter_endpoint <- function(adapter, model, call) {
   if (!is_named2(headers) || !all(vapply(headers, is_string, NA))) {
     stop_argument(headers, "get_headers(key)", "a named list of strings", call)
   }
-  prefix <- max(0, nchar(adapter$prefixes[startsWith(model, adapter$prefixes)]))
+  streams <- is_built_in(adapter$transform_request) && is_built_in(adapter$parse_response)
   list(
     id = model,
-    model = substring(model, prefix + 1),
-    wire = adapter$wire,
+    model = without_prefix(model, adapter$prefixes),
+    wire = if (streams) adapter$wire %||% "openai" else "custom",
     url = url,
-    headers = set_names(headers, names2(headers)),
+    headers = as_object(headers),
     key = key,
     priced = is.function(adapter$estimate_cost)
   )
@@ -194,7 +217,7 @@ adapter_endpoint <- function(adapter, model, call) {
 # What one request cost, or `NULL`.
 adapter_price <- function(turn, usage) {
   model <- turn$route$model
-  price <- tryCatch(adapter_for(model)$estimate_cost(model, usage), error = function(error) {
+  price <- tryCatch(turn$route$adapter$estimate_cost(model, usage), error = function(error) {
     turn$warnings <- c(
       turn$warnings,
       cost = paste("`estimate_cost` failed:", conditionMessage(error))
@@ -202,4 +225,29 @@ adapter_price <- function(turn, usage) {
     NULL
   })
   if (is_number(price) && is.finite(price)) as.vector(price)
+}
+
+# A row for each text, from the `/embeddings` endpoint beside the adapter's own.
+adapter_embed <- function(model, text, check = \() NULL, call = caller_env()) {
+  settings <- settings_read(call)
+  route <- route_for(model, settings$backend, call)
+  url <- route$endpoint$url %||% ""
+  route$endpoint$url <- sub("/chat/completions(\\?|$)", "/embeddings\\1", url)
+  if (route$endpoint$url == url) {
+    hal_stop(
+      c(
+        sprintf("\"%s\" has no embeddings endpoint.", model),
+        i = "Name a model of an OpenAI-compatible adapter."
+      ),
+      "model_config",
+      call = call
+    )
+  }
+  view <- view_new(settings, "none")
+  check_shareable(text, "the texts to embed", settings, view, call)
+  settings$tools <- character()
+  agent <- agent_new(mode = "agent")
+  agent$callbacks$wait <- check
+  outcome <- turn_run(agent, list(embed = I(text)), globalenv(), settings, route, view, call)
+  matrix(as.numeric(unlist(outcome_check(outcome, call)$value)), length(text), byrow = TRUE)
 }

@@ -10,6 +10,69 @@ claude_tool_names <- list(
   bash = "Bash"
 )
 
+policy_name <- function(settings) {
+  if (is.function(settings$permission_policy)) "ask" else settings$permission_policy
+}
+
+# What the gate would do with a call to a function. The user's own file has `written` it, or
+# its rules want the user to `approve` it.
+gate_decision <- function(settings, effect, written, approve = FALSE) {
+  switch(
+    gate_foresee(policy_name(settings), effect, written, approve),
+    run = "allow",
+    refuse = "deny",
+    ask = if (is.function(settings$permission_policy)) "policy" else "ask"
+  )
+}
+
+# Passes a call that is part of no turn. Returns "yes", "no"
+# or "nobody". An "always" holds for as long as `view` is used.
+gate_call <- function(settings, label, effect, input, view, written = TRUE) {
+  decision <- gate_decision(settings, effect, written)
+  asks <- decision %in% c("ask", "policy") && !label %in% view$always
+  answer <- if (!asks) {
+    if (decision == "deny") "no" else "yes"
+  } else {
+    turn <- env(settings = settings, route = route_none, view = view, warnings = character())
+    shown <- vapply(
+      input,
+      \(x) if (is.atomic(x) && length(x) == 1) deparse1(x) else describe_value(x),
+      ""
+    )
+    body <- text_mask(paste0(
+      names2(input),
+      ifelse(have_name(input), " = ", ""),
+      shown,
+      collapse = "\n"
+    ))
+    reply <- ask_permit(
+      turn,
+      list(
+        tool = label,
+        effect = effect,
+        input = input,
+        preview = list(title = "", body = body, diff = FALSE),
+        reason = if (effect == "write") "may change things" else "acts outside the session",
+        always = paste("the tool", label)
+      )
+    )
+    lapply(turn$warnings, hal_warn, "policy")
+    reply$answer
+  }
+  if (answer == "always") {
+    view$always <- c(view$always, label)
+    answer <- "yes"
+  }
+  by <- if (answer == "nobody") {
+    ": nobody to ask"
+  } else if (asks) {
+    " by the user"
+  }
+  file <- if (!is.null(settings$audit_file)) absolute_path(settings$audit_file)
+  audit_decision(file, label, paste0(if (answer == "yes") "allowed" else "refused", by), "")
+  answer
+}
+
 ask_permit <- function(turn, question) {
   policy <- turn$settings$permission_policy
   if (is.function(policy)) {
@@ -91,6 +154,27 @@ ask_review <- function(turn, question) {
     paste0("Send this", if (question$image) " and the plot", " to the model?")
   )
   read_yes("[y/N] ")
+}
+
+# For the user's own values, on their way to a model in bulk.
+check_shareable <- function(texts, what, settings, view, call) {
+  review <- \() list(tool = what, text = text_mask(paste(texts, collapse = "\n\n")), image = FALSE)
+  shareable <- switch(
+    settings$share_data,
+    all = TRUE,
+    review = ask_review(list(view = view), review()),
+    schema = FALSE
+  )
+  if (!shareable) {
+    hal_stop(
+      c(
+        sprintf("Did not send %s, because `share_data` is \"%s\".", what, settings$share_data),
+        i = "To send values, use `hal_configure(share_data = \"all\")`."
+      ),
+      "withheld",
+      call = call
+    )
+  }
 }
 
 confirm <- function(question) {

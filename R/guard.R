@@ -19,6 +19,7 @@ guard_begin <- function(settings) {
     options = hal_options(),
     variables = Sys.getenv(guarded_variables, NA),
     adapters = the$adapters,
+    registry = mget(c("registry", "package_adapters"), the, ifnotfound = list(NULL)),
     exported = the$exported,
     tools = the$session$tools
   )
@@ -48,6 +49,10 @@ guard_end <- function(guard) {
     changed <- c(changed, "adapters")
     the$adapters <- guard$adapters
   }
+  if (!identical(the$registry, guard$registry$registry)) {
+    changed <- c(changed, "providers")
+  }
+  list2env(guard$registry, the)
   # A tool would be a way to call a function that the denylist never sees.
   if (length(the$session$tools) && !identical(the$session$tools, guard$tools)) {
     changed <- c(changed, "tools")
@@ -71,4 +76,15 @@ names_differing <- function(old, new) {
   old <- as.list(old)
   new <- as.list(new)
   Filter(\(name) !identical(old[[name]], new[[name]]), union(names(old), names(new)))
+}
+
+# For what would give a model's code a way round its rules.
+check_not_model <- function(call = caller_env()) {
+  if (!is.null(the$frozen)) {
+    hal_stop(
+      c("A model's code can't do this.", i = "The user can, at the console."),
+      "permission",
+      call = call
+    )
+  }
 }

@@ -103,7 +103,7 @@ cli_models <- function(route, settings, call) {
     view_new(settings, "none"),
     call
   )
-  as.list(outcome_check(outcome, call)$models)
+  as.list(outcome_check(outcome, call)$value)
 }
 
 models_table <- function(models) {

@@ -25,11 +25,65 @@ excel_read <- function(path, sheet, call) {
 fetch_start <- function(url, headers, key, seconds, call) {
   native(.Call(wrap__fetch_start, utf8(url), utf8(headers), key, seconds), call)
 }
-fetch_wait <- function(fetch, milliseconds, call) {
-  native(.Call(wrap__fetch_wait, fetch, milliseconds), call)
+request_start <- function(request, body, call) {
+  native(.Call(wrap__request_start, utf8(request), body), call)
 }
-json_parse <- function(text) {
-  native(.Call(wrap__json_parse, text))
+task_next <- function(task, milliseconds, call) {
+  native(.Call(wrap__task_next, task, milliseconds), call)
+}
+task_cancel <- function(task) {
+  native(.Call(wrap__task_cancel, task))
+}
+json_parse <- function(text, simplify = TRUE) {
+  native(.Call(wrap__json_parse, utf8(text), simplify))
+}
+json_text <- function(x, pretty = FALSE) {
+  native(.Call(wrap__json_text, utf8(x), pretty))
+}
+file_replace <- function(path, text, call = caller_env()) {
+  native(.Call(wrap__file_replace, utf8(path.expand(path)), utf8(text)), call)
+}
+secret_learn <- function(name, value) {
+  native(.Call(wrap__secret_learn, utf8(name), utf8(value)))
+}
+text_mask <- function(text) {
+  native(.Call(wrap__text_mask, I(utf8(as.character(text))), utf8(path.expand("~"))))
+}
+gate_foresee <- function(policy, effect, vouched, approval) {
+  native(.Call(wrap__gate_foresee, policy, effect, vouched, approval))
+}
+audit_decision <- function(file, tool, decision, content) {
+  native(.Call(wrap__audit_decision, utf8(file), utf8(c(tool, decision, content))))
+}
+client_new <- function() {
+  native(.Call(wrap__client_new))
+}
+client_open <- function(client, address, call) {
+  native(.Call(wrap__client_open, client, utf8(address)), call)
+}
+client_tools <- function(client, call) {
+  native(.Call(wrap__client_tools, client), call)
+}
+client_call <- function(client, name, json, call) {
+  native(.Call(wrap__client_call, client, utf8(name), json), call)
+}
+client_standing <- function(client) {
+  native(.Call(wrap__client_standing, client))
+}
+client_close <- function(client) {
+  native(.Call(wrap__client_close, client))
+}
+served_start <- function(call) {
+  native(.Call(wrap__served_start), call)
+}
+served_waiting <- function(milliseconds) {
+  native(.Call(wrap__served_waiting, milliseconds))
+}
+served_refuse <- function() {
+  native(.Call(wrap__served_refuse))
+}
+served_stop <- function() {
+  native(.Call(wrap__served_stop))
 }
 turn_start <- function(conversation, job, settings, call) {
   native(.Call(wrap__turn_start, conversation, utf8(job), utf8(settings)), call)
@@ -48,15 +102,6 @@ watchdog_arm <- function(watch) {
 }
 watchdog_disarm <- function() {
   native(.Call(wrap__watchdog_disarm))
-}
-markdown_new <- function() {
-  native(.Call(wrap__markdown_new))
-}
-markdown_push <- function(markdown, text, last) {
-  native(.Call(wrap__markdown_push, markdown, text, last))
-}
-text_visible <- function(text) {
-  native(.Call(wrap__text_visible, utf8(text)))
 }
 audit_entries <- function() {
   native(.Call(wrap__audit_entries))
@@ -103,4 +148,9 @@ utf8 <- function(x) {
   } else {
     x
   }
+}
+
+# A list that reaches Rust as an object, even if it is empty.
+as_object <- function(x) {
+  set_names(as.list(x), names2(x))
 }

@@ -9,7 +9,7 @@
 #'   traffic.
 #' * `hal_turn`: `role` and `content`; the assistant's also have `tool_calls` and
 #'   `thoughts`.
-#' * `hal_tool_call`: `tool_call_id`, `title`, `kind`, `status` (`"pending"`,
+#' * `hal_tool_call`: `tool_call_id`, `tool`, `title`, `kind`, `status` (`"pending"`,
 #'   `"completed"`, `"failed"` or `"denied"`), `input`, and once it has ended
 #'   `output`.
 #'
@@ -22,6 +22,7 @@ tool_call_new <- function(id, tool, title, effect, input) {
   kind <- c(read = "read", write = "edit", external = "execute")[[effect]]
   call <- list(
     tool_call_id = id,
+    tool = tool,
     title = trimws(paste(tool, title)),
     kind = kind,
     status = "pending",

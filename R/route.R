@@ -12,6 +12,8 @@ route_for <- function(model, backend, call, cli_path = NULL) {
       backend = "api",
       model = model,
       endpoint = endpoint,
+      adapter = adapter,
+      supports_tools = adapter$supports_tools,
       destination = paste(model, "at", host)
     ))
   }
@@ -122,19 +124,5 @@ choices <- function(backend) {
   set_names(lines, rep_along(lines, "i"))
 }
 
-# A small JSON document. The wait can be interrupted.
-fetch_json <- function(url, headers = list(), key = NULL, seconds = 10, call = caller_env()) {
-  fetch <- fetch_start(url, set_names(headers, names2(headers)), key, seconds, call)
-  repeat {
-    answer <- fetch_wait(fetch, poll_milliseconds, call)
-    if (!is.null(answer)) {
-      return(answer[[1]])
-    }
-    check_interrupt()
-  }
-}
-
-# The same, or `NULL` if it can't be had.
-try_json <- function(...) {
-  tryCatch(fetch_json(...), hal_error = \(error) NULL)
-}
+# For a turn that asks no model.
+route_none <- list(backend = "none", endpoint = list(id = ""))

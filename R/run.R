@@ -46,6 +46,50 @@ run_function <- function(turn, tool, input) {
   answer
 }
 
+run_server_tool <- function(turn, tool, json) {
+  result <- NULL
+  answer <- run_watched(turn, list(), printed = NULL, function() {
+    result <<- tool$run(json, progress_shower(turn$view))
+  })
+  answer$text <- paste(c(result$text, answer$problem), collapse = "\n")
+  answer$outline <- paste(c("The result stays local.", answer$outline), collapse = "\n")
+  answer$failed <- answer$failed || result$failed
+  if (length(result$image) && turn$settings$plot_vision) {
+    answer$plot <- tempfile("hal-image-")
+    writeBin(result$image, answer$plot)
+  }
+  answer
+}
+
+# A function that shows a report, unless the last was shown under a second ago.
+progress_shower <- function(view) {
+  shown <- 0
+  function(text) {
+    if (view$echo == "all" && now() - shown >= 1) {
+      shown <<- now()
+      view_notice(view, "    ", text_mask(substr(text, 1, 2000)))
+    }
+  }
+}
+
+# A pipeline watches its own providers, and decides which of their errors end the turn.
+run_provider <- function(tool, input, json) {
+  ran <- tool$run(structure(tool_arguments(tool, input), json = json))
+  failed <- !is.null(ran[["error"]])
+  result <- if (failed) {
+    list(text = paste("Error:", ran$error), shape = "Error: its message stays local.")
+  } else {
+    tool_result(ran[["value"]])
+  }
+  list(
+    text = result$text,
+    value = result$value,
+    outline = result$shape,
+    failed = failed,
+    timed_out = FALSE
+  )
+}
+
 # Runs `work()` with its changes tracked, its plot captured and its time limited,
 # and returns the answer for Rust. With `printed`, its output goes there. A model's
 # own code, which has `exprs`, can't change hal's settings.
@@ -160,7 +204,10 @@ run_handled <- function(work, console) {
       },
       message = function(condition) {
         if (console) {
-          cat(condition_text(condition), file = stderr())
+          # A chunk's output must not depend on what was attached before it.
+          if (!(isTRUE(the$in_chunk) && inherits(condition, "packageStartupMessage"))) {
+            cat(condition_text(condition), file = stderr())
+          }
           tryInvokeRestart("muffleMessage")
         }
       },

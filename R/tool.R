@@ -116,6 +116,9 @@ tools_add <- function(agent, tools) {
   for (tool in tools) {
     agent$tools[[tool$name]] <- tool
   }
+  if (!is.null(the$served$unlisten)) {
+    later::later(serve_waiting, loop = later::global_loop())
+  }
 }
 
 tool_build <- function(fun, expr, name, description, types, effect, call = caller_env()) {
@@ -208,6 +211,7 @@ as_tool <- function(tool, call = caller_env()) {
   check_text(tool[["name"]], arg = "tool$name", call = call)
   check_function(tool[["fun"]], arg = "tool$fun", call = call)
   check_choice(tool[["effect"]] %||% "write", tool_effects, "tool$effect", call)
+  tool[c("server", "run", "label")] <- NULL
   tool$description <- tool[["description"]] %||% ""
   check_string(tool$description, call = call)
   tool$parameters <- tool[["parameters"]] %||% tool[["arguments"]] %||% object_schema(list())
@@ -231,6 +235,19 @@ tool_for_rust <- function(tool) {
     description = tool$description,
     parameters = tool$parameters,
     effect = tool[["effect"]] %||% "write",
-    package = tool[["package"]]
+    package = tool[["package"]],
+    source = tool_source(tool),
+    label = tool[["label"]]
   )
+}
+
+# A tool of an MCP server or of a pipeline has `run(input)` in place of `fun`.
+tool_source <- function(tool) {
+  if (!is.null(tool[["server"]])) {
+    "server"
+  } else if (!is.null(tool[["run"]])) {
+    "provider"
+  } else {
+    "session"
+  }
 }

@@ -8,13 +8,16 @@ poll_milliseconds <- 20
 turn_run <- function(agent, job, env, settings, route, view, call = caller_env()) {
   turn <- new.env(parent = emptyenv())
   turn$agent <- agent
+  if (length(the$servers) && identical(agent, the$session)) {
+    servers_refresh()
+  }
   turn$tools <- agent$tools
   turn$env <- env
   turn$route <- route
   turn$job <- names(job) %||% job
   turn$settings <- settings
   # What a turn that this one's code starts is held to.
-  turn$rules <- if (identical(names(job), "code")) {
+  turn$rules <- if (turn$job == "code") {
     settings_read(call)
   } else {
     settings[names(setting_rules)]
@@ -42,6 +45,7 @@ turn_run <- function(agent, job, env, settings, route, view, call = caller_env()
       }
     })
     check_interrupt()
+    turn_callback(turn, "wait")
     if (is.null(event)) view_wait(view) else turn_event(turn, event)
   }
   on.exit()
@@ -61,24 +65,28 @@ check_interrupt <- function() {
 }
 
 turn_config <- function(agent, settings, route) {
-  policy <- settings$permission_policy
+  tools <- if (isFALSE(route$supports_tools)) character() else settings$tools
   list(
     endpoint = route$endpoint,
     cli = route$cli,
     plan_file = if (identical(agent$mode, "plan")) agent$plan_file,
     system_prompt = system_prompt(settings$system_prompt),
-    tools = if (!is.null(settings$tools)) I(settings$tools),
+    tools = if (!is.null(tools)) I(tools),
     host_tools = unname(lapply(agent$tools, tool_for_rust)),
     max_steps = if (identical(agent$mode, "autopilot")) {
       .Machine$integer.max
     } else {
       settings$max_steps
     },
+    conclude = isTRUE(settings$conclude),
+    sampling = as_object(settings$sampling),
+    result_limit = settings$result_chars,
+    editor = editor_at_hand(),
     max_cost = if (!is.null(settings$max_cost)) min(settings$max_cost, 1e15),
     memory_files = I(as.character(settings$memory_files)),
     prompt_timeout = min(settings$prompt_timeout, 1e8),
     prompt_timeout_cold = min(settings$prompt_timeout_cold, 1e8),
-    permission_policy = if (is.function(policy)) "ask" else policy,
+    permission_policy = policy_name(settings),
     credential_action = settings$credential_action,
     share_data = settings$share_data,
     allowed_models = if (!is.null(settings$allowed_models)) I(settings$allowed_models),
@@ -130,20 +138,45 @@ turn_question <- function(turn, question) {
     } else if (is.null(tool) || !is.null(tool[["package"]])) {
       run_code(turn, turn$inspection)
     } else {
-      run_function(turn, tool, question$input)
+      switch(
+        tool_source(tool),
+        session = run_function(turn, tool, question$input),
+        server = run_server_tool(turn, tool, question$json),
+        provider = run_provider(tool, question$input, question$json)
+      )
     },
     price = adapter_price(turn, question$usage),
-    permit = ask_permit(turn, question),
+    encode = as_result(adapter_encode(turn$route$adapter, turn$route$model, question$json)),
+    decode = as_result(adapter_decode(turn$route$adapter, question$json)),
+    help = as_result(help_lookup(question$input[["topic"]], question$input[["package"]])),
+    unsaved = editor_unsaved(question$path),
+    vet = {
+      verdict <- if (!is.null(tool[["vet"]])) tool$vet(tool_arguments(tool, question$input))
+      list(
+        refusal = verdict$refusal,
+        approve = isTRUE(verdict$approve),
+        allow = isTRUE(verdict$allow)
+      )
+    },
+    permit = {
+      wrap <- turn$agent$callbacks$permit %||% \(question, ask) ask()
+      wrap(question, \() ask_permit(turn, question))
+    },
     review = ask_review(turn, question)
   )
 }
 
-# `value` is computed only if there is a callback.
-turn_callback <- function(turn, kind, value) {
+# The value or the error's message, as Rust reads a `Result`.
+as_result <- function(value) {
+  tryCatch(list(Ok = value), error = \(error) list(Err = plain_message(error)))
+}
+
+# The arguments are computed only if there is a callback.
+turn_callback <- function(turn, kind, ...) {
   callback <- turn$agent$callbacks[[kind]]
   if (!is.null(callback)) {
     snapshot_pause(the$snapshot)
-    callback(value)
+    callback(...)
   }
 }
 
@@ -190,8 +223,7 @@ turn_close <- function(turn) {
   if (turn$outermost) {
     snapshot <- the$snapshot
     the$snapshot <- NULL
-    # A turn that had no tools is not the "last turn" of `hal_changes()`.
-    if (turn$job %in% c("prompt", "code") && !identical(turn$settings$tools, character())) {
+    if (turn_is_undoable(turn) || !is.null(snapshot$options)) {
       agent <- if (turn$job == "code") the$session else turn$agent
       turn$changed <- undo_record(agent, snapshot, turn$outcome, turn$settings)
     }
@@ -202,7 +234,10 @@ turn_close <- function(turn) {
     turn_notice(turn, event)
   }
   if (
-    turn$outcome$stop_reason == "end_turn" && !nzchar(turn$outcome$text) && turn$view$echo != "none"
+    turn$job == "prompt" &&
+      turn$outcome$stop_reason == "end_turn" &&
+      !nzchar(turn$outcome$text) &&
+      turn$view$echo != "none"
   ) {
     view_notice(turn$view, "The model ended its turn without a word.")
   }
@@ -210,9 +245,21 @@ turn_close <- function(turn) {
   if (!is.null(turn$changed) && (turn$job != "code" || turn$outcome$stop_reason != "end_turn")) {
     view_notice(turn$view, turn$changed)
   }
-  if (!turn$settings$session_quiet && !turn$outcome$stop_reason %in% c("error", "interrupted")) {
+  if (
+    turn$job == "prompt" &&
+      !turn$settings$session_quiet &&
+      !turn$outcome$stop_reason %in% c("error", "interrupted")
+  ) {
     view_footer(turn$view, turn$outcome$usage)
   }
+}
+
+# A turn whose tools could change nothing that undo follows is not the "last turn" of
+# `hal_changes()`.
+turn_is_undoable <- function(turn) {
+  offered <- turn$settings$tools
+  providers <- names(turn$tools)[vapply(turn$tools, tool_source, "") == "provider"]
+  turn$job %in% c("prompt", "code", "call") && (is.null(offered) || !all(offered %in% providers))
 }
 
 turn_warn <- function(turn) {

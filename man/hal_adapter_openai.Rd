@@ -20,10 +20,9 @@ The server gets the id without its prefix.}
 \item{env_keys}{Environment variables. The first that is set is sent as a
 bearer key. With none named, no key is sent.}
 
-\item{adapter}{An adapter. You may replace its functions \code{can_handle(model)},
-\code{get_url(model)} and \code{get_headers(key)} first, and add
-\code{estimate_cost(model, usage)}, which gives one request's price in US dollars from
-\code{usage$input_tokens}, \verb{$cached_tokens} and \verb{$output_tokens}.}
+\item{adapter}{An adapter from here or from \code{\link[=hal_adapter]{hal_adapter()}}. You may replace any of its
+functions first, and add \code{estimate_cost}. Replies stream unless you replace
+\code{transform_request} or \code{parse_response}.}
 }
 \value{
 The adapter; \code{hal_register_adapter()} returns it invisibly.
@@ -45,7 +44,8 @@ A model id starts with a prefix that says where it goes. These are built in:
 The variables are read at each turn, and the address defaults to the
 vendor's. For any other server with OpenAI's chat completions API, make an
 adapter and register it. The newest adapter that handles an id gets it, the
-built-in ones last; one with the same \code{id} replaces the older.
+built-in ones last; one with the same \code{id} replaces the older. For another format, see
+\code{\link[=hal_adapter]{hal_adapter()}}.
 }
 \section{Network}{
 

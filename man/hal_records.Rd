@@ -15,7 +15,7 @@ of what a conversation keeps.
 traffic.
 \item \code{hal_turn}: \code{role} and \code{content}; the assistant's also have \code{tool_calls} and
 \code{thoughts}.
-\item \code{hal_tool_call}: \code{tool_call_id}, \code{title}, \code{kind}, \code{status} (\code{"pending"},
+\item \code{hal_tool_call}: \code{tool_call_id}, \code{tool}, \code{title}, \code{kind}, \code{status} (\code{"pending"},
 \code{"completed"}, \code{"failed"} or \code{"denied"}), \code{input}, and once it has ended
 \code{output}.
 }

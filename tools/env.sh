@@ -59,6 +59,17 @@ need_program() {
     die "This needs $1. Install it, or install micromamba and run this again."
 }
 
+# Quarto, and the pandoc that comes with it.
+need_quarto() {
+  need_program quarto
+  if [ "$(command -v quarto)" = "$tools/quarto/bin/quarto" ]; then
+    # shellcheck source=/dev/null
+    . "$tools/quarto/etc/conda/activate.d/quarto.sh"
+    # The package leaves this pointing at the folder that it was built in.
+    export QUARTO_DENO_DOM="$tools/quarto/lib/deno_dom.so"
+  fi
+}
+
 # With R's environment, so that bare cargo and R CMD INSTALL share one build.
 r_cargo() {
   (cd "$root/src/rust" && R CMD cargo "$@")

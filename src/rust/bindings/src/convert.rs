@@ -17,7 +17,10 @@ pub fn from_r<T: DeserializeOwned>(object: &Robj) -> std::result::Result<T, Erro
 }
 
 pub fn to_r(value: &impl Serialize) -> std::result::Result<Robj, Error> {
-    Ok(from_json(&serde_json::to_value(value).map_err(|error| Error::Internal(error.to_string()))?))
+    Ok(from_json(
+        &serde_json::to_value(value).map_err(|error| Error::Internal(error.to_string()))?,
+        true,
+    ))
 }
 
 /// R does not check that its strings are UTF-8.
@@ -69,7 +72,9 @@ fn string(text: &str) -> Rstr {
     if text.contains('\0') { text.replace('\0', "\u{fffd}").into() } else { text.into() }
 }
 
-fn from_json(value: &Value) -> Robj {
+/// Without `simplify`, every array is a list.
+pub fn from_json(value: &Value, simplify: bool) -> Robj {
+    let from_json = |value| from_json(value, simplify);
     match value {
         Value::Null => ().into(),
         Value::Object(fields) => {
@@ -80,9 +85,10 @@ fn from_json(value: &Value) -> Robj {
             );
             list.into()
         }
-        Value::Array(items) => {
-            vector(items).unwrap_or_else(|| List::from_values(items.iter().map(from_json)).into())
-        }
+        Value::Array(items) => simplify
+            .then(|| vector(items))
+            .flatten()
+            .unwrap_or_else(|| List::from_values(items.iter().map(from_json)).into()),
         scalar => vector(std::slice::from_ref(scalar)).unwrap_or_default(),
     }
 }

@@ -3,11 +3,14 @@
 //! Each takes plain `Robj`s and returns an error as data: extendr would use an error's text as a
 //! printf format, and raise it by jumping over Rust frames.
 
+mod console;
 mod convert;
 mod interrupt;
+mod mcp;
 mod missing;
 mod objects;
 mod pipeline;
+mod task;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -16,7 +19,7 @@ use std::{
 };
 
 use extendr_api::prelude::{Attributes, ExternalPtr, Robj, extendr, extendr_module};
-use hal_core::{Conversation, Error, Fetch, Turn, console, govern, undo, watchdog};
+use hal_core::{Conversation, Error, Turn, govern, undo, watchdog};
 use serde_json::Value;
 
 use convert::{from_r, to_r};
@@ -87,27 +90,68 @@ fn excel_read(path: Robj, sheet: Robj) -> Robj {
 }
 
 #[extendr]
-fn fetch_start(url: Robj, headers: Robj, key: Robj, seconds: Robj) -> Robj {
+fn json_parse(text: Robj, simplify: Robj) -> Robj {
     respond(|| {
-        handle(Fetch::start(
-            &from_r::<String>(&url)?,
-            &from_r(&headers)?,
-            from_r::<Option<String>>(&key)?.as_deref(),
-            from_r(&seconds)?,
+        let value = serde_json::from_str(&from_r::<String>(&text)?).unwrap_or_default();
+        Ok(convert::from_json(&value, from_r(&simplify)?))
+    })
+}
+
+#[extendr]
+fn json_text(value: Robj, pretty: Robj) -> Robj {
+    respond(|| {
+        let value: Value = from_r(&value)?;
+        to_r(&if from_r(&pretty)? { format!("{value:#}") } else { value.to_string() })
+    })
+}
+
+#[extendr]
+fn file_replace(path: Robj, text: Robj) -> Robj {
+    respond(|| {
+        to_r(&hal_core::replace_text(&from_r::<PathBuf>(&path)?, &from_r::<String>(&text)?)?)
+    })
+}
+
+#[extendr]
+fn secret_learn(name: Robj, value: Robj) -> Robj {
+    respond(|| {
+        govern::egress::learn(&from_r::<String>(&name)?, &from_r::<String>(&value)?);
+        to_r(&())
+    })
+}
+
+#[extendr]
+fn text_mask(texts: Robj, home: Robj) -> Robj {
+    respond(|| {
+        let scanner = govern::egress::scanner_now(&from_r::<PathBuf>(&home)?);
+        let texts: Vec<Option<String>> = from_r(&texts)?;
+        to_r(&Vec::from_iter(texts.iter().map(|text| Some(scanner.mask(text.as_ref()?)))))
+    })
+}
+
+#[extendr]
+fn gate_foresee(policy: Robj, effect: Robj, vouched: Robj, approval: Robj) -> Robj {
+    respond(|| {
+        to_r(&govern::gate::foresee(
+            from_r(&policy)?,
+            from_r(&effect)?,
+            from_r(&vouched)?,
+            from_r(&approval)?,
+        ))
+    })
+}
+
+#[extendr]
+fn audit_decision(file: Robj, fields: Robj) -> Robj {
+    respond(|| {
+        let [tool, decision, call]: [String; 3] = from_r(&fields)?;
+        to_r(&govern::audit::decision(
+            from_r::<Option<PathBuf>>(&file)?.as_deref(),
+            &tool,
+            &decision,
+            &call,
         )?)
     })
-}
-
-#[extendr]
-fn fetch_wait(fetch: Robj, milliseconds: Robj) -> Robj {
-    with(fetch, |fetch: &mut Fetch| {
-        to_r(&fetch.wait(Duration::from_millis(from_r(&milliseconds)?))?)
-    })
-}
-
-#[extendr]
-fn json_parse(text: Robj) -> Robj {
-    respond(|| to_r(&serde_json::from_str::<Value>(&from_r::<String>(&text)?).ok()))
 }
 
 #[extendr]
@@ -146,23 +190,6 @@ fn watchdog_arm(watch: Robj) -> Robj {
 #[extendr]
 fn watchdog_disarm() -> Robj {
     respond(|| to_r(&watchdog::disarm()))
-}
-
-#[extendr]
-fn markdown_new() -> Robj {
-    respond(|| handle(console::Markdown::default()))
-}
-
-#[extendr]
-fn markdown_push(markdown: Robj, text: Robj, last: Robj) -> Robj {
-    with(markdown, |markdown: &mut console::Markdown| {
-        to_r(&markdown.push(&from_r::<String>(&text)?, from_r(&last)?))
-    })
-}
-
-#[extendr]
-fn text_visible(text: Robj) -> Robj {
-    respond(|| to_r(&console::visible(&from_r::<String>(&text)?)))
 }
 
 #[extendr]
@@ -223,7 +250,10 @@ fn threads_stop() -> Robj {
 
 extendr_module! {
     mod hal;
+    use console;
+    use mcp;
     use pipeline;
+    use task;
     fn conversation_new;
     fn conversation_turns;
     fn conversation_note;
@@ -231,18 +261,19 @@ extendr_module! {
     fn conversation_records;
     fn conversation_process;
     fn excel_read;
-    fn fetch_start;
-    fn fetch_wait;
     fn json_parse;
+    fn json_text;
+    fn file_replace;
+    fn secret_learn;
+    fn text_mask;
+    fn gate_foresee;
+    fn audit_decision;
     fn turn_start;
     fn turn_next;
     fn turn_answer;
     fn turn_cancel;
     fn watchdog_arm;
     fn watchdog_disarm;
-    fn markdown_new;
-    fn markdown_push;
-    fn text_visible;
     fn audit_entries;
     fn checkpoint_swap;
     fn checkpoint_diffs;

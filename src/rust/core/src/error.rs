@@ -17,6 +17,12 @@ pub enum Error {
     Status { origin: String, status: u16, message: String },
     #[error("The reply from {origin} failed: {cause}")]
     Reply { origin: String, cause: String },
+    #[error("The MCP server {0}")]
+    Mcp(String),
+    #[error("The adapter failed: {0}")]
+    Adapter(String),
+    #[error("{0} has no such setting as `temperature`, `top_p` or `max_tokens`.")]
+    Sampling(String),
     #[error("{cli} {cause}")]
     Cli { cli: &'static str, cause: String },
     #[error("{cli} is not signed in: {message}")]
@@ -97,6 +103,13 @@ impl Error {
                 _ => ("http", "Try another model, or begin anew with `hal_reset()`."),
             },
             Self::Reply { .. } => ("reply", "Try again. If it keeps failing, check the base URL."),
+            Self::Mcp(_) => ("mcp", "Check its command or address, and connect again."),
+            Self::Adapter(_) => {
+                ("adapter", "See `?hal_adapter` for what its functions must return.")
+            }
+            Self::Sampling(_) => {
+                ("model_config", "Leave the setting out, or use a model's own API.")
+            }
             Self::Cli { .. } => (
                 "cli",
                 "Try again: the conversation goes on in a new process. `hal_status()` checks the set-up.",

@@ -6,7 +6,7 @@
 //! Nothing here ever calls the host.
 //!
 //! - `backend` talks to models.
-//! - `tool` runs what a model asks for, and `mcp` serves the same tools to agent CLIs.
+//! - `tool` runs what a model asks for, and [`mcp`] serves the same tools to other agents.
 //! - [`govern`] decides what may run (the gate) and what may leave (egress).
 //! - [`undo`] keeps the old contents of the files that a turn changes.
 
@@ -16,21 +16,26 @@ mod conversation;
 mod error;
 pub mod excel;
 pub mod govern;
-mod mcp;
+mod link;
+pub mod mcp;
 pub mod pipeline;
 mod platform;
 mod plot;
 mod process;
 mod settings;
 mod signals;
+mod task;
 mod tool;
 pub mod undo;
 pub mod watchdog;
 mod write;
 
-pub use backend::Fetch;
+pub use backend::fetch;
 pub use conversation::{Conversation, Event, Job, Turn};
 pub use error::Error;
 pub use process::shutdown;
 pub use settings::Settings;
 pub use signals::blocked as without_signals;
+pub use task::{Message, Task};
+pub use tool::Effect;
+pub use write::replace_text;

@@ -1,4 +1,5 @@
-//! Turns the PNG that R drew into one that every vendor takes.
+//! Turns the PNG that R drew into one that every vendor takes. A tool's image of another common
+//! kind is passed on as it is.
 
 use std::{fs, io::Cursor, path::Path};
 
@@ -11,9 +12,12 @@ const MAX_SIDE: usize = 1568;
 const MAX_BYTES: usize = 3_750_000;
 const MAX_PIXELS: usize = 50_000_000;
 
-/// An opaque PNG within the limits.
+/// An image within the limits. If it is a PNG, it is opaque.
 #[derive(Debug)]
-pub(crate) struct Png(String);
+pub(crate) struct Image {
+    mime: &'static str,
+    base64: String,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PlotError {
@@ -25,6 +29,8 @@ pub(crate) enum PlotError {
     Encode(#[from] png::EncodingError),
     #[error("it has over {MAX_PIXELS} pixels")]
     TooLarge,
+    #[error("it has over {MAX_BYTES} bytes")]
+    TooHeavy,
 }
 
 struct Rgb {
@@ -33,9 +39,21 @@ struct Rgb {
     pixels: Vec<u8>,
 }
 
-impl Png {
+impl Image {
     pub fn read(path: &Path) -> Result<Self, PlotError> {
         let mut bytes = fs::read(path)?;
+        let mime = match bytes[..] {
+            [0xff, 0xd8, 0xff, ..] => "image/jpeg",
+            [b'G', b'I', b'F', b'8', ..] => "image/gif",
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
+            _ => "image/png",
+        };
+        if mime != "image/png" {
+            let fits = bytes.len() <= MAX_BYTES;
+            return fits
+                .then(|| Self { mime, base64: STANDARD.encode(bytes) })
+                .ok_or(PlotError::TooHeavy);
+        }
         let (mut image, mut fit) = decode(&bytes)?;
         while image.width.max(image.height) > MAX_SIDE {
             (image, fit) = (image.halved(), false);
@@ -47,11 +65,15 @@ impl Png {
             image = image.halved();
             bytes = image.encode()?;
         }
-        Ok(Self(STANDARD.encode(bytes)))
+        Ok(Self { mime, base64: STANDARD.encode(bytes) })
+    }
+
+    pub fn mime(&self) -> &str {
+        self.mime
     }
 
     pub fn base64(&self) -> &str {
-        &self.0
+        &self.base64
     }
 }
 
@@ -131,7 +153,7 @@ mod tests {
     fn prepared(bytes: &[u8]) -> Result<Vec<u8>, PlotError> {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, bytes).unwrap();
-        Ok(STANDARD.decode(Png::read(file.path())?.base64()).unwrap())
+        Ok(STANDARD.decode(Image::read(file.path())?.base64()).unwrap())
     }
 
     #[test]

@@ -14,6 +14,7 @@ use crate::{
     Error,
     backend::Clients,
     govern::{audit::Audit, egress::Secrets},
+    mcp::session::Served,
     signals,
     undo::Tracker,
     watchdog::Watchdog,
@@ -32,6 +33,7 @@ pub(crate) struct Shared {
     pub audit: Mutex<Audit>,
     pub tracker: Arc<Tracker>,
     pub watchdog: Watchdog,
+    pub served: Mutex<Option<Arc<Served>>>,
 }
 
 /// Only the host's thread takes this lock, so it is free at any fork.
@@ -67,6 +69,7 @@ impl Shared {
 /// Ends hal's threads. A later turn starts them again.
 pub fn shutdown() {
     let shared = shared();
+    lock(&shared.served).take();
     *lock(&shared.clients) = Clients::default();
     if let Some(runtime) = lock(&shared.runtime).take() {
         runtime.shutdown_timeout(Duration::from_secs(1));

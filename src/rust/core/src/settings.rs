@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     govern::{egress::CredentialAction, gate::Policy},
@@ -21,6 +21,13 @@ pub struct Settings {
     pub(crate) tools: Option<Vec<String>>,
     pub(crate) host_tools: Vec<HostTool>,
     pub(crate) max_steps: u32,
+    /// After the last step, one more request asks for an answer with the tools off.
+    pub(crate) conclude: bool,
+    pub(crate) sampling: Sampling,
+    /// The bytes of a tool's result that are sent, if not the usual number.
+    pub(crate) result_limit: Option<usize>,
+    /// The host can say whether an editor has unsaved changes to a file.
+    pub(crate) editor: bool,
     /// US dollars for one turn.
     pub(crate) max_cost: Option<f64>,
     pub(crate) memory_files: Vec<String>,
@@ -44,6 +51,13 @@ impl Settings {
             if cold { self.prompt_timeout_cold } else { self.prompt_timeout }.clamp(0.0, 1e8),
         )
     }
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Sampling {
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub max_tokens: Option<u32>,
 }
 
 #[derive(Debug, Hash, Deserialize)]
@@ -77,13 +91,15 @@ pub(crate) struct Endpoint {
     pub priced: bool,
 }
 
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum WireFormat {
     #[default]
     OpenAi,
     Anthropic,
     Bridge,
+    /// The host's adapter makes each request and reads each reply.
+    Custom,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]

@@ -8,6 +8,8 @@ use std::{
 
 use tempfile::NamedTempFile;
 
+use crate::{Error, govern::workspace::real_path};
+
 /// Options that create a file that only the user can read.
 pub(crate) fn private_options() -> OpenOptions {
     #[allow(unused_mut)]
@@ -44,6 +46,12 @@ pub(crate) fn replace(path: &Path, contents: &mut dyn Read) -> io::Result<()> {
     }
     draft.persist(path)?;
     Ok(())
+}
+
+/// The same for a path as the user gave it, which may be a link.
+pub fn replace_text(path: &Path, text: &str) -> Result<(), Error> {
+    let full = std::path::absolute(path).map_err(Error::file(path))?;
+    replace(&real_path(&full), &mut text.as_bytes()).map_err(Error::file(path))
 }
 
 /// A draft of a new file gets the usual mode; any other stays private until it has the old one.

@@ -8,13 +8,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-pub(crate) use api::Clients;
-pub use api::Fetch;
+pub use api::fetch;
+pub(crate) use api::{Clients, Target};
 
 use crate::{
     Error, Settings,
     conversation::{Context, Stop},
     process::Environment,
+    settings::{Sampling, WireFormat},
 };
 
 pub(crate) trait Backend: Send {
@@ -38,6 +39,14 @@ pub(crate) trait Backend: Send {
     /// Called however a turn ended, once the history is in order.
     fn end_turn(&mut self, _: &Context, _: Stop) {}
 
+    fn embed<'a>(
+        &'a mut self,
+        _: &'a Context,
+        _: &'a [String],
+    ) -> BoxFuture<'a, Result<Vec<Vec<f64>>, Error>> {
+        Box::pin(async { Err(Error::Setting("This backend has no embeddings.".into())) })
+    }
+
     /// The models that only a running backend can name.
     fn list_models<'a>(&'a mut self, _: &'a Context) -> BoxFuture<'a, Result<Vec<Value>, Error>> {
         Box::pin(async { Ok(Vec::new()) })
@@ -55,6 +64,11 @@ pub(crate) struct Slot {
 impl Slot {
     pub fn prepare(&mut self, settings: &Settings, environment: &Environment) -> Result<(), Error> {
         let is_cli = settings.cli.is_some();
+        if (is_cli || settings.endpoint.wire == WireFormat::Bridge)
+            && settings.sampling != Sampling::default()
+        {
+            return Err(Error::Sampling(format!("The backend of \"{}\"", settings.endpoint.id)));
+        }
         if self.pid != std::process::id()
             || self.backend.as_ref().is_some_and(|(was_cli, _)| *was_cli != is_cli)
         {

@@ -1,6 +1,9 @@
 //! Everything that a backend and the tools need during one turn.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::{
+    ops::Deref,
+    sync::{Arc, Mutex, MutexGuard},
+};
 
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -17,17 +20,30 @@ use crate::{
     undo::Recorder,
 };
 
-pub(crate) struct Context {
+/// What a turn shares with the conversations that it starts on the side.
+pub(crate) struct Common {
     pub settings: Settings,
-    pub state: Arc<State>,
     pub host: Arc<Host>,
     pub workspace: Arc<Workspace>,
-    pub catalog: Catalog,
     pub egress: Arc<Egress>,
     pub auditor: Auditor,
     pub recorder: Recorder,
     pub cancel: CancellationToken,
+}
+
+pub(crate) struct Context {
+    pub common: Arc<Common>,
+    pub state: Arc<State>,
+    pub catalog: Arc<Catalog>,
+    pub system: String,
     pub progress: Mutex<Progress>,
+}
+
+impl Deref for Context {
+    type Target = Common;
+    fn deref(&self) -> &Common {
+        &self.common
+    }
 }
 
 /// What the turn has done so far. It outlives a cancelled backend.
@@ -35,11 +51,14 @@ pub(crate) struct Context {
 pub(crate) struct Progress {
     /// The text of the finished replies.
     pub replies: Vec<String>,
+    /// The text of the last of them, which may be empty.
+    pub last_reply: String,
     /// The text of the reply that is streaming.
     pub partial: String,
     pub usage: Usage,
     pub irreversible: Vec<Irreversible>,
-    pub models: Vec<Value>,
+    /// What the job gives, besides text.
+    pub value: Value,
     pub status: Option<CallStatus>,
     pub calls: Vec<CallRecord>,
     /// One for each reply.
@@ -84,6 +103,7 @@ impl Context {
             calls: calls.collect(),
             reasoning,
         });
+        self.progress().last_reply.clone_from(&text);
         if !text.trim().is_empty() {
             self.progress().replies.push(text);
         }

@@ -75,8 +75,18 @@ pub enum Question {
         reason: String,
         always: String,
     },
-    /// Run this call.
-    Run { index: Option<usize>, input: Value },
+    /// What do the tool's own rules say of this call?
+    Vet { index: Option<usize>, input: Value },
+    /// Does an editor have unsaved changes to this file?
+    Unsaved { path: String },
+    /// Run this call. `json` is the input as it was written, for a tool that passes it on.
+    Run { index: Option<usize>, input: Value, json: Option<String> },
+    /// What does R's help say?
+    Help { input: Value },
+    /// What does the adapter send for this request?
+    Encode { json: String },
+    /// What does the adapter read in this reply?
+    Decode { json: String },
     /// What did a request with this usage cost?
     Price { usage: Usage },
     /// May this result leave?
@@ -120,6 +130,8 @@ pub enum Stop {
 #[derive(Debug, Default, Serialize)]
 pub struct Outcome {
     pub text: String,
+    /// The text of the last reply alone.
+    pub reply: String,
     pub stop_reason: Stop,
     /// Whether the turn left anything in the history.
     pub answered: bool,
@@ -130,8 +142,9 @@ pub struct Outcome {
     /// The checkpoints, already undone, of files that an interrupted call was writing.
     pub put_back: Vec<Summary>,
     pub irreversible: Vec<Irreversible>,
-    pub models: Vec<Value>,
-    /// How the code of [`Job::Code`](super::Job::Code) ended. If it failed, `text` may go to a model.
+    /// What the job gives besides text: models, embeddings or a typed answer.
+    pub value: Value,
+    /// How a job that is one call ended. If code failed, `text` may go to a model.
     pub status: Option<CallStatus>,
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     govern::egress::{Egress, Scanned, ScannedJson},
-    plot::Png,
+    plot::Image,
 };
 
 /// When there are more images than this, all but the newest few are dropped together.
@@ -51,7 +51,7 @@ pub(crate) struct Reasoning {
 pub(crate) struct ToolResult {
     pub call_id: String,
     pub text: Scanned,
-    pub image: Option<Png>,
+    pub image: Option<Image>,
     pub failed: bool,
 }
 

@@ -40,6 +40,14 @@ pub enum Job {
     },
     /// Run a model's R code, as `eval_r` would, with no request.
     Code(String),
+    /// Run one call as if a model had made it, with no request.
+    Call {
+        name: String,
+        input: serde_json::Value,
+    },
+    Embed(Vec<String>),
+    /// Run the next call of an outside agent.
+    Serve,
     /// Start the backend's process.
     Start,
     Models,
@@ -68,6 +76,10 @@ pub(crate) struct State {
 }
 
 impl State {
+    pub fn take_notes(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.notes))
+    }
+
     pub fn has_redacted(&self) -> bool {
         self.redacted.load(Ordering::Relaxed)
     }

@@ -10,16 +10,18 @@ use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Context, Event, Host, Job, Notice, Reply, State, Stop, Turn, TurnRecord, event::Outcome, memory,
+    Context, Event, Host, Job, Notice, Reply, State, Stop, Turn, TurnRecord, context::Common,
+    event::Outcome, memory,
 };
 use crate::{
     Error, Settings,
-    backend::Backend,
+    backend::Slot,
     govern::{
         audit::Auditor,
         egress::{self, Egress},
         workspace::Workspace,
     },
+    mcp,
     process::{Environment, blocking, lock, shared},
     tool::{self, Catalog},
     undo::Recorder,
@@ -35,7 +37,10 @@ pub(super) fn start(state: &Arc<State>, job: Job, settings: Settings) -> Result<
     }
     egress::check_model(
         &settings.endpoint.id,
-        settings.allowed_models.as_deref().filter(|_| matches!(job, Job::Prompt { .. })),
+        settings
+            .allowed_models
+            .as_deref()
+            .filter(|_| matches!(job, Job::Prompt { .. } | Job::Embed(_) | Job::Serve)),
     )?;
 
     let shared = shared();
@@ -43,12 +48,16 @@ pub(super) fn start(state: &Arc<State>, job: Job, settings: Settings) -> Result<
     let environment = Environment::capture();
     let workspace =
         Arc::new(Workspace::new(&settings.places, &environment.working_dir, &settings.private)?);
-    let auditor = Auditor::new(shared, &settings)?;
-    slot.prepare(&settings, &environment)?;
+    let auditor = Auditor::new(&settings.endpoint.id, settings.audit_file.as_deref())?;
+    if !matches!(job, Job::Code(_) | Job::Call { .. } | Job::Serve) {
+        slot.prepare(&settings, &environment)?;
+    }
     let (host, events) = Host::new(environment);
     let host = Arc::new(host);
     let cancel = CancellationToken::new();
-    let context = Arc::new(Context {
+    let catalog = Arc::new(Catalog::new(&settings, &host.environment()));
+    let system = settings.system_prompt.clone();
+    let common = Arc::new(Common {
         egress: Arc::new(Egress::new(
             shared,
             &settings,
@@ -56,22 +65,18 @@ pub(super) fn start(state: &Arc<State>, job: Job, settings: Settings) -> Result<
             host.clone(),
             state.redacted.clone(),
         )),
-        catalog: Catalog::new(&settings, &host.environment()),
         recorder: Recorder::new(&shared.tracker, &workspace, &settings),
-        state: state.clone(),
         host: host.clone(),
         cancel: cancel.clone(),
-        progress: Mutex::default(),
         workspace,
         auditor,
         settings,
     });
+    let context =
+        Context { common, state: state.clone(), catalog, system, progress: Mutex::default() };
     runtime.spawn(async move {
         // The host waits for this event whatever happens, a panic included.
-        let outcome = caught(async {
-            let backend = slot.get().ok_or_else(|| Error::Internal("no backend".into()))?;
-            Ok(run(&context, backend, job).await)
-        });
+        let outcome = caught(async { Ok(run(&context, &mut slot, job).await) });
         let outcome = outcome
             .await
             .unwrap_or_else(|error| Outcome { error: Some(error), ..Outcome::default() });
@@ -82,10 +87,10 @@ pub(super) fn start(state: &Arc<State>, job: Job, settings: Settings) -> Result<
     Ok(Turn::new(host, events, cancel))
 }
 
-async fn run(context: &Arc<Context>, backend: &mut dyn Backend, job: Job) -> Outcome {
+async fn run(context: &Context, slot: &mut Slot, job: Job) -> Outcome {
     let notes = lock(&context.state.notes).clone();
     let earlier = context.history().messages().len();
-    let work = perform(context, backend, &job, &notes);
+    let work = perform(context, slot, &job, &notes);
     let ended = tokio::select! {
         biased;
         () = context.cancel.cancelled() => Ok(Stop::Interrupted),
@@ -112,13 +117,13 @@ async fn run(context: &Arc<Context>, backend: &mut dyn Backend, job: Job) -> Out
         context.history().withdraw_prompt(earlier);
     }
     let answered = context.history().messages().len() > earlier;
-    if answered {
+    if answered && matches!(job, Job::Prompt { .. }) {
         lock(&context.state.notes).drain(..notes.len());
     }
 
     let text = progress.replies.join("\n\n");
     if let Job::Prompt { text: prompt, .. } = job {
-        backend.end_turn(context, stop_reason);
+        slot.get().into_iter().for_each(|backend| backend.end_turn(context, stop_reason));
         if answered {
             let (thoughts, calls) = (progress.thoughts, progress.calls);
             lock(&context.state.records).push(TurnRecord {
@@ -151,6 +156,7 @@ async fn run(context: &Arc<Context>, backend: &mut dyn Backend, job: Job) -> Out
     }
     Outcome {
         text,
+        reply: progress.last_reply,
         answered,
         status: progress.status,
         stop_reason,
@@ -159,17 +165,18 @@ async fn run(context: &Arc<Context>, backend: &mut dyn Backend, job: Job) -> Out
         checkpoint: saved.checkpoint,
         put_back: saved.put_back,
         irreversible: progress.irreversible,
-        models: progress.models,
+        value: progress.value,
     }
 }
 
 async fn perform(
     context: &Context,
-    backend: &mut dyn Backend,
+    slot: &mut Slot,
     job: &Job,
     notes: &[String],
 ) -> Result<Stop, Error> {
     context.egress.refresh();
+    let backend = slot.get().ok_or_else(|| Error::Internal("no backend".into()));
     match job {
         Job::Prompt { text, context: more } => {
             let first = context.history().messages().is_empty();
@@ -178,17 +185,22 @@ async fn perform(
                 memory.iter().chain(notes).chain([text]).chain(more).map(String::as_str).collect();
             let text = context.egress.pass(parts.join("\n\n"), "the prompt")?;
             context.history().push_prompt(text);
-            // With no tool, nothing can change.
-            if !context.catalog.is_empty() {
+            if context.catalog.may_write() {
                 context.recorder.begin();
             }
-            return backend.run_turn(context).await;
+            return backend?.run_turn(context).await;
         }
         Job::Code(code) => tool::run_code(context, code).await?,
-        Job::Start => backend.start(context).await?,
+        Job::Start => backend?.start(context).await?,
         Job::Models => {
-            let models = backend.list_models(context).await?;
-            context.progress().models = models;
+            let models = backend?.list_models(context).await?;
+            context.progress().value = models.into();
+        }
+        Job::Call { name, input } => tool::run_call(context, name, input).await?,
+        Job::Serve => mcp::session::serve_next(context).await?,
+        Job::Embed(texts) => {
+            let vectors = backend?.embed(context, texts).await?;
+            context.progress().value = vectors.into();
         }
     }
     Ok(Stop::EndTurn)

@@ -4,7 +4,7 @@ use std::{
     collections::VecDeque,
     fs::File,
     io::Write,
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::{SystemTime, UNIX_EPOCH},
 };
 
@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::egress::Egress;
 use crate::{
-    Error, Settings,
+    Error,
     process::{Shared, lock, shared},
     write::private_options,
 };
@@ -32,7 +32,7 @@ pub struct Entry {
     destination: Option<String>,
     bytes: Option<usize>,
     tool: Option<String>,
-    decision: Option<&'static str>,
+    decision: Option<String>,
     content: String,
 }
 
@@ -53,6 +53,11 @@ pub fn entries() -> Vec<Entry> {
     lock(&shared().audit).entries.iter().cloned().collect()
 }
 
+/// Records the gate's decision on a call that is part of no turn.
+pub fn decision(file: Option<&Path>, tool: &str, decision: &str, call: &str) -> Result<(), Error> {
+    Auditor::new("", file)?.decision(tool, decision, call)
+}
+
 /// One turn's pen. An entry is written before what it records happens, and if it can't be, that
 /// does not happen.
 pub(crate) struct Auditor {
@@ -62,10 +67,10 @@ pub(crate) struct Auditor {
 }
 
 impl Auditor {
-    pub fn new(shared: &'static Shared, settings: &Settings) -> Result<Self, Error> {
-        let open = |path: &PathBuf| {
+    pub fn new(model: &str, file: Option<&Path>) -> Result<Self, Error> {
+        let open = |path: &Path| {
             Ok((
-                path.clone(),
+                path.to_owned(),
                 private_options()
                     .create(true)
                     .append(true)
@@ -73,11 +78,7 @@ impl Auditor {
                     .map_err(Error::file(path))?,
             ))
         };
-        Ok(Self {
-            shared,
-            model: settings.endpoint.id.clone(),
-            file: settings.audit_file.as_ref().map(open).transpose()?,
-        })
+        Ok(Self { shared: shared(), model: model.into(), file: file.map(open).transpose()? })
     }
 
     pub fn request(
@@ -95,17 +96,12 @@ impl Auditor {
         })
     }
 
-    pub fn decision(
-        &self,
-        egress: &Egress,
-        tool: &str,
-        decision: &'static str,
-        call: &str,
-    ) -> Result<(), Error> {
+    pub fn decision(&self, tool: &str, decision: &str, call: &str) -> Result<(), Error> {
+        let scanner = lock(&self.shared.secrets).scanner();
         self.record(Entry {
             tool: Some(tool.into()),
-            decision: Some(decision),
-            ..self.entry("decision", egress.mask(call))
+            decision: Some(decision.into()),
+            ..self.entry("decision", scanner.mask(call))
         })
     }
 

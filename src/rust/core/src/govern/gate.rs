@@ -1,6 +1,6 @@
 //! The one decision table for every tool call.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Policy {
+pub enum Policy {
     Guarded,
     AutoAllow,
     AutoDeny,
@@ -30,6 +30,10 @@ pub(crate) enum Risk {
     Undoable,
     /// It acts elsewhere, or cannot be undone.
     Lasting,
+    /// The user wrote the call, or allowed it beforehand.
+    Vouched,
+    /// The user's rules say to ask.
+    Approval,
     /// It may read a private path.
     Private,
     /// Code that hits the default denylist.
@@ -38,8 +42,9 @@ pub(crate) enum Risk {
     Forbidden,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Decision {
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
     Run,
     Ask,
     Refuse,
@@ -49,9 +54,9 @@ fn decide(policy: Policy, risk: Risk) -> Decision {
     use Decision::{Ask, Refuse, Run};
     let [guarded, auto_allow, auto_deny, ask] = match risk {
         Risk::None => [Run, Run, Run, Run],
-        Risk::Undoable => [Run, Run, Refuse, Ask],
+        Risk::Undoable | Risk::Vouched => [Run, Run, Refuse, Ask],
         Risk::Lasting => [Ask, Run, Refuse, Ask],
-        Risk::Private => [Ask, Ask, Refuse, Ask],
+        Risk::Private | Risk::Approval => [Ask, Ask, Refuse, Ask],
         Risk::Denylisted => [Ask, Refuse, Refuse, Ask],
         Risk::Forbidden => [Refuse, Refuse, Refuse, Refuse],
     };
@@ -61,6 +66,24 @@ fn decide(policy: Policy, risk: Risk) -> Decision {
         Policy::AutoDeny => auto_deny,
         Policy::Ask => ask,
     }
+}
+
+impl Risk {
+    /// The risk of a function that has this effect.
+    pub fn of(effect: Effect, vouched: bool, approval: bool) -> Self {
+        match effect {
+            Effect::Read if !approval => Self::None,
+            _ if vouched => Self::Vouched,
+            _ if approval => Self::Approval,
+            Effect::Write => Self::Undoable,
+            _ => Self::Lasting,
+        }
+    }
+}
+
+/// What becomes of a call to a function with this effect.
+pub fn foresee(policy: Policy, effect: Effect, vouched: bool, approval: bool) -> Decision {
+    decide(policy, Risk::of(effect, vouched, approval))
 }
 
 /// A tool's account of one call.
@@ -135,6 +158,7 @@ pub(crate) async fn check(
             Answer::No { reason: Some(why) } => {
                 ("refused by the user", refused(&format!(", and the user said no (\"{why}\")")))
             }
+            Answer::Nobody if *risk == Risk::Vouched => ("allowed", Ok(())),
             Answer::Nobody => {
                 let message = format!(
                     "Refused `{}`, which {reason}: there is nobody to ask. {}",
@@ -146,12 +170,7 @@ pub(crate) async fn check(
             }
         },
     };
-    context.auditor.decision(
-        &context.egress,
-        subject.tool,
-        decision,
-        &subject.preview.summary(),
-    )?;
+    context.auditor.decision(subject.tool, decision, &subject.preview.summary())?;
     Ok(verdict)
 }
 

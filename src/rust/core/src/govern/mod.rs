@@ -2,6 +2,6 @@
 
 pub mod audit;
 pub mod egress;
-pub(crate) mod gate;
+pub mod gate;
 pub(crate) mod inspection;
 pub(crate) mod workspace;

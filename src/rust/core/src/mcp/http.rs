@@ -1,6 +1,7 @@
-//! MCP's streamable HTTP transport, on loopback, for the one client that has its token.
+//! MCP's streamable HTTP transport, on loopback, for the clients that have its token.
 
 use std::{
+    collections::HashMap,
     convert::Infallible,
     io,
     sync::{Arc, Mutex},
@@ -8,7 +9,7 @@ use std::{
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use bytes::Bytes;
-use futures_util::stream;
+use futures_util::{StreamExt, stream};
 use http_body_util::{BodyExt, Empty, Limited, StreamBody, combinators::UnsyncBoxBody};
 use hyper::{
     Method, Request, Response, StatusCode,
@@ -30,6 +31,7 @@ use super::Incoming;
 use crate::process::lock;
 
 const MAX_BODY_BYTES: usize = 32 << 20;
+const SESSION: &str = "mcp-session-id";
 
 type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
 
@@ -41,23 +43,28 @@ pub(crate) struct HttpServer {
 
 struct State {
     address: String,
-    authorization: String,
+    token: String,
     requests: mpsc::UnboundedSender<Incoming>,
-    /// The stream that the client holds open for notifications.
-    listener: Mutex<Option<mpsc::UnboundedSender<Value>>>,
+    /// The streams that clients hold open for notifications.
+    listeners: Mutex<Vec<mpsc::UnboundedSender<Value>>>,
+    /// The requests that a client may yet cancel, by its session and their id.
+    open: Mutex<HashMap<(HeaderValue, String), CancellationToken>>,
 }
 
 impl HttpServer {
-    pub async fn start(requests: mpsc::UnboundedSender<Incoming>) -> io::Result<Self> {
-        let socket = TcpListener::bind(std::net::SocketAddr::from(([127, 0, 0, 1], 0))).await?;
+    pub fn start(requests: mpsc::UnboundedSender<Incoming>) -> io::Result<Self> {
+        let socket = std::net::TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, 0))?;
+        socket.set_nonblocking(true)?;
+        let socket = TcpListener::from_std(socket)?;
         let token: [u8; 32] = rand::generate(&rand::SystemRandom::new())
             .map_err(|_| io::Error::other("no randomness"))?
             .expose();
         let state = Arc::new(State {
             address: socket.local_addr()?.to_string(),
-            authorization: format!("Bearer {}", URL_SAFE_NO_PAD.encode(token)),
+            token: URL_SAFE_NO_PAD.encode(token),
             requests,
-            listener: Mutex::default(),
+            listeners: Mutex::default(),
+            open: Mutex::default(),
         });
         let running = CancellationToken::new();
         tokio::spawn(running.clone().run_until_cancelled_owned(accept(
@@ -72,20 +79,23 @@ impl HttpServer {
         format!("http://{}/mcp", self.state.address)
     }
 
-    /// The value of the header that each request needs.
-    pub fn authorization(&self) -> &str {
-        &self.state.authorization
+    /// Each request needs it, as a bearer token or after a `/` at the end of the URL.
+    pub fn token(&self) -> &str {
+        &self.state.token
     }
 
-    pub fn notify(&self, message: Value) {
-        if let Some(listener) = &*lock(&self.state.listener) {
-            let _ = listener.send(message);
-        }
+    pub fn notify(&self, message: &Value) {
+        lock(&self.state.listeners).retain(|listener| listener.send(message.clone()).is_ok());
     }
 }
 
 async fn accept(socket: TcpListener, state: Arc<State>, running: CancellationToken) {
-    while let Ok((connection, _)) = socket.accept().await {
+    loop {
+        let Ok((connection, _)) = socket.accept().await else {
+            // As when the process is out of descriptors for a moment.
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+            continue;
+        };
         let _ = connection.set_nodelay(true);
         let state = state.clone();
         let service = service_fn(move |request| {
@@ -100,20 +110,18 @@ async fn accept(socket: TcpListener, state: Arc<State>, running: CancellationTok
 
 impl State {
     async fn handle(&self, request: Request<body::Incoming>) -> Result<Reply, StatusCode> {
-        let header = |name| request.headers().get(name).map_or(&[][..], HeaderValue::as_bytes);
-        // A web page can reach loopback, but not without naming its origin or its own host.
-        if request.headers().contains_key(ORIGIN) || header(HOST) != self.address.as_bytes() {
-            return Err(StatusCode::FORBIDDEN);
-        }
-        // Hashes are compared, so that the time taken says nothing of the token.
-        if digest(&SHA256, header(AUTHORIZATION)).as_ref()
-            != digest(&SHA256, self.authorization.as_bytes()).as_ref()
-        {
-            return Err(StatusCode::UNAUTHORIZED);
-        }
+        self.admit(&request)?;
+        // Without a session Copilot opens no stream for notifications.
+        let session =
+            request.headers().get(SESSION).cloned().unwrap_or_else(|| fastrand::u64(..).into());
         let (sender, messages) = mpsc::unbounded_channel();
+        let mut withdrawn = CancellationToken::new();
         match *request.method() {
-            Method::GET => *lock(&self.listener) = Some(sender),
+            Method::GET => {
+                let mut listeners = lock(&self.listeners);
+                listeners.retain(|listener| !listener.is_closed());
+                listeners.push(sender);
+            }
             Method::POST => {
                 let body = Limited::new(request.into_body(), MAX_BODY_BYTES)
                     .collect()
@@ -123,15 +131,51 @@ impl State {
                     .ok()
                     .filter(Value::is_object)
                     .ok_or(StatusCode::BAD_REQUEST)?;
+                let mut open = lock(&self.open);
+                if message["method"] == "notifications/cancelled" {
+                    let key = (session.clone(), message["params"]["requestId"].to_string());
+                    open.get(&key).into_iter().for_each(CancellationToken::cancel);
+                }
                 if message["id"].is_null() || message["method"].is_null() {
                     return Ok(empty(StatusCode::ACCEPTED));
                 }
                 let incoming = Incoming::new(message, move |message| drop(sender.send(message)));
+                withdrawn = incoming.withdrawn.clone();
+                open.retain(|_, request| !request.is_cancelled());
+                open.insert(
+                    (session.clone(), incoming.message["id"].to_string()),
+                    withdrawn.clone(),
+                );
                 self.requests.send(incoming).map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
             }
             _ => return Err(StatusCode::METHOD_NOT_ALLOWED),
         }
-        Ok(events(messages))
+        let mut response = events(messages, withdrawn);
+        response.headers_mut().insert(SESSION, session);
+        Ok(response)
+    }
+
+    fn admit(&self, request: &Request<body::Incoming>) -> Result<(), StatusCode> {
+        let header =
+            |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
+        let ours = |host: &str| host.replacen("localhost", "127.0.0.1", 1) == self.address;
+        // A web page can reach loopback, but not without naming its origin or its own host.
+        let foreign =
+            header(ORIGIN).is_some_and(|origin| !origin.strip_prefix("http://").is_some_and(ours));
+        if foreign || !header(HOST).is_some_and(ours) {
+            return Err(StatusCode::FORBIDDEN);
+        }
+        let given = [
+            header(AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer ")),
+            request.uri().path().strip_prefix("/mcp/"),
+        ];
+        // Hashes are compared, so that the time taken says nothing of the token.
+        let hash = |token: &str| digest(&SHA256, token.as_bytes());
+        let right = given
+            .into_iter()
+            .flatten()
+            .any(|token| hash(token).as_ref() == hash(&self.token).as_ref());
+        if right { Ok(()) } else { Err(StatusCode::UNAUTHORIZED) }
     }
 }
 
@@ -141,14 +185,17 @@ fn empty(status: StatusCode) -> Reply {
     response
 }
 
-fn events(mut messages: mpsc::UnboundedReceiver<Value>) -> Reply {
-    let frame = |message: Value| Ok(Frame::data(Bytes::from(format!("data: {message}\n\n"))));
-    let frames =
-        stream::poll_fn(move |waker| messages.poll_recv(waker).map(|message| message.map(frame)));
+/// `ended` ends the stream, and is set when the stream ends.
+fn events(mut messages: mpsc::UnboundedReceiver<Value>, ended: CancellationToken) -> Reply {
+    let guard = ended.clone().drop_guard();
+    let frames = stream::poll_fn(move |waker| messages.poll_recv(waker))
+        .take_until(ended.cancelled_owned())
+        .map(move |message| {
+            let _held = &guard;
+            Ok(Frame::data(Bytes::from(format!("data: {message}\n\n"))))
+        });
     let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
-    // Without a session Copilot opens no stream for notifications. The token is what identifies it.
-    response.headers_mut().insert("mcp-session-id", HeaderValue::from_static("hal"));
     response
 }
 
@@ -161,7 +208,7 @@ mod tests {
     #[tokio::test(flavor = "multi_thread")]
     async fn only_a_program_with_the_token_gets_in() {
         let (sender, mut requests) = mpsc::unbounded_channel();
-        let server = HttpServer::start(sender).await.unwrap();
+        let server = HttpServer::start(sender).unwrap();
         let address = &server.state.address;
         let status = |headers: String| {
             let mut socket = std::net::TcpStream::connect(address).unwrap();
@@ -178,11 +225,11 @@ mod tests {
         };
         let (host, token) = (
             format!("Host: {address}\r\n"),
-            format!("Authorization: {}\r\n", server.authorization()),
+            format!("Authorization: Bearer {}\r\n", server.token()),
         );
         assert_eq!(status(host.clone()), "401");
         assert_eq!(status(format!("{host}Authorization: Bearer wrong\r\n")), "401");
-        assert_eq!(status(format!("{host}{token}Origin: http://{address}\r\n")), "403");
+        assert_eq!(status(format!("{host}{token}Origin: http://127.0.0.1:1\r\n")), "403");
         assert_eq!(status(format!("Host: page.test\r\n{token}")), "403");
         assert!(requests.try_recv().is_err());
         assert_eq!(status(format!("{host}{token}")), "200");

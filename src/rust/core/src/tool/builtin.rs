@@ -30,7 +30,7 @@ fn tool(
     Tool::new(name, runner, effect, description, parameters)
 }
 
-pub(super) fn tools(shell: &str) -> [Tool; 7] {
+pub(super) fn tools(shell: &str) -> [Tool; 8] {
     use Effect::{External, Read, Write};
     let eval_r = "Run R code in the user's live session, as at the console. Assignments stay. Returns output, warnings, errors and any plot. It can't read the keyboard.";
     [
@@ -65,6 +65,20 @@ pub(super) fn tools(shell: &str) -> [Tool; 7] {
             Read,
             "Find files by name, e.g. *.csv (at any depth) or R/**/*.R. Skips files as grep does.",
             &[("pattern", "string", ""), ("path?", "string", "")],
+        ),
+        tool(
+            "r_help",
+            Runner::Help,
+            Read,
+            "Read the help of the installed version of a package.",
+            &[
+                (
+                    "topic",
+                    "string",
+                    "A function or topic, package:NAME for an index, or vignette:NAME",
+                ),
+                ("package?", "string", ""),
+            ],
         ),
         tool(
             "edit",

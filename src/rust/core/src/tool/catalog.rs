@@ -35,6 +35,20 @@ pub(crate) struct HostTool {
     effect: Effect,
     /// Set if a call to it is R code that calls into this package.
     package: Option<String>,
+    source: Source,
+    /// What the user calls it, if not by its name.
+    label: Option<String>,
+}
+
+/// Where a function comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Source {
+    Session,
+    /// An MCP server.
+    Server,
+    /// A pipeline's provider, which has rules of its own and is never rolled back.
+    Provider,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -46,6 +60,7 @@ pub(super) enum Runner {
     Create,
     Bash,
     FindTools,
+    Help,
     /// R code, which the host inspects first.
     Code,
     /// A function of the user's.
@@ -59,6 +74,7 @@ pub(super) struct Tool {
     pub effect: Effect,
     /// Its place among the host's tools, from 1.
     pub index: Option<usize>,
+    pub source: Source,
     wire: String,
     description: String,
     parameters: Value,
@@ -73,6 +89,7 @@ pub(crate) struct Offer {
     pub effect: Effect,
 }
 
+#[derive(Default)]
 pub(crate) struct Catalog {
     tools: Vec<Tool>,
     digest: u64,
@@ -91,6 +108,7 @@ impl Tool {
             runner,
             effect,
             index: None,
+            source: Source::Session,
             wire: name.into(),
             description: description.into(),
             parameters,
@@ -100,7 +118,10 @@ impl Tool {
 
     /// The model's arguments under their real names, checked against the schema.
     pub fn arguments(&self, input: &Value) -> Result<Value, String> {
-        schema::arguments(&self.parameters, input)
+        match self.source {
+            Source::Session => schema::arguments(&self.parameters, input),
+            Source::Server | Source::Provider => schema::conform(&self.parameters, input),
+        }
     }
 }
 
@@ -129,19 +150,28 @@ impl Catalog {
             functions += usize::from(host.package.is_none());
             let (runner, defer) = match host.package {
                 Some(_) => (Runner::Code, from_packages > MAX_PACKAGE_TOOLS),
-                None => (Runner::Function, functions > MAX_FUNCTION_TOOLS),
+                None => (
+                    Runner::Function,
+                    functions > MAX_FUNCTION_TOOLS && host.source != Source::Provider,
+                ),
             };
             if defer {
                 *deferred.entry(host.package.as_deref().unwrap_or("the user")).or_default() += 1;
             }
             let tool = Tool::new(
-                &host.name,
+                host.label.as_ref().unwrap_or(&host.name),
                 runner,
                 host.effect,
                 &host.description,
                 host.parameters.clone(),
             );
-            tools.push(Tool { wire, index: Some(index), deferred: defer, ..tool });
+            tools.push(Tool {
+                wire,
+                index: Some(index),
+                source: host.source,
+                deferred: defer,
+                ..tool
+            });
         }
         if !deferred.is_empty() {
             let sources: Vec<_> =
@@ -159,6 +189,11 @@ impl Catalog {
 
     pub fn is_empty(&self) -> bool {
         self.tools.is_empty()
+    }
+
+    /// Whether any tool may change files that undo should keep.
+    pub fn may_write(&self) -> bool {
+        self.tools.iter().any(|tool| tool.effect != Effect::Read && tool.source != Source::Provider)
     }
 
     /// Changes whenever the tools do.

@@ -5,7 +5,11 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Effect, Failure, Output, Plan, Preview, catalog::Tool, output::Capture};
+use super::{
+    Effect, Failure, Output, Plan, Preview,
+    catalog::{Source, Tool},
+    output::{Capture, without_escapes},
+};
 use crate::{
     conversation::{Context, Question},
     govern::{
@@ -13,7 +17,7 @@ use crate::{
         gate::{Claim, Risk},
         inspection::Inspection,
     },
-    plot::Png,
+    plot::Image,
 };
 
 /// The host's answer to [`Question::Run`].
@@ -64,16 +68,35 @@ pub(super) async fn plan_code<'a>(
     Ok(Plan { preview, claim, writes, run: Box::pin(run) })
 }
 
-pub(super) fn plan_function<'a>(
+/// The host's answer to [`Question::Vet`].
+#[derive(Default, Deserialize)]
+struct Verdict {
+    refusal: Option<String>,
+    approve: bool,
+    allow: bool,
+}
+
+pub(super) async fn plan_function<'a>(
     context: &'a Context,
     tool: &'a Tool,
     input: Value,
 ) -> Result<Plan<'a>, Failure> {
+    let verdict = match tool.source {
+        Source::Provider => {
+            context.host.ask(Question::Vet { index: tool.index, input: input.clone() }).await?
+        }
+        Source::Session | Source::Server => Verdict::default(),
+    };
+    let reason = match tool.effect {
+        _ if verdict.approve => "needs approval",
+        Effect::Read => "only reads",
+        Effect::Write => "may change things in the session",
+        Effect::External => "acts outside the session",
+    };
     let kind = format!("the tool {}", tool.name);
-    let claim = match tool.effect {
-        Effect::Read => Claim::harmless(),
-        Effect::Write => Claim::new(Risk::Undoable, "may change things in the session", kind),
-        Effect::External => Claim::new(Risk::Lasting, "acts outside the session", kind),
+    let claim = match verdict.refusal {
+        Some(refusal) => Claim::new(Risk::Forbidden, format!("breaks a rule ({refusal})"), kind),
+        None => Claim::new(Risk::of(tool.effect, verdict.allow, verdict.approve), reason, kind),
     };
     let arguments: Vec<_> = input
         .as_object()
@@ -86,7 +109,7 @@ pub(super) fn plan_function<'a>(
         refuse_placeholder(context, &preview.title)?;
     }
     let run = async move {
-        if tool.effect == Effect::External {
+        if tool.effect == Effect::External && tool.source != Source::Provider {
             context.cannot_undo("tool", tool.name.clone());
         }
         run(context, tool, input).await
@@ -94,9 +117,19 @@ pub(super) fn plan_function<'a>(
     Ok(Plan {
         preview,
         claim,
-        writes: (tool.effect != Effect::Read).then(Vec::new),
+        writes: (tool.effect != Effect::Read && tool.source != Source::Provider).then(Vec::new),
         run: Box::pin(run),
     })
+}
+
+pub(super) fn plan_help(context: &Context, input: Value) -> Plan<'_> {
+    let names = ["package", "topic"].iter().filter_map(|name| input[name].as_str());
+    let preview = Preview::titled(names.collect::<Vec<_>>().join("::"));
+    let run = async {
+        let page: Result<String, String> = context.host.ask(Question::Help { input }).await?;
+        Ok(page?.into())
+    };
+    Plan { preview, claim: Claim::harmless(), writes: None, run: Box::pin(run) }
 }
 
 /// Code that holds the placeholder would put it where the real value belongs.
@@ -110,7 +143,8 @@ pub(super) fn refuse_placeholder(context: &Context, code: &str) -> Result<(), St
 }
 
 async fn run(context: &Context, tool: &Tool, input: Value) -> Result<Output, Failure> {
-    let ran: Ran = context.host.ask(Question::Run { index: tool.index, input }).await?;
+    let json = (tool.source != Source::Session).then(|| input.to_string());
+    let ran: Ran = context.host.ask(Question::Run { index: tool.index, input, json }).await?;
     let mut trailer = ran
         .value
         .map(|value| value.to_string())
@@ -119,18 +153,22 @@ async fn run(context: &Context, tool: &Tool, input: Value) -> Result<Output, Fai
         .collect::<Vec<_>>()
         .join("\n");
     let image = ran.plot.and_then(|path| {
-        let image = tokio::task::block_in_place(|| Png::read(&path));
+        let image = tokio::task::block_in_place(|| Image::read(&path));
         let _ = std::fs::remove_file(path);
         image
             .inspect_err(|error| trailer += &format!("\n[The plot could not be attached: {error}]"))
             .ok()
     });
-    let printed = ran.printed.map_or_else(|| Ok(Capture::default()), |path| Capture::drain(&path));
+    let printed = ran.printed.map(|path| Capture::drain(&path)).transpose();
     let printed =
         printed.map_err(|error| format!("The code ran, but its output was lost: {error}."))?;
     // The code may have set or written a secret, and then printed it.
     context.egress.refresh();
-    let text = printed.finish(&context.egress.scanner(), trailer.trim_start_matches('\n'));
+    let trailer = trailer.trim_start_matches('\n');
+    let text = match printed {
+        Some(printed) => printed.finish(&context.egress.scanner(), trailer),
+        None => without_escapes(trailer).into_owned(),
+    };
     Ok(Output {
         text,
         failed: ran.failed,

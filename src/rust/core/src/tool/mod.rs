@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 pub(crate) use catalog::{Catalog, HostTool, Offer, wire_name};
-pub(crate) use output::{read_text, unified_diff};
+pub(crate) use output::{clip, read_text, unified_diff};
 
 use self::catalog::{Runner, Tool};
 use crate::{
@@ -32,7 +32,7 @@ use crate::{
         gate::{self, Claim, Risk, Subject},
         workspace::real_path,
     },
-    plot::Png,
+    plot::Image,
     settings::ShareData,
 };
 
@@ -102,7 +102,7 @@ struct Output {
     failed: bool,
     /// It was stopped part-way, so files may be half written.
     timed_out: bool,
-    image: Option<Png>,
+    image: Option<Image>,
     /// What stands for `text` when only names, types and sizes may leave, if `text` has more.
     outline: Option<String>,
 }
@@ -162,6 +162,15 @@ pub(crate) async fn run_code(context: &Context, code: &str) -> Result<(), Error>
     Ok(())
 }
 
+/// Runs a call whose result goes to no model.
+pub(crate) async fn run_call(context: &Context, name: &str, input: &Value) -> Result<(), Error> {
+    let request = Request { id: Request::new_id(), name: name.into(), input: Ok(input.clone()) };
+    let (status, output, _) = perform(context, &request).await?;
+    let mut progress = context.progress();
+    (progress.status, progress.replies) = (Some(status), vec![output.text]);
+    Ok(())
+}
+
 async fn run_one(context: &Context, request: &Request) -> Result<(), Error> {
     let (status, output, preview) = perform(context, request).await?;
     let set_result = |text, image| {
@@ -213,8 +222,10 @@ async fn perform(
         Err(Failure::Denied(message)) => (CallStatus::Denied, message.into()),
         Err(Failure::Turn(error)) => return Err(error),
     };
-    let (call, shown) =
-        (request.id.clone(), output::clip(&context.egress.scanner(), output.text.clone()));
+    let (call, shown) = (
+        request.id.clone(),
+        clip(&context.egress.scanner(), output.text.clone(), output::MAX_OUTPUT),
+    );
     context.host.emit(Event::CallEnded { call: call.clone(), status, output: shown.clone() });
     context.progress().calls.push(CallRecord {
         call,
@@ -238,7 +249,8 @@ async fn plan<'a>(context: &'a Context, tool: &'a Tool, input: Value) -> Result<
         Runner::Bash => shell::plan(context, parse(input)?),
         Runner::FindTools => Ok(catalog::plan_search(context, parse(input)?)),
         Runner::Code => host::plan_code(context, tool, input).await,
-        Runner::Function => host::plan_function(context, tool, input),
+        Runner::Function => host::plan_function(context, tool, input).await,
+        Runner::Help => Ok(host::plan_help(context, input)),
     }
 }
 
@@ -273,6 +285,12 @@ async fn execute(
             Claim::new(Risk::Forbidden, "may change things, and this is plan mode", "")
         };
     }
+    if let (true, Some([path])) =
+        (context.settings.editor && subject.preview.diff, writes.as_deref())
+        && context.host.ask(Question::Unsaved { path: path.to_string_lossy().into() }).await?
+    {
+        return Err("The user has unsaved changes to this file in their editor, so it was left alone. Ask them to save it.".to_owned().into());
+    }
     gate::check(context, subject, &claim).await?.map_err(Failure::Denied)?;
 
     let call = match writes {
@@ -304,14 +322,15 @@ async fn release(
     tool: &str,
     preview: &Preview,
     output: Output,
-) -> Result<(Scanned, Option<Png>), Error> {
+) -> Result<(Scanned, Option<Image>), Error> {
     let Output { text, mut image, outline, .. } = output;
     let schema = context.settings.share_data == ShareData::Schema;
     image = image.filter(|_| !schema);
     let text = outline.filter(|_| schema).unwrap_or(text);
-    let text = output::clip(
+    let text = clip(
         &context.egress.scanner(),
         if text.trim().is_empty() { "(no output)".into() } else { text },
+        context.settings.result_limit.unwrap_or(output::MAX_OUTPUT),
     );
     let text = match context.egress.pass_answer(
         text,

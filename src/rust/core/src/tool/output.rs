@@ -89,7 +89,7 @@ impl Capture {
         };
         if self.skipped == 0 {
             self.head.append(&mut self.tail);
-            return clip(scanner, ending(as_shown(&self.head)));
+            return clip(scanner, ending(as_shown(&self.head)), MAX_OUTPUT);
         }
         // The lines at the windows' inner edges may hold half a secret. Once progress bars are
         // flattened those edges can be near enough to be sent, so they go.
@@ -104,12 +104,18 @@ impl Capture {
         } else {
             &tail
         };
-        join_ends(scanner, head, tail, (self.head.len() + self.tail.len()) as u64 + self.skipped)
+        join_ends(
+            scanner,
+            head,
+            tail,
+            (self.head.len() + self.tail.len()) as u64 + self.skipped,
+            MAX_OUTPUT,
+        )
     }
 }
 
 /// Colour codes cost tokens, and could split a secret from its label.
-fn without_escapes(text: &str) -> Cow<'_, str> {
+pub(super) fn without_escapes(text: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\x1b(\[[0-9;?]*[a-zA-Z]|\][^\x07\x1b]*(\x07|\x1b\\))|\x00")
             .expect("valid regex")
@@ -131,16 +137,17 @@ fn as_shown(bytes: &[u8]) -> String {
 }
 
 /// Keeps the head and tail of a long text.
-pub(super) fn clip(scanner: &Scanner, text: String) -> String {
-    if text.len() <= MAX_OUTPUT {
+pub(crate) fn clip(scanner: &Scanner, text: String, limit: usize) -> String {
+    if text.len() <= limit {
         text
     } else {
-        join_ends(scanner, &text, &text, text.len() as u64)
+        join_ends(scanner, &text, &text, text.len() as u64, limit)
     }
 }
 
-fn join_ends(scanner: &Scanner, head: &str, tail: &str, total: u64) -> String {
-    let (head, tail) = (scanner.head(head, BUDGET / 2), scanner.tail(tail, BUDGET / 2));
+fn join_ends(scanner: &Scanner, head: &str, tail: &str, total: u64, limit: usize) -> String {
+    let each = (limit - limit / 16) / 2;
+    let (head, tail) = (scanner.head(head, each), scanner.tail(tail, each));
     let cut = total.saturating_sub((head.len() + tail.len()) as u64);
     format!("{head}\n[... output cut: {cut} bytes left out ...]\n{tail}")
 }

@@ -7,16 +7,16 @@ use serde_json::{Map, Value, json};
 /// A name of at most 64 characters that starts with a letter or `_`.
 pub(super) fn plain_name(name: &str, allowed: fn(char) -> bool) -> String {
     let plain: String =
-        name.chars().map(|char| if allowed(char) { char } else { '_' }).take(60).collect();
+        name.chars().map(|char| if allowed(char) { char } else { '_' }).take(64).collect();
     if plain.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
         plain
     } else {
-        format!("_{plain}")
+        format!("_{plain:.63}")
     }
 }
 
 pub(super) fn unique(name: String, taken: &mut HashSet<String>) -> String {
-    let numbered = (2..).map(|number| format!("{name}_{number}"));
+    let numbered = (2..).map(|number| format!("{name:.60}_{number}"));
     std::iter::once(name.clone())
         .chain(numbered)
         .find(|name| taken.insert(name.clone()))
@@ -87,26 +87,33 @@ fn tidy(schema: &Value) -> Value {
     fields.into()
 }
 
-/// The arguments under their real names, or what to tell the model about them. A null stands for
-/// an argument left out.
+/// The arguments of an R function under their real names, or what to tell the model about them. A
+/// null stands for an argument left out.
 pub(super) fn arguments(schema: &Value, input: &Value) -> Result<Value, String> {
     let open = schema["additionalProperties"] == true || schema["additionalProperties"].is_object();
-    object(schema, input, open)
+    object(schema, input, open, false)
 }
 
-fn object(schema: &Value, input: &Value, open: bool) -> Result<Value, String> {
+/// The same for any value, under a schema that means just what it says.
+pub(crate) fn conform(schema: &Value, value: &Value) -> Result<Value, String> {
+    checked(schema, value, "value", true)
+}
+
+fn object(schema: &Value, input: &Value, open: bool, strict: bool) -> Result<Value, String> {
     let properties = properties(schema);
     let mut fields = Map::new();
-    for (given, value) in
-        input.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
-    {
+    for (given, value) in input.as_object().into_iter().flatten() {
         let by_wire = properties.iter().find(|(wire, ..)| wire == given);
         match by_wire.or_else(|| properties.iter().find(|(_, name, _)| *name == given)) {
-            Some((_, name, schema)) => {
-                fields.insert((*name).clone(), checked(schema, value, given)?)
+            Some((_, name, schema)) if !value.is_null() || (strict && nullable(schema)) => {
+                fields.insert((*name).clone(), checked(schema, value, given, strict)?)
             }
-            None if open => fields.insert(given.clone(), value.clone()),
-            None => {
+            _ if value.is_null() => None,
+            _ if open => {
+                let more = &schema["additionalProperties"];
+                fields.insert(given.clone(), checked(more, value, given, strict)?)
+            }
+            _ => {
                 let names: Vec<_> = properties.iter().map(|(wire, ..)| wire.as_str()).collect();
                 return Err(format!(
                     "There is no argument `{given}`. The arguments are: {}.",
@@ -115,39 +122,53 @@ fn object(schema: &Value, input: &Value, open: bool) -> Result<Value, String> {
             }
         };
     }
-    let missing = |name: &String| {
-        !fields.contains_key(name) && list(&schema["required"]).iter().any(|wanted| wanted == name)
-    };
-    match properties.iter().find(|(_, name, _)| missing(name)) {
-        Some((wire, ..)) => Err(format!("The argument `{wire}` is missing.")),
+    let mut required = list(&schema["required"]).iter().filter_map(Value::as_str);
+    let declared = |name: &str| properties.iter().find(|(_, other, _)| *other == name);
+    match required.find(|name| !fields.contains_key(*name) && (open || declared(name).is_some())) {
+        Some(name) => {
+            let wire = declared(name).map_or(name, |(wire, ..)| wire);
+            Err(format!("The argument `{wire}` is missing."))
+        }
         None => Ok(fields.into()),
     }
 }
 
-fn checked(schema: &Value, value: &Value, name: &str) -> Result<Value, String> {
+fn nullable(schema: &Value) -> bool {
+    schema["type"].is_null() || list(&schema["type"]).contains(&"null".into())
+}
+
+fn checked(schema: &Value, value: &Value, name: &str, strict: bool) -> Result<Value, String> {
     if !schema["enum"].is_null() && !list(&schema["enum"]).contains(value) {
         return Err(format!("`{name}` must be one of {}.", Value::from(list(&schema["enum"]))));
     }
-    let item = |item: &Value| {
-        if item.is_null() { Ok(Value::Null) } else { checked(&schema["items"], item, name) }
+    let kinds: Vec<&str> = list(&schema["type"]).iter().filter_map(Value::as_str).collect();
+    let whole = value.as_f64().filter(|number| number.fract() == 0.0 && number.abs() < 9e15);
+    let fits = |kind: &&str| match *kind {
+        "object" => value.is_object(),
+        "array" => value.is_array(),
+        "integer" => whole.is_some() || value.is_i64() || value.is_u64(),
+        "number" => value.is_number(),
+        "boolean" => value.is_boolean(),
+        "null" => value.is_null(),
+        // It is also the type of an R function's argument whose type nobody stated.
+        "string" => value.is_string() || !strict,
+        _ => true,
     };
-    match (schema["type"].as_str().unwrap_or_default(), value) {
-        ("object", Value::Object(_)) => object(schema, value, true),
-        ("array", Value::Array(items)) => items.iter().map(item).collect(),
-        ("integer", Value::Number(number))
-            if number.is_f64()
-                && number
-                    .as_f64()
-                    .is_some_and(|float| float.fract() == 0.0 && float.abs() < 9e15) =>
-        {
-            Ok(json!(number.as_f64().map(|float| float as i64)))
+    if !kinds.is_empty() && !kinds.iter().any(fits) {
+        return Err(format!("`{name}` must be of type {}.", kinds.join(" or ")));
+    }
+    let item = |item: &Value| match item {
+        Value::Null if !strict => Ok(Value::Null),
+        item => checked(&schema["items"], item, name, strict),
+    };
+    match value {
+        Value::Object(_) if kinds.contains(&"object") || schema["properties"].is_object() => {
+            object(schema, value, !strict || schema["additionalProperties"] != false, strict)
         }
-        ("integer", Value::Number(number)) if !number.is_f64() => Ok(value.clone()),
-        ("number", Value::Number(_)) | ("boolean", Value::Bool(_)) => Ok(value.clone()),
-        (kind @ ("object" | "array" | "integer" | "number" | "boolean"), _) => {
-            Err(format!("`{name}` must be of type {kind}."))
+        Value::Array(items) if kinds.contains(&"array") => items.iter().map(item).collect(),
+        Value::Number(_) if kinds.contains(&"integer") => {
+            Ok(whole.map_or_else(|| value.clone(), |whole| json!(whole as i64)))
         }
-        // "string" is also the type of an argument whose type nobody stated.
         _ => Ok(value.clone()),
     }
 }

@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 
 use super::wire::{Decoder, Delta, Draft, DraftCall, Fault, Wire, as_seen};
 use crate::{
+    Settings,
     conversation::{Message, Reply, Stop, ToolResult, Usage},
     govern::egress::Scanned,
+    settings::Sampling,
     tool::Offer,
 };
 
@@ -21,7 +23,7 @@ impl Wire for Anthropic {
     /// top level follows the end of the history, so no message is ever rewritten to move it.
     fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> (Value, Vec<Value>) {
         let cache = json!({"type": "ephemeral"});
-        let mut fields = json!({"model": model, "max_tokens": MAX_TOKENS, "stream": true, "cache_control": cache});
+        let mut fields = json!({"model": model, "stream": true, "cache_control": cache});
         if !tools.is_empty() {
             let tool = |tool: &Offer| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
             fields["tools"] = tools.iter().map(tool).collect();
@@ -30,6 +32,12 @@ impl Wire for Anthropic {
             fields["system"] = json!([{"type": "text", "text": system, "cache_control": cache}]);
         }
         (fields, Vec::new())
+    }
+
+    fn options(&self, settings: &Settings, last: bool) -> Value {
+        let Sampling { temperature, top_p, max_tokens } = settings.sampling;
+        let choice = last.then(|| json!({"type": "none"}));
+        json!({"max_tokens": max_tokens.unwrap_or(MAX_TOKENS), "temperature": temperature, "top_p": top_p, "tool_choice": choice})
     }
 
     fn encode(&self, message: &Message, origin: u64, vision: bool) -> Vec<Value> {
@@ -47,8 +55,8 @@ impl Wire for Anthropic {
         true
     }
 
-    fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Stream>::default()
+    fn decoder(&self) -> Option<Box<dyn Decoder>> {
+        Some(Box::<Stream>::default())
     }
 }
 
@@ -71,7 +79,7 @@ fn encode_result(result: &ToolResult, vision: bool) -> Value {
     let content = match as_seen(result, vision) {
         (text, Some(image)) => json!([
             {"type": "text", "text": text},
-            {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": image}},
+            {"type": "image", "source": {"type": "base64", "media_type": image.mime(), "data": image.base64()}},
         ]),
         (text, None) => json!(text),
     };

@@ -40,13 +40,15 @@ impl Body {
         self.origin
     }
 
-    /// The next request, and for the audit the text in it that is new to this model.
+    /// The next request, and for the audit the text in it that is new to this model. The `last`
+    /// allows no calls.
     pub fn build(
         &mut self,
         wire: &dyn Wire,
         context: &Context,
         system: &Scanned,
         vision: bool,
+        last: bool,
     ) -> Result<(Vec<u8>, String), Error> {
         let endpoint = &context.settings.endpoint;
         let loaded = lock(&context.state.loaded_tools).clone();
@@ -54,7 +56,11 @@ impl Body {
         history.recheck(&context.egress);
 
         let model = hash((&endpoint.id, &endpoint.url));
+        let toolless = last && !wire.can_forbid_calls();
+        let options = wire.options(&context.settings, last);
         let key = hash((
+            &options,
+            toolless,
             model,
             &**system,
             context.tools_stamp(),
@@ -65,8 +71,16 @@ impl Body {
         if key != self.key {
             let mut system = system.clone();
             context.egress.recheck(&mut system);
-            let tools = context.catalog.offers(&loaded, &context.egress)?;
-            let (fields, opening) = wire.head(&endpoint.model, &system, &tools);
+            let tools = if toolless {
+                Vec::new()
+            } else {
+                context.catalog.offers(&loaded, &context.egress)?
+            };
+            let (mut fields, opening) = wire.head(&endpoint.model, &system, &tools);
+            let options = options.as_object().into_iter().flatten();
+            for (name, value) in options.filter(|(_, value)| !value.is_null()) {
+                fields[name] = value.clone();
+            }
             self.bytes = fields.to_string().into_bytes();
             self.bytes.pop();
             self.bytes.extend(b",\"messages\":[");

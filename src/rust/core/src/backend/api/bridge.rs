@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::wire::{Decoder, Delta, Draft, DraftCall, Fault, Wire};
 use crate::{
+    Settings,
     conversation::{Message, Stop, ToolResult, Usage},
     govern::egress::Scanned,
     tool::Offer,
@@ -27,6 +28,14 @@ impl Wire for Bridge {
         )
     }
 
+    fn options(&self, _: &Settings, _: bool) -> Value {
+        Value::Null
+    }
+
+    fn can_forbid_calls(&self) -> bool {
+        false
+    }
+
     fn encode(&self, message: &Message, _: u64, vision: bool) -> Vec<Value> {
         let (role, content) = match message {
             Message::Prompt(text) => ("user", json!(text)),
@@ -47,8 +56,8 @@ impl Wire for Bridge {
         false
     }
 
-    fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Stream>::default()
+    fn decoder(&self) -> Option<Box<dyn Decoder>> {
+        Some(Box::<Stream>::default())
     }
 }
 
@@ -56,7 +65,7 @@ fn encode_result(result: &ToolResult, vision: bool) -> Value {
     let (text, image) = super::wire::as_seen(result, vision);
     let mut part = json!({"type": "tool_result", "callId": result.call_id, "content": text});
     if let Some(image) = image {
-        part["image"] = json!({"mimeType": "image/png", "data": image});
+        part["image"] = json!({"mimeType": image.mime(), "data": image.base64()});
     }
     part
 }

@@ -47,7 +47,7 @@ struct Route {
 }
 
 /// Where and how one turn sends its requests.
-pub(super) struct Target {
+pub(crate) struct Target {
     pub client: Client,
     pub url: Url,
     /// The URL without its user, path and query, any of which may hold a secret.
@@ -65,7 +65,7 @@ impl Target {
     ) -> Result<Self, Error> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| {
-            Error::Setting("The model's base URL is not an http:// or https:// address.".into())
+            Error::Setting("The URL is not an http:// or https:// address.".into())
         })?;
         let mut headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);

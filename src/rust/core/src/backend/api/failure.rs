@@ -162,12 +162,16 @@ fn message_in(json: &Value) -> Option<String> {
 
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
-        let error = error.without_url();
-        let chain =
-            std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        let cause = chain.last().map(ToString::to_string).unwrap_or_default();
-        if error.is_connect() { Self::Connect(cause) } else { Self::Broken(cause) }
+        if error.is_connect() { Self::Connect(cause(error)) } else { Self::Broken(cause(error)) }
     }
+}
+
+/// The error at the root of this one.
+pub(super) fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain =
+        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
 }
 
 impl From<sse_stream::Error> for Failure {

@@ -1,49 +1,98 @@
-//! A GET of a little JSON, such as a list of models, that the host can wait for in short naps.
+//! HTTP requests that are not a turn's: lists of models, and those of a pipeline's providers.
 
-use std::{collections::BTreeMap, sync::mpsc, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
-use serde_json::Value;
+use reqwest::{
+    Method, Response,
+    header::{CONTENT_TYPE, LOCATION},
+};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
 use super::{client::Target, failure::Failure, stream};
 use crate::{
-    Error,
+    Error, Task,
     process::{Environment, lock, shared},
 };
 
-pub struct Fetch(mpsc::Receiver<Result<Value, Error>>);
+/// A GET of a little JSON. Call it on the host's thread.
+pub fn json(
+    url: &str,
+    headers: &BTreeMap<String, String>,
+    key: Option<&str>,
+    seconds: f64,
+) -> Result<Task, Error> {
+    let patience = Duration::from_secs_f64(seconds);
+    let target = Target::new(url, headers, patience, &Environment::capture())?;
+    let mut secrets = lock(&shared().secrets);
+    key.into_iter().for_each(|key| secrets.learn("the API key", key));
+    let scanner = secrets.scanner();
+    Task::start(|_| async move {
+        tokio::time::timeout(patience, stream::json(&target, None))
+            .await
+            .unwrap_or(Err(Failure::Silent))
+            .map(|value| (value, Vec::new()))
+            .map_err(|failure| failure.into_error(&target, &scanner))
+    })
+}
 
-impl Fetch {
-    /// Call it on the host's thread.
-    pub fn start(
-        url: &str,
-        headers: &BTreeMap<String, String>,
-        key: Option<&str>,
-        seconds: f64,
-    ) -> Result<Self, Error> {
-        let target =
-            Target::new(url, headers, Duration::from_secs_f64(seconds), &Environment::capture())?;
-        let mut secrets = lock(&shared().secrets);
-        key.into_iter().for_each(|key| secrets.learn("the API key", key));
-        let scanner = secrets.scanner();
-        let (sender, receiver) = mpsc::channel();
-        shared().runtime()?.spawn(async move {
-            let body = tokio::time::timeout(target.patience, stream::get(&target))
-                .await
-                .unwrap_or(Err(Failure::Silent));
-            let json = body.and_then(|body| {
-                serde_json::from_str(&body).map_err(|_| Failure::Unusable("it is not JSON".into()))
-            });
-            let _ = sender.send(json.map_err(|failure| failure.into_error(&target, &scanner)));
-        });
-        Ok(Self(receiver))
+#[derive(Deserialize)]
+pub struct Request {
+    url: String,
+    method: String,
+    headers: BTreeMap<String, String>,
+    /// The most bytes that the response may have.
+    limit: f64,
+}
+
+/// One request, whatever its status. A redirect is the host's to follow, since only its thread may
+/// set up the client for another place.
+pub fn request(request: Request, body: Option<Vec<u8>>) -> Result<Task, Error> {
+    let Request { url, method, headers, limit } = request;
+    let mut target = Target::new(&url, &headers, Duration::MAX, &Environment::capture())?;
+    if !headers.keys().any(|name| name.eq_ignore_ascii_case("content-type")) {
+        target.headers.remove(CONTENT_TYPE);
     }
-
-    /// The answer as a list of one, or nothing yet.
-    pub fn wait(&self, wait: Duration) -> Result<Option<[Value; 1]>, Error> {
-        match self.0.recv_timeout(wait) {
-            Ok(answer) => Ok(Some([answer?])),
-            Err(mpsc::RecvTimeoutError::Timeout) => Ok(None),
-            Err(error) => Err(Error::Internal(error.to_string())),
+    let method = Method::try_from(method.as_str())
+        .map_err(|_| Error::Setting("That is not an HTTP method.".into()))?;
+    let scanner = lock(&shared().secrets).scanner();
+    Task::start(|_| async move {
+        let failed = |error: reqwest::Error| Error::Connect {
+            origin: target.origin.clone(),
+            cause: scanner.mask(&super::failure::cause(error)),
+        };
+        let request =
+            target.client.request(method, target.url.clone()).headers(target.headers.clone());
+        let request = match body {
+            Some(body) => request.body(body),
+            None => request,
+        };
+        let mut response = request.send().await.map_err(failed)?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(failed)? {
+            if (bytes.len() + chunk.len()) as f64 > limit {
+                return Err(Error::Limit { what: "The response", limit: "`hal.max_fetch_bytes`" });
+            }
+            bytes.extend_from_slice(&chunk);
         }
-    }
+        Ok((describe(&response), bytes))
+    })
+}
+
+fn describe(response: &Response) -> Value {
+    let values = |name| {
+        let all = response.headers().get_all(name).iter();
+        all.map(|value| String::from_utf8_lossy(value.as_bytes())).collect::<Vec<_>>().join(", ")
+    };
+    let headers: Map<_, _> =
+        response.headers().keys().map(|name| (name.to_string(), values(name).into())).collect();
+    let redirects = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
+    let location = response.headers().get(LOCATION).filter(|_| redirects);
+    let next = location.and_then(|location| response.url().join(location.to_str().ok()?).ok());
+    json!({
+        "status": response.status().as_u16(),
+        "headers": headers,
+        "redirect": next.as_ref().map(reqwest::Url::as_str),
+        "same_origin": next.as_ref().is_some_and(|next| next.origin() == response.url().origin()),
+    })
 }

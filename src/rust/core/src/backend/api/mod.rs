@@ -4,22 +4,22 @@ mod anthropic;
 mod body;
 mod bridge;
 mod client;
+mod custom;
+mod embed;
 mod failure;
-mod fetch;
+pub mod fetch;
 mod openai;
 mod stream;
 mod wire;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use futures_util::future::BoxFuture;
 
-pub(crate) use client::Clients;
-pub use fetch::Fetch;
+pub(crate) use client::{Clients, Target};
 
 use self::{
     body::Body,
-    client::Target,
     failure::Remedy,
     wire::{Draft, Wire},
 };
@@ -37,7 +37,7 @@ const MAX_RETRIES: u32 = 3;
 
 #[derive(Default)]
 pub(super) struct Api {
-    target: Option<Target>,
+    target: Option<Arc<Target>>,
     body: Body,
     /// Whether each model takes images, for those that have shown it.
     sees: HashMap<String, bool>,
@@ -45,30 +45,42 @@ pub(super) struct Api {
 
 impl Backend for Api {
     fn configure(&mut self, settings: &Settings, environment: &Environment) -> Result<(), Error> {
-        self.target = Some(Target::new(
+        self.target = Some(Arc::new(Target::new(
             &settings.endpoint.url,
             &settings.endpoint.headers,
             settings.patience(false),
             environment,
-        )?);
+        )?));
         Ok(())
     }
 
     fn run_turn<'a>(&'a mut self, context: &'a Context) -> BoxFuture<'a, Result<Stop, Error>> {
         Box::pin(self.steps(context))
     }
+
+    fn embed<'a>(
+        &'a mut self,
+        context: &'a Context,
+        texts: &'a [String],
+    ) -> BoxFuture<'a, Result<Vec<Vec<f64>>, Error>> {
+        Box::pin(async { embed::embed(&*self.target()?, context, texts).await })
+    }
 }
 
 impl Api {
+    fn target(&self) -> Result<Arc<Target>, Error> {
+        self.target.clone().ok_or_else(|| Error::Internal("backend not configured".into()))
+    }
+
     async fn steps(&mut self, context: &Context) -> Result<Stop, Error> {
-        let target =
-            self.target.take().ok_or_else(|| Error::Internal("backend not configured".into()))?;
-        let system =
-            context.egress.pass(context.settings.system_prompt.clone(), "the system prompt")?;
+        let target = self.target()?;
+        let system = context.egress.pass(context.system.clone(), "the system prompt")?;
         self.body.begin_turn(&context.history());
-        for _ in 0..context.settings.max_steps {
+        let steps = context.settings.max_steps;
+        for step in 0..steps + u32::from(context.settings.conclude) {
+            let last = step == steps;
             let mut draft =
-                context.recorder.while_idle(self.request(context, &target, &system)).await?;
+                context.recorder.while_idle(self.request(context, &target, &system, last)).await?;
             if context.settings.endpoint.priced {
                 let price: Option<f64> =
                     context.host.ask(Question::Price { usage: draft.usage }).await?;
@@ -78,6 +90,9 @@ impl Api {
             let requests = self.record(context, draft);
             if requests.is_empty() {
                 return Ok(stop);
+            }
+            if last {
+                break;
             }
             if context.settings.max_cost.is_some_and(|most| context.progress().usage.cost >= most) {
                 return Ok(Stop::MaxCost);
@@ -97,21 +112,27 @@ impl Api {
         context: &Context,
         target: &Target,
         system: &Scanned,
+        last: bool,
     ) -> Result<Draft, Error> {
         let endpoint = &context.settings.endpoint;
         let wire: &dyn Wire = match endpoint.wire {
             WireFormat::OpenAi => &openai::OpenAi,
             WireFormat::Anthropic => &anthropic::Anthropic,
             WireFormat::Bridge => &bridge::Bridge,
+            WireFormat::Custom => &custom::Custom,
         };
         let known = self.sees.get(&endpoint.id).copied();
         let mut vision = known != Some(false);
         let mut retries = 0;
         loop {
-            let (bytes, news) = self.body.build(wire, context, system, vision)?;
+            let (bytes, news) = self.body.build(wire, context, system, vision, last)?;
             let images = vision && context.history().has_images();
             context.auditor.request(&context.egress, &target.origin, bytes.len(), news)?;
-            let failure = match stream::exchange(target, bytes, wire.decoder(), context).await {
+            let reply = match wire.decoder() {
+                Some(decoder) => stream::exchange(target, bytes, decoder, context).await,
+                None => custom::exchange(target, bytes, context).await?,
+            };
+            let failure = match reply {
                 Ok(draft) => {
                     vision &= !draft.dropped_images;
                     if images || !vision {

@@ -5,8 +5,10 @@ use serde_json::{Map, Value, json};
 
 use super::wire::{Decoder, Delta, Draft, DraftCall, Fault, Wire, as_seen};
 use crate::{
+    Settings,
     conversation::{Message, Reply, Stop, ToolResult, Usage},
     govern::egress::Scanned,
+    settings::Sampling,
     tool::Offer,
 };
 
@@ -27,6 +29,16 @@ impl Wire for OpenAi {
         (fields, opening.into_iter().collect())
     }
 
+    fn options(&self, settings: &Settings, last: bool) -> Value {
+        let Sampling { temperature, top_p, max_tokens } = settings.sampling;
+        // OpenAI's reasoning models refuse the older name, and most other servers ignore the newer.
+        let own = [".openai.com/", ".openai.azure.com/"]
+            .iter()
+            .any(|host| settings.endpoint.url.contains(host));
+        let limit = if own { "max_completion_tokens" } else { "max_tokens" };
+        json!({"temperature": temperature, "top_p": top_p, limit: max_tokens, "tool_choice": last.then_some("none")})
+    }
+
     fn encode(&self, message: &Message, origin: u64, vision: bool) -> Vec<Value> {
         match message {
             Message::Prompt(text) => vec![json!({"role": "user", "content": text})],
@@ -39,8 +51,8 @@ impl Wire for OpenAi {
         false
     }
 
-    fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Stream>::default()
+    fn decoder(&self) -> Option<Box<dyn Decoder>> {
+        Some(Box::<Stream>::default())
     }
 }
 
@@ -75,7 +87,7 @@ fn encode_results(results: &[ToolResult], vision: bool) -> Vec<Value> {
         if let Some(image) = image {
             images.extend([
                 json!({"type": "text", "text": format!("The plot from call {}:", result.call_id)}),
-                json!({"type": "image_url", "image_url": {"url": format!("data:image/png;base64,{image}")}}),
+                json!({"type": "image_url", "image_url": {"url": format!("data:{};base64,{}", image.mime(), image.base64())}}),
             ]);
         }
         messages.push(json!({"role": "tool", "tool_call_id": result.call_id, "content": text}));

@@ -5,6 +5,7 @@ use std::{pin::pin, time::Duration};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use reqwest::{RequestBuilder, Response, header::CONTENT_TYPE};
+use serde_json::Value;
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
@@ -54,18 +55,27 @@ pub(super) async fn exchange(
             }
         }
     }
-    match decoder.finish() {
-        Some(draft) if draft.calls.len() > MAX_CALLS => {
-            Err(Failure::Unusable(format!("it has over {MAX_CALLS} tool calls")))
-        }
-        Some(draft) => Ok(draft),
-        None => Err(Failure::Broken("it stopped before its end".into())),
-    }
+    within_limits(
+        decoder.finish().ok_or_else(|| Failure::Broken("it stopped before its end".into()))?,
+    )
 }
 
-pub(super) async fn get(target: &Target) -> Result<String, Failure> {
-    let request = target.client.get(target.url.clone()).headers(target.headers.clone());
-    read_all(chunks(send(request, target.patience).await?, target.patience, MAX_REPLY_BYTES)).await
+pub(super) fn within_limits(draft: Draft) -> Result<Draft, Failure> {
+    if draft.calls.len() > MAX_CALLS {
+        return Err(Failure::Unusable(format!("it has over {MAX_CALLS} tool calls")));
+    }
+    Ok(draft)
+}
+
+/// A POST of `body`, or else a GET, whose reply is one piece of JSON.
+pub(super) async fn json(target: &Target, body: Option<Vec<u8>>) -> Result<Value, Failure> {
+    let request = match body {
+        Some(body) => target.client.post(target.url.clone()).body(body),
+        None => target.client.get(target.url.clone()),
+    };
+    let response = send(request.headers(target.headers.clone()), target.patience).await?;
+    let text = read_all(chunks(response, target.patience, MAX_REPLY_BYTES)).await?;
+    serde_json::from_str(&text).map_err(|_| Failure::Unusable("it is not JSON".into()))
 }
 
 async fn send(request: RequestBuilder, patience: Duration) -> Result<Response, Failure> {

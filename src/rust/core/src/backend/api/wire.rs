@@ -3,26 +3,36 @@
 use serde_json::{Value, json};
 
 use crate::{
+    Settings,
     conversation::{Message, Stop, ToolResult, Usage},
     govern::egress::Scanned,
+    plot::Image,
     tool::Offer,
 };
 
 /// What a model that takes no images reads in place of one.
 const UNSEEN_PLOT: &str = "\n[The user sees this plot, but you can't: this model takes no images. Work from the numbers.]";
 
-/// A result's text, and its image as base64 if the model takes images.
-pub(super) fn as_seen(result: &ToolResult, vision: bool) -> (Scanned, Option<&str>) {
+/// A result's text, and its image if the model takes images.
+pub(super) fn as_seen(result: &ToolResult, vision: bool) -> (Scanned, Option<&Image>) {
     let mut text = result.text.clone();
     if result.image.is_some() && !vision {
         text.append(UNSEEN_PLOT);
     }
-    (text, result.image.as_ref().filter(|_| vision).map(|image| image.base64()))
+    (text, result.image.as_ref().filter(|_| vision))
 }
 
 pub(super) trait Wire: Sync {
     /// The request's fields other than `messages`, and the messages that open every request.
     fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> (Value, Vec<Value>);
+
+    /// More such fields, of which a null is left out. `last` forbids calls.
+    fn options(&self, settings: &Settings, last: bool) -> Value;
+
+    /// Where it can't, the last request offers no tools.
+    fn can_forbid_calls(&self) -> bool {
+        true
+    }
 
     /// One message of the history, as the vendor's messages.
     fn encode(&self, message: &Message, origin: u64, vision: bool) -> Vec<Value>;
@@ -30,7 +40,8 @@ pub(super) trait Wire: Sync {
     /// Whether the vendor refuses its own reasoning once anything before it has changed.
     fn binds_reasoning_to_prefix(&self) -> bool;
 
-    fn decoder(&self) -> Box<dyn Decoder>;
+    /// `None` if the host reads the replies.
+    fn decoder(&self) -> Option<Box<dyn Decoder>>;
 }
 
 pub(super) trait Decoder: Send {
@@ -76,7 +87,7 @@ pub(super) struct Draft {
     pub dropped_images: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, serde::Deserialize)]
 pub(super) struct DraftCall {
     pub id: String,
     pub name: String,

@@ -4,13 +4,11 @@ use std::{collections::HashMap, fs, io, process::Command};
 
 use serde_json::{Value, json};
 
-use super::{
-    dialect::{About, Dialect, Launch, Profile, Refusal, Signal, items, text},
-    link::Writer,
-};
+use super::dialect::{About, Dialect, Launch, Profile, Refusal, Signal, items, text};
 use crate::{
     conversation::{Stop, Usage},
     govern::egress::Scanned,
+    link::Writer,
     mcp::Incoming,
 };
 

@@ -4,13 +4,11 @@ use std::{collections::HashMap, fs, io, process::Command};
 
 use serde_json::{Value, json};
 
-use super::{
-    dialect::{About, Dialect, Launch, Profile, Refusal, Signal, items, text},
-    link::Writer,
-};
+use super::dialect::{About, Dialect, Launch, Profile, Refusal, Signal, items, text};
 use crate::{
     conversation::{Stop, Usage},
     govern::egress::Scanned,
+    link::Writer,
     mcp::notification,
     write,
 };
@@ -182,7 +180,7 @@ impl Dialect for Copilot {
         };
         if self.about.version.is_none() {
             self.about.version = Some(text(&result["agentInfo"]["version"]));
-            let servers = launch.server.map(|server| json!({"type": "http", "name": "r", "url": server.url(), "headers": [{"name": "Authorization", "value": server.authorization()}]}));
+            let servers = launch.server.map(|server| json!({"type": "http", "name": "r", "url": server.url(), "headers": [{"name": "Authorization", "value": format!("Bearer {}", server.token())}]}));
             return Some(self.request("session/new", json!({"cwd": launch.folder.join("empty").to_string_lossy(), "mcpServers": Vec::from_iter(servers)})));
         }
         self.session = result["sessionId"].clone();

@@ -4,10 +4,10 @@ use std::{io, path::Path, process::Command};
 
 use serde_json::Value;
 
-use super::link::Writer;
 use crate::{
     conversation::{Stop, Usage},
     govern::egress::Scanned,
+    link::Writer,
     mcp::{HttpServer, Incoming},
     process::Environment,
 };

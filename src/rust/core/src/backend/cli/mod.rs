@@ -7,13 +7,9 @@ mod calls;
 mod claude;
 mod copilot;
 mod dialect;
-mod link;
 mod session;
 
-use std::{
-    pin::pin,
-    time::{Duration, UNIX_EPOCH},
-};
+use std::{pin::pin, time::Duration};
 
 use futures_util::future::BoxFuture;
 use tokio::{
@@ -27,15 +23,14 @@ use crate::{
     Error, Settings,
     conversation::{Context, Event, Message, Notice, Stop, transcript},
     govern::egress::Scanned,
-    mcp::Incoming,
+    mcp::{Incoming, PROGRESS},
     process::Environment,
     settings::CliSettings,
-    tool::{self, Request},
+    tool,
 };
 
 /// How long a call waits for one that was announced before it.
 const STRAGGLER: Duration = Duration::from_secs(2);
-const PROGRESS: Duration = Duration::from_secs(5);
 /// About 100,000 tokens, which every model of theirs takes.
 const MAX_TRANSCRIPT_BYTES: usize = 400_000;
 
@@ -56,6 +51,7 @@ const VARIABLES: [&str; 10] = [
 const OWN_FOLDER: &str = "\n\nYour tools work in the R session's working directory. Ignore any other that you are told of.";
 const INTERRUPTED: &str = "[The user stopped your last turn. A call that was running may have had effects; later calls did not run.]";
 const WITHDRAWN: &str = "[The user withdrew their last message. Do not act on it.]";
+const LAST_STEP: &str = "\n[No more calls will run. Answer now.]";
 const UNSURE_PLOT: &str =
     "\n[If no image is attached, you can't see this plot: say so, and work from the numbers.]";
 
@@ -177,10 +173,9 @@ impl Cli {
         let mut session = match warm {
             Some(session) => session,
             None => {
-                let system = context.egress.pass(
-                    format!("{}{OWN_FOLDER}", context.settings.system_prompt),
-                    "the system prompt",
-                )?;
+                let system = context
+                    .egress
+                    .pass(format!("{}{OWN_FOLDER}", context.system), "the system prompt")?;
                 let session = Session::open(context, settings(context)?, &system, patience).await?;
                 (self.note, self.unaudited) =
                     (recap(context, earlier), format!("[system] {system}\n"));
@@ -286,11 +281,20 @@ async fn follow(
         }
         if let Some(call) = call {
             let tools = context.tools_stamp();
-            let last = steps >= context.settings.max_steps;
-            run_call(context, session, &call, &mut calls.waiting).await?;
-            // Answering would set off one more request.
-            if last {
+            if steps > context.settings.max_steps {
                 return Ok(None);
+            }
+            run_call(context, session, &call, &mut calls.waiting).await?;
+            if steps == context.settings.max_steps {
+                // Answering sets off one more request.
+                if !context.settings.conclude {
+                    return Ok(None);
+                }
+                context
+                    .history()
+                    .last_open_result()
+                    .into_iter()
+                    .for_each(|result| result.text.append(LAST_STEP));
             }
             if context.tools_stamp() != tools {
                 session.share_tools(context).await?;
@@ -307,14 +311,7 @@ async fn run_call(
     call: &Incoming,
     others: &mut Vec<Incoming>,
 ) -> Result<(), Error> {
-    let input = Some(call.arguments())
-        .filter(|input| input.is_object())
-        .ok_or_else(|| "The arguments must be a JSON object.".to_owned());
-    let requests = vec![Request {
-        id: Request::new_id(),
-        name: dialect::text(&call.message["params"]["name"]),
-        input,
-    }];
+    let requests = vec![call.request()];
     context.record_reply(&requests, None);
     let started = Instant::now();
     let (mut running, mut ticks) =
@@ -324,8 +321,7 @@ async fn run_call(
             ran = &mut running => return ran,
             _ = ticks.tick() => {
                 session.collect_calls(context, others)?;
-                let progress = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-                others.iter().chain([call]).for_each(|call| call.report_progress(progress));
+                others.iter().chain([call]).for_each(Incoming::report_progress);
             }
         }
     }
@@ -338,27 +334,15 @@ fn answer_call(
     warned_of_images: &mut bool,
 ) -> Result<(), Error> {
     let profile = session.dialect.profile();
-    let mut history = context.history();
-    if let Some(result) = history.last_open_result() {
-        if result.image.is_some() && !profile.passes_images {
-            result.text.append(UNSURE_PLOT);
-            if !std::mem::replace(warned_of_images, true) {
-                context.host.notice(Notice::NoVision, format!("{} shows plots only to the models that it knows to take images; any other can't see this one.", profile.name));
-            }
+    if let Some(result) = context
+        .history()
+        .last_open_result()
+        .filter(|result| result.image.is_some() && !profile.passes_images)
+    {
+        result.text.append(UNSURE_PLOT);
+        if !std::mem::replace(warned_of_images, true) {
+            context.host.notice(Notice::NoVision, format!("{} shows plots only to the models that it knows to take images; any other can't see this one.", profile.name));
         }
-        let image = result.image.as_ref().map(|image| image.base64().len());
-        let content =
-            format!("[result] {}{}", result.text, if image.is_some() { " [image]" } else { "" });
-        context.auditor.request(
-            &context.egress,
-            profile.name,
-            result.text.len() + image.unwrap_or(0),
-            content,
-        )?;
-        call.answer_call(result);
-        // The CLI has it now, and a transcript holds only text.
-        result.image = None;
     }
-    history.close_calls();
-    Ok(())
+    call.answer_call(context, profile.name)
 }

@@ -12,12 +12,12 @@ use super::{
     claude::Claude,
     copilot::Copilot,
     dialect::{Dialect, Launch, Refusal, Signal},
-    link::Link,
 };
 use crate::{
     Error,
     conversation::Context,
     govern::egress::Scanned,
+    link::Link,
     mcp::{self, HttpServer, Incoming},
     settings::{CliKind, CliSettings},
 };
@@ -60,11 +60,8 @@ impl Session {
             cause: format!("could not be started: {error}"),
         };
         let (sender, requests) = mpsc::unbounded_channel();
-        let server = if profile.http {
-            Some(HttpServer::start(sender).await.map_err(failed)?)
-        } else {
-            None
-        };
+        let server =
+            if profile.http { Some(HttpServer::start(sender).map_err(failed)?) } else { None };
         let folder = tempfile::Builder::new()
             .prefix("hal-cli-")
             .tempdir_in(&context.workspace.places.temp)
@@ -92,7 +89,7 @@ impl Session {
             .env("PWD", &empty)
             .env("GIT_CEILING_DIRECTORIES", &path);
         dialect.prepare(&mut command, &launch).map_err(failed)?;
-        let link = Link::start(command, folder).map_err(failed)?;
+        let link = Link::start(command, Some(folder)).map_err(failed)?;
 
         let mut session = Self {
             dialect,
@@ -148,7 +145,7 @@ impl Session {
                 .wrap(&changed)
                 .into_iter()
                 .for_each(|message| self.link.writer.send(message));
-            self.server.iter().for_each(|server| server.notify(changed.clone()));
+            self.server.iter().for_each(|server| server.notify(&changed));
         }
         let lazy = !first && self.server.is_some();
         let deadline =
@@ -223,12 +220,16 @@ impl Session {
 
     /// Answers an MCP request, or gives it back if it is a call.
     fn serve(&mut self, context: &Context, request: Incoming) -> Result<Option<Incoming>, Error> {
+        let mut tools = Value::Null;
         match request.method() {
             "tools/call" => return Ok(Some(request)),
-            "tools/list" => self.listed = Some(context.tools_stamp()),
+            "tools/list" => {
+                (self.listed, tools) = (Some(context.tools_stamp()), mcp::list_tools(context)?)
+            }
             _ => {}
         }
-        request.answer(context).map(|()| None)
+        request.answer(|| tools);
+        Ok(None)
     }
 
     /// Tells it to stop its turn, and gives it back if it does so soon. Otherwise it is ended.

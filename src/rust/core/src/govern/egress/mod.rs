@@ -26,11 +26,11 @@ use serde_json::Value;
 pub use scanner::{Finding, PLACEHOLDER, Scanner};
 pub(crate) use secrets::{Secrets, is_secret_name};
 
-use super::workspace::Workspace;
+use super::workspace::{Workspace, find_project};
 use crate::{
     Error, Settings,
     conversation::{Host, Notice},
-    process::{Shared, lock},
+    process::{Environment, Shared, lock, shared},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
@@ -91,6 +91,25 @@ pub(crate) fn check_model(id: &str, allowed: Option<&[String]>) -> Result<(), Er
         Some(patterns) if !patterns.iter().any(matches) => Err(Error::ModelNotAllowed(id.into())),
         _ => Ok(()),
     }
+}
+
+/// Learns a value that is known to be secret.
+pub fn learn(name: &str, value: &str) {
+    lock(&shared().secrets).learn(name, value);
+}
+
+/// The scanner, with the secrets that the environment and the usual files hold now. Call it on the
+/// host's thread.
+pub fn scanner_now(home: &Path) -> Arc<Scanner> {
+    let environment = Arc::new(Environment::capture());
+    let folders = [
+        home.into(),
+        find_project(&environment.working_dir, home).unwrap_or_else(|| home.into()),
+        environment.working_dir.clone(),
+    ];
+    let mut secrets = lock(&shared().secrets);
+    secrets.refresh(&environment, &folders);
+    secrets.scanner()
 }
 
 /// One turn's way out.

@@ -21,7 +21,7 @@ const MAX_LINE_BYTES: u64 = 64 << 20;
 const TAIL_BYTES: usize = 32 << 10;
 
 #[derive(Clone)]
-pub(super) struct Writer(mpsc::Sender<Value>);
+pub(crate) struct Writer(mpsc::Sender<Value>);
 
 impl Writer {
     /// That the process has gone is found out by reading.
@@ -31,7 +31,7 @@ impl Writer {
 }
 
 /// Dropping it ends the process and deletes its folder.
-pub(super) struct Link {
+pub(crate) struct Link {
     pub writer: Writer,
     /// Each line of output; `None` for one that is not a JSON object.
     pub lines: tokio::sync::mpsc::Receiver<Option<Value>>,
@@ -39,11 +39,11 @@ pub(super) struct Link {
     tail: Arc<Mutex<Vec<u8>>>,
     child: Child,
     tree: Option<Tree>,
-    _folder: TempDir,
+    _folder: Option<TempDir>,
 }
 
 impl Link {
-    pub fn start(mut command: Command, folder: TempDir) -> io::Result<Self> {
+    pub fn start(mut command: Command, folder: Option<TempDir>) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, tree) = platform::spawn(command)?;
         let (Some(mut input), Some(output), Some(mut errors)) =
@@ -89,6 +89,14 @@ impl Link {
             }
         })?;
         Ok(link)
+    }
+
+    /// For another owner. The process's input closes when the last [`Writer`] is dropped.
+    pub fn take_pipes(&mut self) -> (Writer, tokio::sync::mpsc::Receiver<Option<Value>>) {
+        (
+            std::mem::replace(&mut self.writer, Writer(mpsc::channel().0)),
+            std::mem::replace(&mut self.lines, tokio::sync::mpsc::channel(1).1),
+        )
     }
 
     pub fn tail(&self) -> String {

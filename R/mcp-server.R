@@ -1,0 +1,144 @@
+#' Let another agent use this R session
+#'
+#' Serves `eval_r` (with plots), `r_help` and [your tools][hal_register_tool] over MCP, and
+#' prints the line that adds them to a client. Calls run in the global environment while R is
+#' idle, and wait while it is busy, so the console stays yours. Each shows there, and passes the
+#' same gate and secret scanner as in [hal()]. [hal_undo()] takes back one call at a time.
+#'
+#' The server listens on loopback only. Its port and the token in its address are new each time it
+#' starts, so a client reaches this session or none. Whoever has the address can run R as you.
+#'
+#' Where R is not interactive, `hal_mcp_serve()` blocks until it is interrupted. A call that its
+#' client cancels is dropped if it is still waiting; stop a running one with Ctrl-C in R. If you
+#' set `allowed_models`, it must include `"mcp"`, since hal can't tell which model a client uses.
+#'
+#' @param client Whose command to print: `"claude"`, `"copilot"` or `"codex"`. `"json"` prints an
+#'   entry for any other client's settings.
+#' @returns The server's address, invisibly; `NULL` from `hal_mcp_stop()`.
+#' @seealso `vignette("mcp")`, [hal_mcp_connect()]
+#' @export
+#' @examples
+#' \dontrun{
+#' hal_mcp_serve("claude")
+#' hal_mcp_stop()
+#' }
+hal_mcp_serve <- function(client = "claude") {
+  check_choice(client, names(client_lines))
+  check_not_model()
+  blocks <- !is_interactive()
+  if (!blocks && !is_installed("later", version = "1.4.0")) {
+    hal_stop(
+      c(
+        "Serving from a console needs the package later, 1.4.0 or newer.",
+        i = "Run `install.packages(\"later\")`."
+      ),
+      "package"
+    )
+  }
+  if (is.null(the$served)) {
+    the$served <- list2env(c(served_start(current_env()), list(agent = agent_new(mode = "agent"))))
+    on.exit(hal_mcp_stop())
+    serve_turn(current_env())
+    on.exit()
+  }
+  url <- the$served$url
+  hal_inform(
+    "Serving this R session until ",
+    if (blocks) "interrupted" else "hal_mcp_stop()",
+    ". Add it to your agent with:"
+  )
+  cat(sprintf(client_lines[[client]], url), "\n", sep = "")
+  utils::flush.console()
+  if (blocks) {
+    serve_forever()
+  } else {
+    serve_listen()
+  }
+  invisible(url)
+}
+
+#' @rdname hal_mcp_serve
+#' @export
+hal_mcp_stop <- function() {
+  if (!is.null(the$served$unlisten)) {
+    the$served$unlisten()
+  }
+  the$served <- NULL
+  served_stop()
+  invisible()
+}
+
+client_lines <- c(
+  claude = "claude mcp add --transport http r %s",
+  copilot = "copilot mcp add --transport http r %s",
+  codex = "codex mcp add r --url %s",
+  json = "{\"mcpServers\": {\"r\": {\"type\": \"http\", \"url\": \"%s\"}}}"
+)
+
+# Offers the tools as they are now, and runs one call if any is waiting.
+serve_turn <- function(call = NULL) {
+  settings <- settings_read(call)
+  agent <- the$served$agent
+  agent$tools <- Filter(\(tool) tool_source(tool) == "session", as.list(the$session$tools))
+  offered <- c("eval_r", "r_help", names(agent$tools))
+  settings$tools <- intersect(offered, settings$tools %||% offered)
+  route <- list(backend = "mcp", endpoint = list(id = "mcp"))
+  outcome_check(
+    turn_run(agent, "serve", globalenv(), settings, route, view_new(settings, "all"), call),
+    call
+  )
+}
+
+serve_safely <- function() {
+  tryCatch(serve_turn(), error = function(error) {
+    served_refuse()
+    hal_inform("Could not serve a call. ", plain_message(error))
+  })
+}
+
+serve_forever <- function() {
+  on.exit(hal_mcp_stop())
+  while (!is.null(the$served)) {
+    if (served_waiting(100)) {
+      serve_safely()
+    }
+    check_interrupt()
+  }
+}
+
+# Has R woken at its prompt when the bell rings.
+serve_listen <- function() {
+  served <- the$served
+  if (!is.null(served) && is.null(served$unlisten)) {
+    ring <- function(ready) {
+      served$unlisten <- NULL
+      serve_waiting()
+    }
+    served$unlisten <- later::later_fd(ring, readfds = served$bell, loop = later::global_loop())
+  }
+}
+
+serve_waiting <- function() {
+  if (is.null(the$served)) {
+    return(invisible())
+  }
+  # Code in a turn has run later's callbacks.
+  if (!is.null(the$snapshot)) {
+    return(later::later(serve_waiting, 0.1, later::global_loop()))
+  }
+  on.exit(serve_listen())
+  if (!served_waiting(0)) {
+    return(serve_safely())
+  }
+  cat("\n")
+  tryCatch(
+    while (served_waiting(0)) {
+      serve_safely()
+    },
+    interrupt = \(condition) served_refuse()
+  )
+  if (isatty(stdout())) {
+    cat(getOption("prompt"))
+  }
+  utils::flush.console()
+}

@@ -1,0 +1,48 @@
+//! OpenAI's embeddings endpoint.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{client::Target, failure::Failure, stream};
+use crate::{Error, conversation::Context};
+
+/// The smallest of the vendors' limits on the texts in a request.
+const BATCH: usize = 96;
+
+#[derive(Deserialize)]
+struct Reply {
+    data: Vec<Embedding>,
+}
+
+#[derive(Deserialize)]
+struct Embedding {
+    #[serde(default)]
+    index: usize,
+    embedding: Vec<f64>,
+}
+
+pub(super) async fn embed(
+    target: &Target,
+    context: &Context,
+    texts: &[String],
+) -> Result<Vec<Vec<f64>>, Error> {
+    let failed = |failure: Failure| failure.into_error(target, &context.egress.scanner());
+    let mut vectors = Vec::new();
+    for batch in texts.chunks(BATCH) {
+        let pass = |text: &String| context.egress.pass(text.clone(), "a text to embed");
+        let input = batch.iter().map(pass).collect::<Result<Vec<_>, _>>()?;
+        let body = json!({"model": context.settings.endpoint.model, "input": input}).to_string();
+        let content = input.iter().map(|text| format!("[embed] {text}")).collect::<Vec<_>>();
+        context.auditor.request(&context.egress, &target.origin, body.len(), content.join("\n"))?;
+        let reply = stream::json(target, Some(body.into())).await.map_err(failed)?;
+        let reply = Reply::deserialize(reply).ok().filter(|reply| reply.data.len() == batch.len());
+        let unusable = || failed(Failure::Unusable("it lacks an embedding for each text".into()));
+        let mut data = reply.ok_or_else(unusable)?.data;
+        data.sort_by_key(|item| item.index);
+        vectors.extend(data.into_iter().map(|item| item.embedding));
+    }
+    if vectors.iter().any(|vector| vector.is_empty() || vector.len() != vectors[0].len()) {
+        return Err(failed(Failure::Unusable("its embeddings differ in length".into())));
+    }
+    Ok(vectors)
+}

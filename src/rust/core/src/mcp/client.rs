@@ -1,0 +1,360 @@
+//! The client of other programs' MCP servers, over their pipes or streamable HTTP.
+
+use std::{
+    collections::BTreeMap,
+    convert::Infallible,
+    mem::ManuallyDrop,
+    path::PathBuf,
+    process::Command,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use reqwest::header::CONTENT_TYPE;
+use rmcp::{
+    ClientHandler, Peer, RoleClient, ServiceError, ServiceExt,
+    model::{
+        CallToolRequest, CallToolRequestParams, ClientConfig, Implementation,
+        ProgressNotificationParam,
+    },
+    service::{
+        NotificationContext, PeerRequestOptions, RequestHandle, RunningService, RxJsonRpcMessage,
+        TxJsonRpcMessage,
+    },
+    transport::{
+        StreamableHttpClientTransport, Transport, common::client_side_sse::FixedInterval,
+        streamable_http_client::StreamableHttpClientTransportConfig,
+    },
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::{sync::mpsc, time::timeout};
+
+use super::content;
+use crate::{
+    Error, Task,
+    backend::Target,
+    govern::egress::{self, is_secret_name},
+    link::{Link, Writer},
+    process::{Environment, lock, shared},
+    task::Reporter,
+};
+
+/// What a program needs to run at all. A server gets no other variable unless it is given one.
+const INHERITED: [&str; 21] = [
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "TERM",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "TZ",
+    "TMPDIR",
+    "APPDATA",
+    "LOCALAPPDATA",
+    "USERPROFILE",
+    "USERNAME",
+    "SYSTEMROOT",
+    "SYSTEMDRIVE",
+    "PROGRAMFILES",
+    "COMSPEC",
+    "PATHEXT",
+    "TEMP",
+];
+/// The first start may download the server.
+const PATIENCE: Duration = Duration::from_secs(120);
+const MAX_PAGES: usize = 1000;
+
+/// Either a `command` or a `url`.
+#[derive(Deserialize)]
+pub struct Address {
+    command: Option<PathBuf>,
+    args: Vec<String>,
+    env: BTreeMap<String, String>,
+    url: Option<String>,
+    headers: BTreeMap<String, String>,
+}
+
+/// Dropping it ends a server that it started.
+pub struct Client {
+    pid: u32,
+    state: ManuallyDrop<Arc<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    service: Mutex<Option<RunningService<RoleClient, Listener>>>,
+    link: Mutex<Option<Link>>,
+    listener: Listener,
+    /// Each tool's schema, as last listed.
+    schemas: Mutex<BTreeMap<String, Value>>,
+}
+
+#[derive(Clone, Default)]
+struct Listener {
+    changed: Arc<AtomicBool>,
+    /// That of the call that is running. The host makes one at a time.
+    reporter: Arc<Mutex<Option<Reporter>>>,
+}
+
+impl Default for Client {
+    fn default() -> Self {
+        Self { pid: std::process::id(), state: ManuallyDrop::default() }
+    }
+}
+
+impl Client {
+    /// Call it on the host's thread.
+    pub fn open(&self, address: Address) -> Result<Task, Error> {
+        let (state, environment) = (self.state()?, Environment::capture());
+        for (name, value) in address.env.iter().chain(&address.headers) {
+            if is_secret_name(name) || name.eq_ignore_ascii_case("authorization") {
+                egress::learn(name, value.rsplit(' ').next().unwrap_or(value));
+            }
+        }
+        let target = address
+            .url
+            .as_ref()
+            .map(|url| Target::new(url, &address.headers, PATIENCE, &environment));
+        let target = target.transpose()?;
+        Task::start(|_| async move {
+            let listener = state.listener.clone();
+            let opened = match target {
+                Some(target) => timeout(PATIENCE, listener.serve(over_http(target))).await,
+                None => {
+                    timeout(PATIENCE, listener.serve(state.start(&address, &environment)?)).await
+                }
+            };
+            let service = match opened {
+                Ok(Ok(service)) => service,
+                Ok(Err(error)) => {
+                    return Err(state.failed(&format!("did not start ({error})")).await);
+                }
+                Err(_) => return Err(state.failed("did not answer").await),
+            };
+            *lock(&state.service) = Some(service);
+            Ok((Value::Null, Vec::new()))
+        })
+    }
+
+    pub fn tools(&self) -> Result<Task, Error> {
+        let state = self.state()?;
+        Task::start(|_| async move {
+            state.listener.changed.store(false, Ordering::Relaxed);
+            let peer = state.peer().await?;
+            let listed = timeout(PATIENCE, peer.list_all_tools_with_max_pages(MAX_PAGES)).await;
+            let tools = match listed.unwrap_or(Err(ServiceError::Timeout { timeout: PATIENCE })) {
+                Ok(listed) => listed.items,
+                Err(error) => {
+                    return Err(state.failed(&format!("did not list its tools ({error})")).await);
+                }
+            };
+            let tools: Vec<Value> = tools.iter().map(|tool| json!(tool)).collect();
+            *lock(&state.schemas) = tools
+                .iter()
+                .map(|tool| (content::text(&tool["name"]), tool["inputSchema"].clone()))
+                .collect();
+            // As text, since R's vectors would lose which parts of a schema are arrays.
+            Ok((
+                tools.iter().map(content::describe_tool).collect::<Value>().to_string().into(),
+                Vec::new(),
+            ))
+        })
+    }
+
+    /// The bytes that come with the result are its image, if it has one.
+    pub fn call(&self, name: String, arguments: Value) -> Result<Task, Error> {
+        let state = self.state()?;
+        let arguments = content::with_arrays(
+            arguments,
+            lock(&state.schemas).get(&name).unwrap_or(&Value::Null),
+        );
+        Task::start(|reporter| async move {
+            *lock(&state.listener.reporter) = Some(reporter);
+            let mut params = CallToolRequestParams::new(name);
+            params.arguments = arguments.as_object().cloned();
+            let (peer, request) = (state.peer().await?, CallToolRequest::new(params).into());
+            let answered = async {
+                let mut call = Running(Some(
+                    peer.send_cancellable_request(request, PeerRequestOptions::no_options())
+                        .await?,
+                ));
+                let handle = call.0.as_mut().expect("just set");
+                let answer = (&mut handle.rx).await.unwrap_or(Err(ServiceError::TransportClosed));
+                call.0 = None;
+                answer
+            };
+            match answered.await {
+                Ok(result) => Ok(content::read_result(&json!(result))),
+                Err(ServiceError::McpError(error)) => {
+                    Ok((json!({"text": error.message, "failed": true}), Vec::new()))
+                }
+                Err(error) => {
+                    Err(state.failed(&format!("did not finish the call ({error})")).await)
+                }
+            }
+        })
+    }
+
+    /// Whether it is still connected, and whether its tools have changed since they were listed.
+    pub fn standing(&self) -> Result<[bool; 2], Error> {
+        let state = self.state()?;
+        let alive =
+            lock(&state.service).as_ref().is_some_and(|service| !service.is_transport_closed());
+        Ok([alive, state.listener.changed.load(Ordering::Relaxed)])
+    }
+
+    /// Gives the server a moment to end by itself.
+    pub fn close(&self) -> Result<Task, Error> {
+        let state = self.state()?;
+        let (service, link) = (lock(&state.service).take(), lock(&state.link).take());
+        Task::start(|_| async move {
+            if let Some(mut service) = service {
+                let _ = service.close_with_timeout(Duration::from_secs(1)).await;
+            }
+            if let Some(mut link) = link {
+                for _ in 0..50 {
+                    if link.ending().is_none() {
+                        tokio::time::sleep(Duration::from_millis(4)).await;
+                    }
+                }
+            }
+            Ok((Value::Null, Vec::new()))
+        })
+    }
+
+    fn state(&self) -> Result<Arc<State>, Error> {
+        if self.pid != std::process::id() {
+            return Err(Error::Mcp("was connected in another R process.".into()));
+        }
+        Ok(Arc::clone(&self.state))
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        // A forked child must leave its parent's server alone.
+        if self.pid == std::process::id() {
+            // SAFETY: `state` is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.state) };
+        }
+    }
+}
+
+impl State {
+    fn start(&self, address: &Address, environment: &Environment) -> Result<Pipes, Error> {
+        let inherited = INHERITED.iter().filter_map(|name| Some((name, environment.get(name)?)));
+        let mut command = Command::new(address.command.clone().unwrap_or_default());
+        command.args(&address.args).env_clear().envs(inherited).envs(&address.env);
+        let mut link = Link::start(command, None)
+            .map_err(|error| Error::Mcp(format!("could not be started: {error}.")))?;
+        let (writer, lines) = link.take_pipes();
+        *lock(&self.link) = Some(link);
+        Ok(Pipes { writer, lines })
+    }
+
+    async fn peer(&self) -> Result<Peer<RoleClient>, Error> {
+        let peer = lock(&self.service).as_ref().map(|service| service.peer().clone());
+        match peer.filter(|peer| !peer.is_transport_closed()) {
+            Some(peer) => Ok(peer),
+            None => Err(self.failed("has stopped").await),
+        }
+    }
+
+    async fn failed(&self, cause: &str) -> Error {
+        // Its last words may still be on their way.
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        let scanner = lock(&shared().secrets).scanner();
+        let tail = lock(&self.link).as_ref().map(|link| scanner.mask(&link.tail()));
+        let tail = tail
+            .filter(|tail| !tail.is_empty())
+            .map(|tail| format!(" Its last output:\n{}", scanner.tail(&tail, 1500)));
+        Error::Mcp(format!(
+            "{}.{}",
+            scanner.head(&scanner.mask(cause), 1000),
+            tail.unwrap_or_default()
+        ))
+    }
+}
+
+fn over_http(mut target: Target) -> StreamableHttpClientTransport<reqwest::Client> {
+    target.headers.remove(CONTENT_TYPE);
+    let headers = target.headers.iter().map(|(name, value)| (name.clone(), value.clone()));
+    let mut config = StreamableHttpClientTransportConfig::with_uri(target.url.as_str())
+        .custom_headers(headers.collect());
+    // By default a broken stream is tried for ever, and its call never ends.
+    let mut retries = FixedInterval::default();
+    retries.max_times = Some(2);
+    config.retry_config = Arc::new(retries);
+    StreamableHttpClientTransport::with_client(target.client, config)
+}
+
+/// A call that is dropped before its answer is cancelled at the server.
+struct Running(Option<RequestHandle<RoleClient>>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let (Some(handle), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
+        {
+            runtime.spawn(handle.cancel(None));
+        }
+    }
+}
+
+impl ClientHandler for Listener {
+    fn get_info(&self) -> ClientConfig {
+        let mut info = ClientConfig::default();
+        info.client_info = Implementation::new("hal", env!("CARGO_PKG_VERSION"));
+        info
+    }
+
+    async fn on_progress(
+        &self,
+        report: ProgressNotificationParam,
+        _: NotificationContext<RoleClient>,
+    ) {
+        let total = report.total.map(|total| format!(" of {total}")).unwrap_or_default();
+        let text = format!("{}{total} {}", report.progress, report.message.unwrap_or_default());
+        lock(&self.reporter).iter().for_each(|reporter| reporter.progress(text.trim().into()));
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.changed.store(true, Ordering::Relaxed);
+    }
+}
+
+/// rmcp's own transport for a child would take the SIGCHLD handler, which R's packages need.
+struct Pipes {
+    writer: Writer,
+    lines: mpsc::Receiver<Option<Value>>,
+}
+
+impl Transport<RoleClient> for Pipes {
+    type Error = Infallible;
+
+    fn send(
+        &mut self,
+        message: TxJsonRpcMessage<RoleClient>,
+    ) -> impl Future<Output = Result<(), Infallible>> + Send + 'static {
+        self.writer.send(json!(message));
+        std::future::ready(Ok(()))
+    }
+
+    async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleClient>> {
+        loop {
+            if let Some(Ok(message)) = self.lines.recv().await?.map(serde_json::from_value) {
+                return Some(message);
+            }
+        }
+    }
+
+    async fn close(&mut self) -> Result<(), Infallible> {
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! What an MCP server says of its tools and their results, in the terms of hal's own.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::{Value, json};
+
+use crate::tool::Effect;
+
+pub(super) fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
+pub(super) fn describe_tool(tool: &Value) -> Value {
+    let reads = tool["annotations"]["readOnlyHint"] == true;
+    let mut parameters = tool["inputSchema"].clone();
+    if let Some(fields) = parameters.as_object_mut() {
+        fields.shift_remove("$schema");
+    }
+    json!({
+        "name": tool["name"],
+        "description": text(&tool["description"]),
+        "parameters": parameters,
+        "effect": if reads { Effect::Read } else { Effect::External },
+    })
+}
+
+/// R has no array of one thing, so where the schema wants an array, a lone value is put in one.
+pub(super) fn with_arrays(value: Value, schema: &Value) -> Value {
+    match value {
+        Value::Array(items) => {
+            items.into_iter().map(|item| with_arrays(item, &schema["items"])).collect()
+        }
+        lone if schema["type"] == "array" && !lone.is_null() => with_arrays(json!([lone]), schema),
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(name, value)| {
+                let value = with_arrays(value, &schema["properties"][&name]);
+                (name, value)
+            })
+            .collect(),
+        other => other,
+    }
+}
+
+/// The `text`, `value` and `failed` of a result, and the bytes of its first image.
+pub(super) fn read_result(result: &Value) -> (Value, Vec<u8>) {
+    let (mut lines, mut image) = (Vec::new(), Vec::new());
+    for part in result["content"].as_array().into_iter().flatten() {
+        let resource = &part["resource"];
+        match part["type"].as_str().unwrap_or_default() {
+            "text" => lines.push(text(&part["text"])),
+            "image" if image.is_empty() => {
+                image = STANDARD.decode(text(&part["data"])).unwrap_or_default();
+                lines.push(if image.is_empty() { "[A broken image]" } else { "[An image]" }.into());
+            }
+            "resource" if resource["text"].is_string() => {
+                lines.push(format!("[{}]\n{}", text(&resource["uri"]), text(&resource["text"])));
+            }
+            "resource" => {
+                lines.push(format!("[Binary contents of {}, left out]", text(&resource["uri"])))
+            }
+            "resource_link" => {
+                lines.push(format!("[{}]({})", text(&part["name"]), text(&part["uri"])))
+            }
+            kind => lines.push(format!("[Left out: {kind} of type {}]", text(&part["mimeType"]))),
+        }
+    }
+    let value = &result["structuredContent"];
+    if lines.is_empty() && !value.is_null() {
+        lines.push(value.to_string());
+    }
+    (json!({"text": lines.join("\n"), "value": value, "failed": result["isError"] == true}), image)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lone_value_becomes_the_array_that_the_schema_wants() {
+        let list = json!({"type": "array", "items": {"properties": {"tags": {"type": "array"}}}});
+        let schema = json!({"properties": {"rows": list}});
+        assert_eq!(
+            with_arrays(json!({"rows": {"tags": "a"}, "other": "b"}), &schema),
+            json!({"rows": [{"tags": ["a"]}], "other": "b"})
+        );
+    }
+}

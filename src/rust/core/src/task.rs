@@ -1,0 +1,55 @@
+//! Work in the background that the host waits for in short naps, so that it can be interrupted.
+
+use std::{sync::mpsc, time::Duration};
+
+use serde_json::Value;
+use tokio::task::AbortHandle;
+
+use crate::{Error, process::shared};
+
+pub struct Task {
+    messages: mpsc::Receiver<Result<Message, Error>>,
+    work: AbortHandle,
+}
+
+pub enum Message {
+    Progress(String),
+    /// The result, and any bytes that go with it.
+    Done(Value, Vec<u8>),
+}
+
+/// The work's way to say how it is getting on.
+#[derive(Clone)]
+pub(crate) struct Reporter(mpsc::Sender<Result<Message, Error>>);
+
+impl Reporter {
+    pub fn progress(&self, text: String) {
+        let _ = self.0.send(Ok(Message::Progress(text)));
+    }
+}
+
+impl Task {
+    pub(crate) fn start<F>(work: impl FnOnce(Reporter) -> F) -> Result<Self, Error>
+    where
+        F: Future<Output = Result<(Value, Vec<u8>), Error>> + Send + 'static,
+    {
+        let (sender, messages) = mpsc::channel();
+        let work = work(Reporter(sender.clone()));
+        let running = shared().runtime()?.spawn(async move {
+            let _ = sender.send(work.await.map(|(value, bytes)| Message::Done(value, bytes)));
+        });
+        Ok(Self { messages, work: running.abort_handle() })
+    }
+
+    pub fn wait(&self, wait: Duration) -> Result<Option<Message>, Error> {
+        match self.messages.recv_timeout(wait) {
+            Ok(message) => message.map(Some),
+            Err(mpsc::RecvTimeoutError::Timeout) => Ok(None),
+            Err(error) => Err(Error::Internal(error.to_string())),
+        }
+    }
+
+    pub fn cancel(&self) {
+        self.work.abort();
+    }
+}
