@@ -32,6 +32,18 @@ the$declined <- character()
 the$own_devices <- integer()
 # The path and text of the editor's tab, when they last matched the disk.
 the$tab_seen <- NULL
+# The last error that R reported, and the last that a model's own code left in its place.
+the$error <- NULL
+the$own_error <- NULL
+# Whether a `{hal}` chunk is running.
+the$in_chunk <- FALSE
+
+.onLoad <- function(libname, pkgname) {
+  setHook(packageEvent("knitr", "onLoad"), document_register)
+  if (isNamespaceLoaded("knitr")) {
+    document_register()
+  }
+}
 
 .onAttach <- function(libname, pkgname) {
   if (interactive() && !isTRUE(getOption("hal.quiet_startup"))) {
@@ -43,5 +55,8 @@ the$tab_seen <- NULL
 
 # The library stays loaded: collecting a Rust object without it would crash R.
 .onUnload <- function(libpath) {
+  event <- packageEvent("knitr", "onLoad")
+  setHook(event, Filter(\(hook) !identical(hook, document_register), getHook(event)), "replace")
+  hal_mcp_stop()
   threads_stop()
 }

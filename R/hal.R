@@ -8,6 +8,15 @@
 #' [hal_status()] says which model is used, and [hal_configure()] changes it. Ctrl-C or Esc stops a turn, and
 #' the conversation goes on from there.
 #'
+#' [hal_console()] is the same conversation with no quoting, and `vignette("documents")`
+#' covers knitr and Quarto.
+#'
+#' @section The last error:
+#' If the prompt asks about an error, as `hal("why did that fail?")` does, the session's last
+#' error goes with it, once: its message, its call and the calls that led there, without the
+#' values of their arguments. `share_data` decides whether the message is sent. R forgets a base
+#' error's message when later code catches another, and then only the calls are sent.
+#'
 #' @section Project memory:
 #' `hal.md` (or the option `hal.memory_file`) and `AGENTS.md` in the working directory,
 #' of up to 256 KiB each, go to the model with a conversation's first prompt. If there
@@ -47,43 +56,72 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
   prompt <- prompt_text(list2(...))
   call <- current_env()
   env <- caller_env()
+  run <- function(view) session_turn(prompt, env, settings, call, model, use_env, reset, view)
+  if (isTRUE(getOption("knitr.in.progress"))) {
+    settings$session_quiet <- TRUE
+    return(page_turn(run, settings, sys.call(), env))
+  }
+  invisible(run(view_new(settings, "all")))
+}
+
+# One turn of the session's conversation. Returns the reply's text.
+session_turn <- function(
+  prompt,
+  env,
+  settings,
+  call,
+  model = NULL,
+  use_env = NULL,
+  reset = FALSE,
+  view = view_new(settings, "all")
+) {
+  error_remember()
   route <- route_for(model %||% session_model(settings, reset), settings$backend, call)
   if (reset) {
     hal_reset()
   }
+  agent <- session_choose(model, settings)
+  announce(agent, route, settings)
+  settings$memory_files <- memory_files(call)
+  memory_offer(settings$memory_files)
+
+  error <- the$error
+  is_news <- !is.null(error) && !identical(error, agent$told_error) && asks_about_error(prompt)
+  failure <- if (is_news) error_summary(settings)
+  objects <- objects_summary(prompt, env, use_env)
+  told <- c(
+    if (!is.null(failure)) "the last error",
+    if (length(objects$matches)) {
+      sprintf("the names and types of your objects (%s)", listed(objects$matches, 5))
+    }
+  )
+  if (length(told) && !settings$session_quiet) {
+    view_notice(view, "Told the model ", paste(told, collapse = ", and "), ".")
+  }
+  context <- c(failure, objects$text)
+  job <- prompt_job(prompt, if (length(context)) paste(context, collapse = "\n\n"))
+  outcome <- errors_disowned(turn_run(agent, job, env, settings, route, view, call))
+  if (is_news && outcome$answered) {
+    agent$told_error <- error
+  }
+  if (is.null(outcome$error)) {
+    return(outcome$text)
+  }
+  if (outcome$error$transport && is_interactive()) {
+    view_notice(view, "The request failed. ", outcome$error$message, "\n", outcome$error$hint)
+    return(NULL)
+  }
+  stop(failure_condition(outcome$error, call))
+}
+
+# The session's agent, moved to `model` if there is one.
+session_choose <- function(model, settings) {
   agent <- session()
   if (!is.null(model) && is.null(the$frozen)) {
     agent$model <- model
     agent$default_model <- settings$default_model
   }
-  announce(agent, route, settings)
-  settings$memory_files <- memory_files(call)
-  memory_offer(settings$memory_files)
-
-  objects <- objects_summary(prompt, env, use_env)
-  if (length(objects$matches) && !settings$session_quiet) {
-    hal_inform(
-      "Told the model the names and types of your objects (",
-      listed(objects$matches, 5),
-      ")."
-    )
-  }
-  outcome <- turn_run(
-    agent,
-    prompt_job(prompt, objects$text),
-    env,
-    settings,
-    route,
-    view_new(settings, "all")
-  )
-  if (is.null(outcome$error)) {
-    return(invisible(outcome$text))
-  }
-  if (outcome$error$transport && is_interactive()) {
-    hal_inform("The request failed. ", outcome$error$message, "\n", outcome$error$hint)
-    return(invisible())
-  }
-  stop(failure_condition(outcome$error, call))
+  agent
 }
 
 #' Begin a new conversation
@@ -95,7 +133,7 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
 #' @param mode `"agent"`; `"plan"`, in which the model only reads and writes
 #'   [a plan][hal_plan]; or `"autopilot"`, which lifts `max_steps` and nothing else.
 #'   `NULL` means the option `hal.mode`, else `"agent"`.
-#' @param tools Also drop the registered tools.
+#' @param tools Also drop the registered tools, and disconnect MCP servers.
 #' @returns `NULL`, invisibly.
 #' @export
 #' @examples
@@ -105,6 +143,9 @@ hal_reset <- function(mode = NULL, tools = FALSE) {
   check_flag(tools)
   if (!is.null(the$session$turn)) {
     stop_busy()
+  }
+  if (tools) {
+    lapply(names(the$servers), server_drop)
   }
   old <- the$session
   the$usage <- list()
@@ -119,7 +160,7 @@ hal_reset <- function(mode = NULL, tools = FALSE) {
 announce <- function(memo, route, settings) {
   if (!settings$init_quiet && !identical(memo$announced, route$destination)) {
     memo$announced <- route$destination
-    hal_inform("Prompts and tool results go to ", route$destination, ".")
+    screen_inform("Prompts and tool results go to ", route$destination, ".")
   }
 }
 

@@ -1,8 +1,8 @@
 # The calls into Rust that prepare text for the console.
 
 # nolint start: object_usage_linter. The `wrap__` symbols come from the library.
-markdown_new <- function() {
-  native(.Call(wrap__markdown_new))
+markdown_new <- function(look) {
+  native(.Call(wrap__markdown_new, look))
 }
 markdown_push <- function(markdown, text, last) {
   native(.Call(wrap__markdown_push, markdown, text, last))

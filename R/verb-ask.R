@@ -21,12 +21,12 @@ hal_ask <- function(.data, ...) {
   expr <- substitute(.data)
   request <- verb_request(maybe_missing(expr), list2(...), call)
   force(.data)
-  settings_read()
+  settings <- settings_read()
   verb <- NULL
   on.exit(verb_close(verb))
   reply <- tryCatch(
     {
-      verb <- verb_new(NULL, prompt_file("ask"), call)
+      verb <- verb_new(NULL, prompt_file("ask"), call, settings)
       preview <- if (request$piped) data_preview(.data, expr, verb$settings)
       verb_ask(verb, paste(c(request$prompt, preview), collapse = "\n\n"), "output")$text
     },

@@ -41,21 +41,25 @@ hal_do <- function(.data, ..., .model = NULL, .retries = NULL, .verify = NULL) {
   settings <- settings_read()
   retries <- setting_check("do_retries", .retries, ".retries") %||% settings$do_retries
   env <- caller_env()
-  if (request$piped) {
-    env <- scratch_env(list(.data = .data), env)
+  # Each attempt starts from a clean scratch environment.
+  workplace <- if (request$piped) {
+    force(.data)
+    \() scratch_env(list(.data = .data), env)
+  } else {
+    \() env
   }
 
   verb <- NULL
   on.exit(verb_close(verb))
   done <- tryCatch(
     {
-      verb <- verb_new(.model, prompt_file("do"), call)
+      verb <- verb_new(.model, prompt_file("do"), call, settings)
       about <- if (request$piped) {
         c("Start from `.data`. The last value is the result.", data_preview(.data, expr, settings))
       } else {
         objects_summary(request$prompt, env, TRUE)$text
       }
-      do_attempts(verb, paste(c(request$prompt, about), collapse = "\n\n"), env, retries)
+      do_attempts(verb, paste(c(request$prompt, about), collapse = "\n\n"), workplace, retries)
     },
     hal_error = \(error) list(problem = cause_of(error), parent = error)
   )
@@ -80,8 +84,7 @@ scratch_env <- function(values, parent) {
 }
 
 # The `code` that worked and its `value`, or the last `problem`.
-do_attempts <- function(verb, prompt, env, retries) {
-  start <- if (isTRUE(attr(env, "hal_scratch"))) as.list(env, all.names = TRUE)
+do_attempts <- function(verb, prompt, workplace, retries) {
   for (attempt in 0:retries) {
     reply <- verb_ask(verb, prompt)
     if (!nzchar(trimws(reply$text)) || reply$stop_reason != "end_turn") {
@@ -89,7 +92,7 @@ do_attempts <- function(verb, prompt, env, retries) {
     }
     code <- reply_code(reply$text)
     cat(text_visible(code), if (nzchar(code)) "\n", sep = "")
-    ran <- verb_run(verb, code, if (is.null(start)) env else scratch_env(start, parent.env(env)))
+    ran <- verb_run(verb, code, workplace())
     if (ran$status == "completed") {
       if (!is.null(ran$changed)) {
         hal_inform(ran$changed)
@@ -124,9 +127,9 @@ do_failed <- function(done, on_fail, call) {
 # The text that does in the editor what the call did. `site` says whether the call
 # is a whole `statement`, whether it follows a `pipe`, and its first `argument`.
 do_replacement <- function(code, site, piped) {
-  exprs <- parse_code(code)
+  exprs <- parse_code(code, keep_source = TRUE)
   # A comment at the end would swallow the rest of the line.
-  commented <- any(utils::getParseData(parse_code(code, keep_source = TRUE))$token == "COMMENT")
+  commented <- any(utils::getParseData(exprs)$token == "COMMENT")
   if (!piped) {
     return(if (site$statement && !commented) code else paste0("{\n", code, "\n}"))
   }

@@ -1,8 +1,7 @@
 # What hal_ask(), hal_do() and hal_excel() share: a throwaway conversation with no
 # tools, whose code runs through the same gate, checkpoint and egress as any other.
 
-verb_new <- function(model, instructions, call) {
-  settings <- settings_read(call)
+verb_new <- function(model, instructions, call, settings = settings_read(call)) {
   route <- route_for(model %||% settings$default_model, settings$backend, call)
   settings$system_prompt <- paste(c(settings$system_prompt, instructions), collapse = "\n\n")
   settings$session_quiet <- TRUE
@@ -73,22 +72,12 @@ verb_run <- function(verb, code, env) {
 
 # The first block of R in a reply, or else the whole reply. `""` if there is none.
 reply_code <- function(reply) {
-  lines <- strsplit(reply, "\r?\n")[[1]]
-  fences <- grep("^\\s*```", lines)
-  if (!length(fences)) {
+  blocks <- fenced_blocks(reply)
+  if (!length(blocks)) {
     return(trimws(reply))
   }
-  fences <- c(fences, if (length(fences) %% 2) length(lines) + 1)
-  opening <- fences[c(TRUE, FALSE)]
-  first <- grep("^\\s*```+\\s*(r|\\{r[^}]*\\})?\\s*$", lines[opening], ignore.case = TRUE)[1]
-  if (is.na(first)) {
-    ""
-  } else {
-    trimws(paste(
-      lines[seq_along(lines) > opening[[first]] & seq_along(lines) < fences[[2 * first]]],
-      collapse = "\n"
-    ))
-  }
+  block <- Find(\(block) grepl("^(r|\\{r[^}]*\\})?$", block$info, ignore.case = TRUE), blocks)
+  trimws(paste(block$lines, collapse = "\n"))
 }
 
 # A call is standalone if `.data` is written as a string. Returns the `prompt`, and
@@ -132,15 +121,21 @@ data_preview <- function(data, expr, settings) {
     c(if (length(source)) c(".data comes from:", source), "str(.data):", utils::head(lines, 300)),
     collapse = "\n"
   )
-  turn <- list(view = view_new(settings, "none"))
-  if (
-    settings$share_data == "all" ||
-      ask_review(turn, list(tool = "str()", text = preview, image = FALSE))
-  ) {
-    preview
-  } else {
-    outline
-  }
+  shared_text(preview, outline, "str()", settings)
+}
+
+# `text` if `share_data` lets it leave, else its `outline`.
+shared_text <- function(text, outline, source, settings) {
+  shared <- switch(
+    settings$share_data,
+    all = TRUE,
+    schema = FALSE,
+    ask_review(
+      list(view = view_new(settings, "none")),
+      list(tool = source, text = text, image = FALSE)
+    )
+  )
+  if (shared) text else outline
 }
 
 cause_of <- function(error) {

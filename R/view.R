@@ -9,7 +9,8 @@ view_new <- function(settings, echo) {
   view <- new.env(parent = emptyenv())
   view$echo <- echo
   view$colour <- attended && settings$use_colors && cli::num_ansi_colors() > 1
-  view$spins <- attended && echo != "none" && sink.number() == 0 && cli::is_dynamic_tty(stdout())
+  view$width <- screen_width()
+  view$spins <- echo != "none" && !is.null(view$width)
   view$marks <- if (attended && cli::is_utf8_output()) {
     list(
       call = "\u25cf",
@@ -20,7 +21,11 @@ view_new <- function(settings, echo) {
   } else {
     list(call = "*", bar = "|", end = "=", spin = c("-", "\\", "|", "/"))
   }
-  view$markdown <- if (view$colour) markdown_new()
+  view$markdown <- if (view$colour || view$spins) {
+    markdown_new(list(colour = view$colour, width = view$width))
+  }
+  # In a document, the reply may be left to the caller, or the output be taken as Markdown.
+  view$mute <- view$markdown_page <- FALSE
   view$streams <- settings$stream
   view$thoughts <- settings$show_thoughts
   view$local_results <- settings$share_data == "schema"
@@ -31,9 +36,38 @@ view_new <- function(settings, echo) {
   # What the open line holds: "text", "thought", "spinner" or nothing.
   view$open <- ""
   view$mid_line <- FALSE
+  view$unflushed <- FALSE
   view$held <- character()
   view$titles <- list()
   view
+}
+
+# The console's width, or `NULL` if output is not going to one.
+screen_width <- function() {
+  if (is_interactive() && sink.number() == 0 && cli::is_dynamic_tty(stdout())) {
+    max(20, cli::console_width())
+  }
+}
+
+# Breaks long lines after a space where it can, and drops no character.
+text_fold <- function(lines, width) {
+  long <- if (!is.null(width)) which(nchar(lines, "width") > width)
+  if (!length(long)) {
+    return(lines)
+  }
+  pieces <- as.list(lines)
+  pieces[long] <- lapply(lines[long], function(line) {
+    # A character may take two columns.
+    most <- if (nchar(line, "width") > nchar(line)) width %/% 2 else width
+    pattern <- sprintf(".{1,%1$d}$|.{0,%2$d}\\S |.{1,%1$d}", most, most - 2)
+    regmatches(line, gregexpr(pattern, line, perl = TRUE))[[1]]
+  })
+  unlist(pieces, use.names = FALSE)
+}
+
+# A notice that fits the console.
+screen_inform <- function(..., width = screen_width()) {
+  hal_inform(paste(text_fold(text_lines(paste0(...)), width), collapse = "\n"))
 }
 
 now <- function() {
@@ -45,7 +79,7 @@ paint <- function(view, text, code) {
 }
 
 view_text <- function(view, text, kind) {
-  if (view$echo == "none" || (kind == "thought" && !view$thoughts)) {
+  if (view$echo == "none" || view$mute || (kind == "thought" && !view$thoughts)) {
     return(invisible())
   }
   if (view$open != kind) {
@@ -64,20 +98,24 @@ view_release <- function(view, last) {
   if (nzchar(text)) {
     view$mid_line <- !endsWith(text, "\n")
   }
-  if (view$open == "text" && view$colour) {
+  if (view$markdown_page) {
+    cat("\n", markdown_safe(text), "\n\n", sep = "")
+  } else if (view$open == "text" && !is.null(view$markdown)) {
     cat(markdown_push(view$markdown, text, last))
   } else {
     cat(paint(view, text_visible(gsub("\r", "", text, fixed = TRUE)), 2))
   }
   view$active <- now()
+  view$unflushed <- TRUE
   if (view$active - view$flushed >= view$flush_every) {
-    view_flush(view)
+    view_flush(view, view$active)
   }
 }
 
-view_flush <- function(view) {
+view_flush <- function(view, time) {
   utils::flush.console()
-  view$flushed <- now()
+  view$flushed <- time
+  view$unflushed <- FALSE
 }
 
 # Ends whatever is open, so that the next output starts on a clean line.
@@ -97,6 +135,9 @@ view_break <- function(view) {
 
 # Called while nothing is happening.
 view_wait <- function(view) {
+  if (!view$spins && !view$unflushed) {
+    return(invisible())
+  }
   time <- now()
   if (view$spins && view$open == "" && time - view$active > 0.1) {
     view$open <- "spinner"
@@ -109,21 +150,23 @@ view_wait <- function(view) {
       " ",
       sep = ""
     )
-    view_flush(view)
-  } else if (view$open != "spinner") {
-    view_flush(view)
+    view_flush(view, time)
+  } else if (view$unflushed) {
+    view_flush(view, time)
   }
 }
 
 view_call <- function(view, event) {
   view_break(view)
   view$shown <- NULL
-  if (view$echo == "all" && view_block(view, event, max_body_lines)) {
+  view$active <- now()
+  if (view$markdown_page) {
+    page_call(event)
+  } else if (view$echo == "all" && view_block(view, event, max_body_lines)) {
     view$shown <- event[c("tool", "preview")]
   }
   view$call <- event$call
   view$titles[[event$call]] <- paste(event$tool, event$preview$title)
-  view$active <- now()
 }
 
 # Shows a call's name and body, and says whether that was all of it.
@@ -135,18 +178,30 @@ view_block <- function(view, event, most) {
   if (left > 0) {
     lines <- c(lines[seq_len(most)], sprintf("... %d more lines", left))
   }
+  codes <- if (view$colour && preview$diff) {
+    c(`+` = 32, `-` = 31, `@` = 2)[substr(lines, 1, 1)]
+  } else {
+    36
+  }
+  bars <- view$marks$bar
+  if (!is.null(view$width) && any(nchar(lines, "width") > view$width - 4)) {
+    # The rest of a line has no bar, so that it does not look like a line of its own.
+    pieces <- lapply(lines, text_fold, view$width - 4)
+    bars <- ifelse(sequence(lengths(pieces)) == 1, bars, " ")
+    codes <- rep(rep_along(lines, codes), lengths(pieces))
+    lines <- unlist(pieces)
+  }
   if (view$colour && length(lines)) {
-    codes <- if (preview$diff) c(`+` = 32, `-` = 31, `@` = 2)[substr(lines, 1, 1)] else 36
     lines <- paint(view, lines, ifelse(is.na(codes), 0, codes))
   }
   cat(
     paint(view, paste(view$marks$call, text_visible(event$tool)), 1),
     title,
     "\n",
-    if (length(lines)) paste0("  ", paint(view, view$marks$bar, 2), " ", lines, "\n"),
+    if (length(lines)) paste0("  ", paint(view, bars, 2), " ", lines, "\n"),
     sep = ""
   )
-  view_flush(view)
+  view_flush(view, view$active)
   left <= 0
 }
 
@@ -155,18 +210,24 @@ view_result <- function(view, event) {
   title <- view$titles[[event$call]]
   view$titles[[event$call]] <- NULL
   view$active <- now()
-  if (view$echo != "all" || !nzchar(event$output)) {
+  if (view$echo != "all" || view$markdown_page || !nzchar(event$output)) {
     return(invisible())
   }
   lines <- if (event$status == "denied") "Not run." else text_lines(event$output)
   if (!view$local_results) {
-    lines <- result_excerpt(lines, event$status == "failed")
+    lines <- result_excerpt(
+      lines,
+      event$status == "failed",
+      (view$width %||% getOption("width")) - 4
+    )
   }
   # Calls that read run side by side, so a result may not follow its own call.
   if (!identical(view$call, event$call)) {
     lines <- c(paste0(text_visible(trimws(title)), ":"), lines)
   }
   view$call <- NULL
+  view$unflushed <- TRUE
+  lines <- text_fold(lines, if (!is.null(view$width)) view$width - 4)
   marks <- c(view$marks$end, rep(" ", length(lines) - 1))
   cat(
     paste0(
@@ -178,7 +239,7 @@ view_result <- function(view, event) {
 }
 
 # The start of a result, or for a failure its end, where the error is.
-result_excerpt <- function(lines, failed) {
+result_excerpt <- function(lines, failed, width) {
   lines <- lines[nzchar(lines)]
   left <- length(lines) - max_result_lines
   if (left > 1) {
@@ -189,9 +250,11 @@ result_excerpt <- function(lines, failed) {
       c(lines[seq_len(max_result_lines)], more)
     }
   }
-  width <- max(20, getOption("width") - 4)
-  long <- nchar(lines) > width * (if (failed) 4 else 1)
-  lines[long] <- paste0(substr(lines[long], 1, width * (if (failed) 4 else 1) - 3), "...")
+  most <- max(16, width) * if (failed) 4 else 1
+  long <- nchar(lines, "width") > most
+  if (any(long)) {
+    lines[long] <- paste0(strtrim(lines[long], most - 3), "...")
+  }
   lines
 }
 
@@ -205,13 +268,13 @@ view_question <- function(view, subject, lines) {
   if (!identical(view$shown, subject[c("tool", "preview")])) {
     view_block(view, subject, Inf)
   }
-  lines <- vapply(lines, text_visible, "")
-  cat(paste0(c(paint(view, lines[[1]], "1;33"), lines[-1]), "\n"), sep = "")
+  lines <- lapply(lines, \(line) text_fold(text_lines(line), view$width))
+  cat(paste0(c(paint(view, lines[[1]], "1;33"), unlist(lines[-1])), "\n"), sep = "")
 }
 
 view_notice <- function(view, ...) {
   view_break(view)
-  hal_inform(...)
+  screen_inform(..., width = view$width)
   view$active <- now()
 }
 
@@ -226,5 +289,5 @@ view_footer <- function(view, usage) {
       count(usage$output_tokens)
     )
   }
-  hal_inform(sprintf("[%.1f s", now() - view$started), tokens, "]")
+  screen_inform(sprintf("[%.1f s", now() - view$started), tokens, "]", width = view$width)
 }

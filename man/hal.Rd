@@ -35,7 +35,18 @@ and edits the project, runs shell commands and calls
 \details{
 \code{\link[=hal_status]{hal_status()}} says which model is used, and \code{\link[=hal_configure]{hal_configure()}} changes it. Ctrl-C or Esc stops a turn, and
 the conversation goes on from there.
+
+\code{\link[=hal_console]{hal_console()}} is the same conversation with no quoting, and \code{vignette("documents")}
+covers knitr and Quarto.
 }
+\section{The last error}{
+
+If the prompt asks about an error, as \code{hal("why did that fail?")} does, the session's last
+error goes with it, once: its message, its call and the calls that led there, without the
+values of their arguments. \code{share_data} decides whether the message is sent. R forgets a base
+error's message when later code catches another, and then only the calls are sent.
+}
+
 \section{Project memory}{
 
 \code{hal.md} (or the option \code{hal.memory_file}) and \code{AGENTS.md} in the working directory,

@@ -11,7 +11,7 @@ hal_reset(mode = NULL, tools = FALSE)
 \link[=hal_plan]{a plan}; or \code{"autopilot"}, which lifts \code{max_steps} and nothing else.
 \code{NULL} means the option \code{hal.mode}, else \code{"agent"}.}
 
-\item{tools}{Also drop the registered tools.}
+\item{tools}{Also drop the registered tools, and disconnect MCP servers.}
 }
 \value{
 \code{NULL}, invisibly.

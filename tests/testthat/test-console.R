@@ -100,3 +100,52 @@ test_that("a terminal gets a spinner, styled text, the call and a footer", {
   expect_match(screen, "It is \033[1mtwo\033[22m.<U+001B>[2J", fixed = TRUE)
   expect_match(screen, "tokens in")
 })
+
+test_that("Ctrl-C in hal_console() stops the turn and not the loop", {
+  model <- local_model(runs("Sys.sleep(600)"), says("Half", then = "hang"))
+  console <- local_console()
+  say <- function(line) {
+    console$type(line)
+    console$wait_for("hal> $")
+  }
+  stop_turn <- function() {
+    console$process$interrupt()
+    expect_match(console$wait_for("hal> $"), "Stopped.")
+  }
+  say("hal_console()")
+  console$type("Sleep")
+  console$wait_for("Sys.sleep")
+  stop_turn()
+  console$type("Stream")
+  console$wait_for("Half")
+  stop_turn()
+  expect_match(say("\"\"\"\nif (a)\n  b\n\nend\"\"\""), "Done.")
+  expect_equal(prompts(model), c("Sleep", "Stream", "if (a)\n  b\n\nend"))
+  console$process$write_input("\004")
+  console$wait_for("Once more.*\\s+hal> $")
+  console$process$write_input("\004")
+  console$wait_for("> $")
+  expect_match(console$enter("6 * 7"), "42")
+})
+
+test_that("a narrow console with no colour or Unicode gets whole words and all of the code", {
+  reply <- "The **mean** of the six values is three and a half, which is also their median."
+  code <- "unlink(c('first-file.txt', 'second-file.txt', 'third-file.txt'))"
+  local_model(
+    runs("stop(strrep('long ', 12))"),
+    runs("1:40"),
+    runs(code),
+    says(reply, piece_bytes = 7)
+  )
+  withr::local_envvar(NO_COLOR = "1", LC_ALL = "C")
+  console <- local_console()
+  console$enter("options(cli.width = 30)")
+  console$type("hal('Go')")
+  screen <- paste0(console$wait_for("\\[y/N/a\\] "), "\n", console$enter("y"))
+  screen <- sub("[^\n]*> $", "", screen)
+  lines <- sub(".*\r", "", strsplit(screen, "\r?\n")[[1]])
+  expect_lte(max(nchar(lines)), 30)
+  expect_equal(grep("[^ -~]|<U\\+", lines, value = TRUE), character())
+  expect_match(paste(lines, collapse = " "), reply, fixed = TRUE)
+  expect_match(paste(substring(lines, 5), collapse = ""), code, fixed = TRUE)
+})

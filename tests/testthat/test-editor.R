@@ -105,3 +105,12 @@ test_that("with no editor, rstudioapi is not even loaded", {
     c(FALSE, FALSE)
   )
 })
+
+test_that("the model can't edit a file under unsaved changes", {
+  local_session()
+  write_files(a.R = "x <- 1\n")
+  local_editor(getSourceEditorContext = \(...) list(path = "a.R", contents = "x <- 1 # typed"))
+  expect_match(result_of(uses("edit", path = "a.R", old_str = "1", new_str = "2")), "unsaved")
+  expect_match(result_of(uses("create", path = "a.R", file_text = "y")), "unsaved")
+  expect_equal(read_file("a.R"), "x <- 1\n")
+})

@@ -99,3 +99,12 @@ test_that("a miss suggests what was meant", {
   expect_error(help_lookup(" "), "Give a topic")
   expect_error(help_lookup("(["), "no help on")
 })
+
+test_that("the model can read hal's own help, and is told of a miss", {
+  local_session()
+  expect_match(
+    result_of(uses("r_help", topic = "hal_undo")),
+    "^# hal_undo \\{hal .*hal_undo\\(n = 1"
+  )
+  expect_match(result_of(uses("r_help", topic = "hal_unod", package = "hal")), "Similar:\nhal_undo")
+})

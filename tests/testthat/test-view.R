@@ -40,11 +40,26 @@ test_that("thoughts show on request, and a reply is whole with streaming off", {
   expect_equal(output_of(hal("Go")), c("hm", "aaa"))
 })
 
-test_that("knitr gets the reply once, and the plot as a figure", {
-  local_model(runs("plot(1:3)"), says("**bold**"))
-  document <- in_new_r(knitr::knit(text = c("```{r}", "hal('Go')", "```"), quiet = TRUE))
-  expect_length(gregexpr("**bold**", document, fixed = TRUE)[[1]], 1)
-  expect_match(document, "**bold**", fixed = TRUE)
-  expect_no_match(document, "[\033\r]")
-  expect_length(list.files("figure"), 1)
+test_that("a console that is no terminal, as RStudio's, gets only colours and returns", {
+  local_model(c(runs("mean(1:3)"), delay = 0.3), says("It is **two**."))
+  in_new_r(stdout = "screen", stderr = "2>&1", {
+    options(
+      rlang_interactive = TRUE,
+      cli.dynamic = TRUE,
+      cli.num_colors = 256,
+      hal.memory_prompt = FALSE
+    )
+    hal("Go")
+  })
+  screen <- read_file("screen")
+  expect_match(screen, "\r\033\\[2m. 0 s.*\r +\r.*eval_r.*It is \033\\[1mtwo")
+  expect_no_match(gsub("\033\\[[0-9;]+m|[\r\n]", "", screen), "[[:cntrl:]]")
+})
+
+test_that("a folded line keeps every character and fits", {
+  for (line in c(strrep("ab ", 30), strrep("x", 50), paste0("    ", strrep("日本 ", 20)))) {
+    pieces <- text_fold(line, 16)
+    expect_equal(paste(pieces, collapse = ""), line)
+    expect_lte(max(nchar(pieces, "width")), 16)
+  }
 })

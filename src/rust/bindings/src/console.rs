@@ -9,8 +9,8 @@ use crate::{
 };
 
 #[extendr]
-fn markdown_new() -> Robj {
-    respond(|| handle(console::Markdown::default()))
+fn markdown_new(look: Robj) -> Robj {
+    respond(|| handle(console::Markdown::new(from_r(&look)?)))
 }
 
 #[extendr]

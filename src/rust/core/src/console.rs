@@ -1,6 +1,13 @@
-//! Prepares text for a terminal: light Markdown styling as it streams, and no control characters.
+//! Prepares text for a terminal: light Markdown styling and line breaks as it streams, and no
+//! control characters.
+
+mod wrap;
 
 use std::fmt::Write;
+
+use serde::Deserialize;
+
+use wrap::Wrap;
 
 const BOLD: (&str, &str) = ("\x1b[1m", "\x1b[22m");
 const DIM: (&str, &str) = ("\x1b[2m", "\x1b[22m");
@@ -21,10 +28,20 @@ pub fn visible(text: &str) -> String {
     shown
 }
 
+/// What a console can show.
+#[derive(Deserialize)]
+pub struct Look {
+    colour: bool,
+    /// In columns. With none, lines are not broken.
+    width: Option<usize>,
+}
+
 /// Styles headings, bold text and code. Only the few characters that may be the start of a mark
 /// are held back.
 #[derive(Default)]
 pub struct Markdown {
+    plain: bool,
+    wrap: Option<Wrap>,
     held: String,
     mid_line: bool,
     line_style: Option<(&'static str, &'static str)>,
@@ -34,9 +51,22 @@ pub struct Markdown {
 }
 
 impl Markdown {
-    /// The styled text that can be shown now. With `last`, that is all of it.
+    pub fn new(look: Look) -> Self {
+        Self { plain: !look.colour, wrap: look.width.map(Wrap::new), ..Self::default() }
+    }
+
+    /// The text that can be shown now. With `last`, that is all of it.
     pub fn push(&mut self, text: &str, last: bool) -> String {
-        let text = std::mem::take(&mut self.held) + &visible(&text.replace('\r', ""));
+        let text = visible(&text.replace('\r', ""));
+        let text = if self.plain { text } else { self.style(&text, last) };
+        match &mut self.wrap {
+            Some(wrap) => wrap.push(&text, last),
+            None => text,
+        }
+    }
+
+    fn style(&mut self, text: &str, last: bool) -> String {
+        let text = std::mem::take(&mut self.held) + text;
         let mut out = String::new();
         let mut rest = text.as_str();
         while !rest.is_empty() {
@@ -147,11 +177,28 @@ mod tests {
 
     #[test]
     fn the_result_does_not_depend_on_how_the_text_was_split() {
-        let mut markdown = Markdown::default();
-        let mut styled: String =
-            REPLY.chars().map(|char| markdown.push(&char.to_string(), false)).collect();
-        styled += &markdown.push("", true);
-        assert_eq!(styled, Markdown::default().push(REPLY, true));
+        for width in [None, Some(12), Some(30)] {
+            let new = || Markdown::new(Look { colour: true, width });
+            let mut markdown = new();
+            let mut styled: String =
+                REPLY.chars().map(|char| markdown.push(&char.to_string(), false)).collect();
+            styled += &markdown.push("", true);
+            assert_eq!(styled, new().push(REPLY, true));
+        }
+    }
+
+    #[test]
+    fn prose_breaks_between_words_and_code_and_tables_do_not() {
+        let wrapped =
+            |text, colour| Markdown::new(Look { colour, width: Some(16) }).push(text, true);
+        assert_eq!(wrapped("one two three 日本 four five", false), "one two three\n日本 four five");
+        assert_eq!(wrapped("10. one two three four", false), "10. one two\n    three four");
+        assert_eq!(
+            wrapped("one two three **ab** **cd**", true),
+            "one two three \x1b[1mab\x1b[22m\n\x1b[1mcd\x1b[22m"
+        );
+        let kept = "```\nx <- c(1, 2, 3, 4, 5, 6)\n```\n| one | two | three | four |";
+        assert_eq!(wrapped(kept, false), kept);
     }
 
     #[test]

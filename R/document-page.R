@@ -1,0 +1,67 @@
+# What a turn looks like in a document.
+
+# Printed output is left out: it is the model's working, and may differ from knit to knit.
+page_chunk <- function(prompt, steps, options) {
+  echo <- !isFALSE(options$echo)
+  parts <- lapply(steps, function(step) {
+    if (!is.null(step$text)) {
+      return(if (options$results != "hide") list(markdown_safe(step$text)))
+    }
+    code <- if (echo && step$tool == "eval_r") {
+      lines <- c(if (step$failed) "# This ended in an error.", page_text(trimws(step$input$code)))
+      list(structure(list(src = paste(lines, collapse = "\n")), class = "source"))
+    }
+    c(code, if (!identical(options$fig.keep, "none")) step$figures)
+  })
+  parts <- unlist(parts, recursive = FALSE)
+  if (echo && nzchar(prompt)) {
+    parts <- c(list(gsub("(^|\n)", "\\1> ", markdown_safe(prompt))), parts)
+  }
+
+  # knitr does this much for its own engine alone, and has no public way to.
+  counter <- utils::getFromNamespace("plot_counter", "knitr")
+  on.exit(counter(reset = TRUE))
+  options$fig.ext <- utils::getFromNamespace("dev2ext", "knitr")(options)
+  options$fig.num <- sum(vapply(parts, inherits, NA, "recordedplot"))
+  options$lang <- "r"
+  sewn <- lapply(parts, function(part) {
+    # Quarto would give anything that is sewn "as is" the figure's caption.
+    if (is.character(part) && page_is_markdown()) page_block(part) else knitr::sew(part, options)
+  })
+  paste(unlist(sewn), collapse = "")
+}
+
+page_is_markdown <- function() {
+  (knitr::opts_knit$get("out.format") %||% "markdown") %in% c("markdown", "jekyll")
+}
+
+page_block <- function(text) {
+  paste0("\n\n", text, "\n\n")
+}
+
+# `hal()` in an R chunk. Where nothing else takes its value, the reply is returned for
+# knitr to print as Markdown; otherwise it is printed like any other output.
+page_turn <- function(run, settings, call, env) {
+  chunk <- knitr::opts_current$get()
+  view <- view_new(settings, "all")
+  view$markdown_page <- identical(chunk$results, "asis")
+  view$streams <- FALSE
+  statements <- tryCatch(parse_code(as.character(chunk$code)), error = \(error) NULL)
+  view$mute <- !view$markdown_page &&
+    identical(env, knitr::knit_global()) &&
+    page_is_markdown() &&
+    deparse1(call) %in% vapply(statements, deparse1, "")
+  # Notices are for the author, and would make each knit differ.
+  text <- withCallingHandlers(run(view), hal_message = function(message) {
+    cat(conditionMessage(message), file = stderr())
+    invokeRestart("muffleMessage")
+  })
+  if (view$mute) knitr::asis_output(page_block(markdown_safe(text))) else invisible(text)
+}
+
+# A call, where the chunk's output is taken as Markdown.
+page_call <- function(event) {
+  if (event$tool == "eval_r" && !isFALSE(knitr::opts_current$get("echo"))) {
+    cat("\n", fenced(page_text(event$preview$body), "r"), "\n\n", sep = "")
+  }
+}

@@ -1,0 +1,204 @@
+# Where a chunk's calls run, asked or replayed alike: with a known seed, on a device of
+# their own, and noted as steps. A step is a piece of `text`, or a call of a `tool`. A call
+# that is replayed has its `input` and the hashes of its `output` and `plots`.
+
+replayed_readers <- c("view", "grep", "glob")
+
+# The user's own R functions, unless they act outside the session.
+is_replayed_tool <- function(tool) {
+  !is.null(tool) && tool_source(tool) == "session" && !identical(tool$effect, "external")
+}
+
+# All is put back when `frame` ends.
+local_stage <- function(chunk, seed, frame = caller_env()) {
+  stage <- new.env(parent = emptyenv())
+  stage$chunk <- chunk
+  stage$steps <- list()
+  stage$began <- now()
+  stage$agent <- agent_new(tools = the$session$tools, mode = "agent")
+  stage$agent$callbacks <- list(
+    text = \(text) stage_text(stage, text),
+    call = \(call) if (call$status != "pending") stage_call(stage, call)
+  )
+  random <- globalenv()$.Random.seed
+  in_chunk <- the$in_chunk
+  # How a value prints must not depend on where the document is knitted.
+  old <- options(width = 80, cli.num_colors = 1, cli.unicode = FALSE, useFancyQuotes = FALSE)
+  stage$figures <- figures_open(chunk$options)
+  close <- function() {
+    figures_close(stage$figures)
+    options(old)
+    the$in_chunk <- in_chunk
+    if (is.null(random)) {
+      env_unbind(globalenv(), ".Random.seed")
+    } else {
+      env_poke(globalenv(), ".Random.seed", random)
+    }
+    conversation_close(stage$agent$conversation)
+  }
+  eval_bare(call2(on.exit, call2(close), add = TRUE), frame)
+  the$in_chunk <- TRUE
+  set.seed(seed)
+  stage
+}
+
+stage_run <- function(stage, job, settings, route) {
+  withCallingHandlers(
+    turn_run(
+      stage$agent,
+      job,
+      knitr::knit_global(),
+      settings,
+      route,
+      view_new(settings, "none"),
+      NULL
+    ),
+    hal_message = function(message) {
+      if (grepl("hal_undo()", conditionMessage(message), fixed = TRUE)) {
+        invokeRestart("muffleMessage")
+      }
+    }
+  )
+}
+
+stage_text <- function(stage, text) {
+  last <- length(stage$steps)
+  if (last && !is.null(stage$steps[[last]]$text)) {
+    stage$steps[[last]]$text <- paste0(stage$steps[[last]]$text, text)
+  } else {
+    stage$steps[[last + 1]] <- list(text = text)
+  }
+}
+
+stage_call <- function(stage, call) {
+  step <- list(tool = call$tool, title = text_mask(call$title), input = call$input)
+  if (call$status == "denied") {
+    chunk_stop(
+      stage$chunk,
+      sprintf(
+        "was refused %s. %s",
+        step_label(step),
+        text_mask(sub(" Do not try.*", "", call$output))
+      ),
+      "Reword the prompt, or allow it with `permission_policy` in an earlier chunk.",
+      "refused"
+    )
+  }
+  figures <- figures_take(stage$figures)
+  code <- if (call$tool == "eval_r") call$input[["code"]]
+  step$shown <- text_mask(call$output)
+  step$failed <- call$status == "failed"
+  step$writes <- call$tool %in% c("edit", "create", "bash") && !step$failed
+  if (
+    is_string(code) ||
+      call$tool %in% replayed_readers ||
+      is_replayed_tool(stage$agent$tools[[call$tool]])
+  ) {
+    step$input <- rapply(call$input, text_mask, "character", how = "replace")
+    step$redacted <- !identical(step$input, call$input)
+    step$input <- arrays_kept(step$input, stage$agent$tools[[call$tool]]$parameters)
+    step$output <- output_hash(
+      step$shown,
+      code,
+      stage$began,
+      sorted = call$tool %in% c("grep", "glob")
+    )
+    step$figures <- if (!step$failed) figures
+    step$plots <- unlist(lapply(step$figures, plot_hash))
+  } else {
+    step$input <- NULL
+  }
+  stage$steps[[length(stage$steps) + 1]] <- step
+}
+
+# In R, an array of one value looks like the value alone.
+arrays_kept <- function(value, schema) {
+  if (!is.list(schema) || is.null(value)) {
+    value
+  } else if (!is.null(names(value))) {
+    Map(\(name) arrays_kept(value[[name]], schema[["properties"]][[name]]), set_names(names(value)))
+  } else if (identical(schema[["type"]], "array")) {
+    lapply(value, arrays_kept, schema[["items"]])
+  } else {
+    value
+  }
+}
+
+# The steps of a turn that has ended, as they are to be recorded.
+steps_settled <- function(steps) {
+  written <- max(0, which(vapply(steps, \(step) isTRUE(step$writes), NA)))
+  steps <- Map(steps, seq_along(steps), f = function(step, i) {
+    if (!is.null(step$text)) {
+      return(if (grepl("\\S", step$text)) list(text = text_mask(trimws(gsub("\r", "", step$text)))))
+    }
+    # The turn itself may have changed what it read, and that is not done again.
+    if (i < written && step$tool %in% replayed_readers) {
+      step[c("input", "output")] <- NULL
+    }
+    if (step$tool != "eval_r" || !is.null(step$output)) step
+  })
+  Filter(Negate(is.null), steps)
+}
+
+step_label <- function(step) {
+  code <- step$input[["code"]]
+  label <- if (step$tool == "eval_r" && is_string(code)) code else step$title %||% step$tool
+  sprintf("`%s`", shorten(text_mask(label), 60))
+}
+
+# Records each page that is drawn, as knitr does for an R chunk.
+figures_open <- function(options) {
+  figures <- new.env(parent = emptyenv())
+  figures$pages <- list()
+  figures$before <- grDevices::dev.cur()
+  figures$file <- tempfile("hal-figure-", fileext = ".png")
+  open <- function(...) {
+    grDevices::png(figures$file, options$fig.width[[1]], options$fig.height[[1]], "in", res = 72)
+    grDevices::dev.control("enable")
+    figures$device <- grDevices::dev.cur()
+  }
+  open()
+  # In case the code closes it.
+  figures$options <- options(device = open)
+  figures$hooks <- lapply(set_names(page_hooks), getHook)
+  turn_page <- function() {
+    figures_keep(figures)
+    figures$last <- NULL
+  }
+  on_ours <- function() identical(grDevices::dev.cur(), figures$device)
+  setHook("before.plot.new", \() if (on_ours() && graphics::par("page")) turn_page())
+  setHook("before.grid.newpage", \() if (on_ours()) turn_page())
+  figures
+}
+
+figures_keep <- function(figures) {
+  if (identical(grDevices::dev.cur(), figures$device)) {
+    page <- grDevices::recordPlot()
+    drawn <- sum(vapply(as.list(page[[1]]), draws, NA))
+    if (drawn > (figures$last %||% 0)) {
+      figures$pages[[length(figures$pages) + 1]] <- page
+    }
+    figures$last <- drawn
+  }
+}
+
+# The pages that were drawn, or drawn on, since the last time.
+figures_take <- function(figures) {
+  figures_keep(figures)
+  on.exit(figures$pages <- list())
+  figures$pages
+}
+
+figures_close <- function(figures) {
+  options(figures$options)
+  for (name in page_hooks) {
+    setHook(name, figures$hooks[[name]], "replace")
+  }
+  if (figures$device %in% grDevices::dev.list()) {
+    grDevices::dev.off(figures$device)
+  }
+  if (figures$before %in% grDevices::dev.list()) {
+    grDevices::dev.set(figures$before)
+  }
+  unlink(figures$file)
+}
