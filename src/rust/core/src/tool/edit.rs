@@ -16,7 +16,7 @@ use crate::{
     write,
 };
 
-const MAX_FILE: u64 = 64 << 20;
+pub(super) const MAX_FILE: u64 = 64 << 20;
 const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 #[derive(Deserialize)]
@@ -114,7 +114,7 @@ fn plan<'a>(
     })
 }
 
-fn read(file: &Located) -> Result<Option<Vec<u8>>, String> {
+pub(super) fn read(file: &Located) -> Result<Option<Vec<u8>>, String> {
     let name = &file.given;
     match fs::metadata(&file.real) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -128,7 +128,7 @@ fn read(file: &Located) -> Result<Option<Vec<u8>>, String> {
 }
 
 /// New text with the byte order mark and line endings of the file that it replaces.
-fn in_style_of(old: &[u8], text: &str) -> Vec<u8> {
+pub(super) fn in_style_of(old: &[u8], text: &str) -> Vec<u8> {
     let crlf =
         old.find_byte(b'\n').is_some_and(|at| old[..at].ends_with(b"\r")) && !text.contains('\r');
     let bom = if old.starts_with(BOM) && !text.as_bytes().starts_with(BOM) { BOM } else { b"" };
@@ -136,7 +136,7 @@ fn in_style_of(old: &[u8], text: &str) -> Vec<u8> {
 }
 
 /// A passage that occurs twice is refused: a guess could change the wrong line unnoticed.
-fn replace(file: &[u8], old: &str, new: &str, all: bool) -> Change {
+pub(super) fn replace(file: &[u8], old: &str, new: &str, all: bool) -> Change {
     let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
     let utf8 = file.is_utf8();
     if old.is_empty() || old == new {

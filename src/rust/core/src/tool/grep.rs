@@ -38,14 +38,7 @@ pub(super) struct Args {
 
 pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
     let walk = Walk::new(context, args.path.as_deref(), args.glob.as_deref())?;
-    let mut builder = RegexMatcherBuilder::new();
-    builder
-        .case_insensitive(args.ignore_case)
-        .multi_line(true)
-        .crlf(true)
-        .line_terminator(Some(b'\n'))
-        .size_limit(10 << 20);
-    let matcher = builder.build(&args.pattern).map_err(|error| format!("Bad pattern: {error}"))?;
+    let matcher = matcher(&args.pattern, args.ignore_case)?;
     let title = args
         .path
         .iter()
@@ -56,6 +49,27 @@ pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
         (context.egress.clone(), context.settings.share_data == ShareData::Schema);
     let run = blocking(move || Ok(search(&walk, &matcher, &args, &egress, code_only)?.into()));
     Ok(Plan { preview: Preview::titled(title), claim, writes: None, run: Box::pin(run) })
+}
+
+pub(super) fn matcher(pattern: &str, ignore_case: bool) -> Result<RegexMatcher, String> {
+    let mut builder = RegexMatcherBuilder::new();
+    builder
+        .case_insensitive(ignore_case)
+        .multi_line(true)
+        .crlf(true)
+        .line_terminator(Some(b'\n'))
+        .size_limit(10 << 20);
+    builder.build(pattern).map_err(|error| format!("Bad pattern: {error}"))
+}
+
+/// One that gives this many lines around each match.
+pub(super) fn searcher(around: usize) -> Searcher {
+    SearcherBuilder::new()
+        .binary_detection(BinaryDetection::quit(0))
+        .heap_limit(Some(MAX_HEAP))
+        .before_context(around)
+        .after_context(around)
+        .build()
 }
 
 /// The first files that matched, as many as can be shown.
@@ -91,15 +105,8 @@ fn search(
 ) -> Result<String, String> {
     let (found, scanner) = (Mutex::new(Found::default()), egress.scanner());
     walk.run(|| {
-        let around = args.context.min(MAX_CONTEXT);
-        let mut builder = SearcherBuilder::new();
-        builder
-            .binary_detection(BinaryDetection::quit(0))
-            .heap_limit(Some(MAX_HEAP))
-            .before_context(around)
-            .after_context(around);
         let (mut searcher, matcher, found, scanner) =
-            (builder.build(), matcher.clone(), &found, &scanner);
+            (searcher(args.context.min(MAX_CONTEXT)), matcher.clone(), &found, &scanner);
         move |entry: &DirEntry| {
             let path = entry.path();
             if !entry.file_type().is_some_and(|kind| kind.is_file()) {

@@ -24,6 +24,8 @@ pub(super) struct Walk {
     pub start: Located,
     /// Matched against the path below `start`.
     filter: Option<GlobMatcher>,
+    /// Whether `.gitignore` holds.
+    ignores: bool,
     workspace: Arc<Workspace>,
     working_dir: PathBuf,
     pub cancel: CancellationToken,
@@ -47,6 +49,29 @@ impl Walk {
         path: Option<&str>,
         pattern: Option<&str>,
     ) -> Result<Self, Failure> {
+        let (start, filter) = Self::aim(path, pattern)?;
+        let start = Located::new(context, &start.to_string_lossy())?;
+        let working_dir = context.host.environment().working_dir.clone();
+        let (workspace, cancel) = (context.workspace.clone(), context.cancel.clone());
+        Ok(Self { ignores: true, cancel, ..Self::whole(start, filter, workspace, working_dir) })
+    }
+
+    /// A walk that pays no heed to `.gitignore`.
+    pub fn whole(
+        start: Located,
+        filter: Option<GlobMatcher>,
+        workspace: Arc<Workspace>,
+        working_dir: PathBuf,
+    ) -> Self {
+        let (cancel, skipped) = Default::default();
+        Self { start, filter, ignores: false, workspace, working_dir, cancel, skipped }
+    }
+
+    /// Where a walk starts, and what it looks for below that.
+    pub fn aim(
+        path: Option<&str>,
+        pattern: Option<&str>,
+    ) -> Result<(PathBuf, Option<GlobMatcher>), String> {
         let mut start = PathBuf::from(path.filter(|path| !path.is_empty()).unwrap_or("."));
         let mut filter = None;
         if let Some(pattern) = pattern.filter(|pattern| !pattern.is_empty()) {
@@ -65,14 +90,7 @@ impl Walk {
                 .build();
             filter = Some(glob.map_err(|error| format!("Bad glob: {error}."))?.compile_matcher());
         }
-        Ok(Self {
-            start: Located::new(context, &start.to_string_lossy())?,
-            filter,
-            workspace: context.workspace.clone(),
-            working_dir: context.host.environment().working_dir.clone(),
-            cancel: context.cancel.clone(),
-            skipped: Mutex::default(),
-        })
+        Ok((start, filter))
     }
 
     /// Visits each file and link, on several threads, each with a visitor of its own.
@@ -119,7 +137,7 @@ impl Walk {
                     .rev()
                     .map(|rules| rules.matched(path, is_dir))
                     .find(|verdict| !verdict.is_none());
-                if verdict.is_some_and(|verdict| verdict.is_ignore()) {
+                if self.ignores && verdict.is_some_and(|verdict| verdict.is_ignore()) {
                     self.note_skip(
                         !is_dir,
                         format!(
