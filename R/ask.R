@@ -81,23 +81,34 @@ ask_permit <- function(turn, question) {
   if (!is_interactive()) {
     return(list(answer = "nobody"))
   }
+  # An outside agent's question may come while the user is typing `y` or `a` as R code.
+  unexpected <- turn$route$backend == "mcp"
+  keys <- if (unexpected) c("yes", "no", "always") else c("y", "n", "a")
   view_question(
     turn$view,
     question,
     c(
       sprintf("This call %s. Allow it?", question$reason),
-      sprintf("  y: yes   n [reason]: no   a: always allow %s", question$always)
+      paste(
+        if (unexpected) {
+          "  yes   no [reason]   always: allow"
+        } else {
+          "  y: yes   n [reason]: no   a: always allow"
+        },
+        question$always
+      )
     )
   )
-  reply <- trimws(read_answer("[y/N/a] "))
-  switch(
-    tolower(reply),
-    y = ,
-    yes = list(answer = "yes"),
-    a = ,
-    always = list(answer = "always"),
+  reply <- trimws(read_answer(sprintf("[%s/%s/%s] ", keys[[1]], toupper(keys[[2]]), keys[[3]])))
+  if (tolower(reply) %in% c(keys[[1]], "yes")) {
+    list(answer = "yes")
+  } else if (tolower(reply) %in% c(keys[[3]], "always")) {
+    list(answer = "always")
+  } else if (unexpected && !grepl("^no?\\b", reply, ignore.case = TRUE)) {
+    refusal("")
+  } else {
     refusal(sub("^no?([ ,:.]+|$)", "", reply, ignore.case = TRUE))
-  )
+  }
 }
 
 ask_function <- function(turn, policy, question) {
@@ -153,7 +164,7 @@ ask_review <- function(turn, question) {
     ),
     paste0("Send this", if (question$image) " and the plot", " to the model?")
   )
-  read_yes("[y/N] ")
+  if (identical(turn$route$backend, "mcp")) read_yes("[yes/NO] ", "yes") else read_yes("[y/N] ")
 }
 
 # For the user's own values, on their way to a model in bulk.
@@ -181,8 +192,8 @@ confirm <- function(question) {
   is_interactive() && read_yes(paste(question, "[y/N] "))
 }
 
-read_yes <- function(prompt) {
-  tolower(trimws(read_answer(prompt))) %in% c("y", "yes")
+read_yes <- function(prompt, words = c("y", "yes")) {
+  tolower(trimws(read_answer(prompt))) %in% words
 }
 
 read_answer <- function(prompt) {

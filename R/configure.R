@@ -61,6 +61,8 @@
 #'   [hal_undo()] after R ends. Default 7; 0 keeps none.
 #' @param audit_file A file that each entry of [hal_audit()] is appended to, as
 #'   JSON Lines.
+#' @param context_tokens The size of the model's context. At 80% of it the conversation is
+#'   [shortened][hal_compact]. Default 128,000.
 #' @returns `hal_configure()`: invisibly, a named list with one string for each
 #'   change. `hal_config()`: a list of all the values in effect, and
 #'   `current_user`.
@@ -99,7 +101,8 @@ hal_configure <- function(
   share_data = NULL,
   undo_limit = NULL,
   undo_days = NULL,
-  audit_file = NULL
+  audit_file = NULL,
+  context_tokens = NULL
 ) {
   check_flag(quiet)
   values <- Filter(Negate(is.null), mget(names(setting_rules)))

@@ -65,8 +65,8 @@ hal_history <- function(
 #'
 #' @param tiers A named vector such as `c(some_model = "1x")`: what a turn of each
 #'   model counts as. `NULL` asks Copilot, if that is the backend.
-#' @returns A data frame, the most used model first: `model`, `turns` (those that
-#'   were completed), `tier`, `units`, `input_tokens` (which include
+#' @returns A data frame, the most used model first: `model`, `turns` (the prompts
+#'   that were answered, rows and summaries included), `tier`, `units`, `input_tokens` (which include
 #'   `cached_tokens`), `output_tokens` and `cost` in US dollars. What is not known is
 #'   `NA`. Its attributes are `total_turns` and `total_units`.
 #' @export
@@ -108,11 +108,11 @@ multiplier <- function(tier) {
 }
 
 usage_add <- function(model, outcome) {
-  completed <- !outcome$stop_reason %in% c("error", "interrupted")
   usage <- outcome$usage
-  if (completed || usage$input_tokens > 0) {
+  turns <- outcome$prompts
+  if (turns > 0 || usage$input_tokens > 0) {
     counts <- c(
-      turns = completed,
+      turns = turns,
       unlist(usage[c("input_tokens", "output_tokens", "cached_tokens")]),
       cost = usage$cost %||% NA
     )

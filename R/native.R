@@ -16,6 +16,15 @@ conversation_close <- function(conversation) {
 conversation_records <- function(conversation) {
   native(.Call(wrap__conversation_records, conversation))
 }
+conversation_save <- function(conversation, path, call) {
+  native(
+    .Call(wrap__conversation_save, conversation, utf8(path.expand(path)), utf8(path.expand("~"))),
+    call
+  )
+}
+conversation_resume <- function(path, call) {
+  native(.Call(wrap__conversation_resume, utf8(path.expand(path)), utf8(path.expand("~"))), call)
+}
 conversation_process <- function(conversation, read) {
   native(.Call(wrap__conversation_process, conversation, read))
 }

@@ -4,7 +4,7 @@ run_code <- function(turn, inspection) {
   progress <- new.env(parent = emptyenv())
   progress$done <- 0
   progress$shapes <- character()
-  on.exit(snapshot_add_code(the$snapshot, inspection, progress$done))
+  on.exit(script_add(turn, inspection, progress$done))
   answer <- run_watched(turn, inspection, printed = turn$printed, function() {
     for (expr in inspection$exprs) {
       eval_visibly(expr, turn$env, progress, turn$settings$share_data == "schema")
@@ -23,13 +23,19 @@ run_for_value <- function(turn, inspection) {
       value <<- eval(expr, turn$env)
     }
   })
-  # Code that starts from `.data` would not run as part of a script.
-  if (!answer$failed && !isTRUE(attr(turn$env, "hal_scratch"))) {
-    snapshot_add_code(the$snapshot, inspection, length(inspection$exprs))
+  if (!answer$failed) {
+    script_add(turn, inspection, length(inspection$exprs))
   }
   turn$ran <- list(value = value, problem = answer$problem, timed_out = answer$timed_out)
   answer$outline <- paste(answer$outline, collapse = "\n")
   answer
+}
+
+# Code that starts from `.data`, or is one row's, would not run as part of a script.
+script_add <- function(turn, inspection, done) {
+  if (!isTRUE(attr(turn$env, "hal_scratch"))) {
+    snapshot_add_code(the$snapshot, inspection, done)
+  }
 }
 
 run_function <- function(turn, tool, input) {

@@ -56,7 +56,12 @@ setting_rules <- list(
   share_data = rule_choice("all", c("all", "review", "schema")),
   undo_limit = rule_amount(1e9, "bytes"),
   undo_days = rule_amount(7, "days"),
-  audit_file = rule_text
+  audit_file = rule_text,
+  context_tokens = rule(
+    128000L,
+    \(x) is_number(x, 1000, whole = TRUE),
+    "a whole number, 1,000 or more"
+  )
 )
 
 # The variables that carry a setting to workers and renders.

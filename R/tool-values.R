@@ -63,8 +63,8 @@ printed_form <- function(x) {
   paste(utils::capture.output(print(x)), collapse = "\n")
 }
 
-# Bare vectors and lists, which is all that Rust converts.
-as_plain <- function(x, depth = 1) {
+# Bare vectors and lists, which is all that Rust converts. Of over `most` items, the two ends.
+as_plain <- function(x, depth = 1, most = max_result_items) {
   if (
     depth > 50 ||
       (!is.null(dim(x)) && !is.data.frame(x)) ||
@@ -76,14 +76,14 @@ as_plain <- function(x, depth = 1) {
   if (!is.null(names(x)) && !is.environment(x) && any(Encoding(names(x)) == "latin1")) {
     names(x) <- enc2utf8(names(x))
   }
-  if (NROW(x) > max_result_items && !is.environment(x)) {
+  if (NROW(x) > most && !is.environment(x)) {
     return(plain_ends(x, depth))
   }
   if (is.data.frame(x)) {
-    return(plain_rows(x, depth))
+    return(plain_rows(x, depth, most))
   }
   if (is_bare_list(x) || (is.list(x) && inherits(x, c("AsIs", "list")))) {
-    return(lapply(unclass(x), as_plain, depth + 1))
+    return(lapply(unclass(x), as_plain, depth + 1, most))
   }
   values <- plain_vector(x)
   if (is.null(names(x))) values else set_names(as.list(values), names(x))
@@ -113,12 +113,12 @@ plain_times <- function(x) {
   ifelse(is.na(x), NA, paste0(format(seconds, "%Y-%m-%dT%H:%M:%S"), fraction, zone))
 }
 
-plain_rows <- function(x, depth) {
+plain_rows <- function(x, depth, most) {
   if (!nrow(x)) {
     return(list())
   }
   columns <- lapply(x, \(column) {
-    as.list(as_plain(if (is.data.frame(column)) column else unname(column), depth + 2))
+    as.list(as_plain(if (is.data.frame(column)) column else unname(column), depth + 2, most))
   })
   if (is.character(attr(x, "row.names"))) {
     columns <- c(list(`_row` = as.list(rownames(x))), columns)

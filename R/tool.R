@@ -1,4 +1,5 @@
 tool_types <- c("string", "number", "integer", "boolean", "array", "object")
+builtin_tools <- c("eval_r", "view", "grep", "glob", "r_help", "edit", "create", "bash")
 tool_effects <- c("read", "write", "external")
 
 #' Give the model your own functions
@@ -110,6 +111,11 @@ hal_tools <- function() {
     hal_inform("There is no session yet, so there are no tools.")
   }
   as.character(names(the$session$tools))
+}
+
+session_tools <- function() {
+  servers_refresh()
+  the$session$tools
 }
 
 tools_add <- function(agent, tools) {

@@ -25,7 +25,7 @@ turn_run <- function(agent, job, env, settings, route, view, call = caller_env()
   turn$view <- view
   turn$printed <- printed_new()
   turn$warnings <- character()
-  turn$calls <- list()
+  turn$calls <- turn$row_envs <- list()
 
   config <- turn_config(agent, settings, route)
   suspendInterrupts({
@@ -37,12 +37,10 @@ turn_run <- function(agent, job, env, settings, route, view, call = caller_env()
     the$snapshot <- the$snapshot %||% snapshot_new(settings)
   })
   while (is.null(turn$outcome) && !isTRUE(turn$cancelled)) {
-    # The last event must not be lost between here and `turn`.
+    # A result must not be lost between here and `turn`.
     suspendInterrupts({
       event <- turn_next(turn$handle, poll_milliseconds)
-      if (identical(event$type, "done")) {
-        turn$outcome <- event
-      }
+      turn_keep(turn, event)
     })
     check_interrupt()
     turn_callback(turn, "wait")
@@ -57,6 +55,22 @@ turn_run <- function(agent, job, env, settings, route, view, call = caller_env()
   }
   turn_warn(turn)
   c(turn$outcome, list(ran = turn$ran, changed = turn$changed))
+}
+
+turn_keep <- function(turn, event) {
+  if (identical(event$type, "done")) {
+    turn$outcome <- event
+  } else if (identical(event$type, "rows")) {
+    turn$agent$rows$ended(event)
+    turn$row_envs[as.character(c(event$rows, event$failed))] <- NULL
+  }
+}
+
+# Each row's code has an environment of its own.
+turn_enter_row <- function(turn, row) {
+  turn$home <- turn$home %||% turn$env
+  turn$env <- turn$row_envs[[row]] %||% structure(new.env(parent = turn$home), hal_scratch = TRUE)
+  turn$row_envs[[row]] <- turn$env
 }
 
 # R looks for an interrupt only now and then, but always when it sleeps.
@@ -80,6 +94,8 @@ turn_config <- function(agent, settings, route) {
     },
     conclude = isTRUE(settings$conclude),
     sampling = as_object(settings$sampling),
+    answer = settings$answer,
+    context_tokens = settings$context_tokens,
     result_limit = settings$result_chars,
     editor = editor_at_hand(),
     max_cost = if (!is.null(settings$max_cost)) min(settings$max_cost, 1e15),
@@ -108,7 +124,10 @@ turn_event <- function(turn, event) {
     event$type,
     text = ,
     thought = {
-      view_text(turn$view, event$text, event$type)
+      # A typed answer is for the program.
+      if (is.null(turn$settings$answer) || event$type == "thought") {
+        view_text(turn$view, event$text, event$type)
+      }
       turn_callback(turn, event$type, event$text)
     },
     call_started = {
@@ -120,6 +139,8 @@ turn_event <- function(turn, event) {
       turn_callback(turn, "call", call_record(turn, event))
     },
     notice = turn_notice(turn, event),
+    rows = turn$agent$rows$show(event),
+    row = turn_enter_row(turn, as.character(event$row)),
     quota = the$quota <- event$report,
     question = turn_answer(turn$handle, event$id, turn_question(turn, event$question))
   )
@@ -146,6 +167,8 @@ turn_question <- function(turn, question) {
       )
     },
     price = adapter_price(turn, question$usage),
+    prompts = turn$agent$rows$prompts(question$from:question$to, question$sending),
+    requests = turn$agent$rows$requests(question$requests),
     encode = as_result(adapter_encode(turn$route$adapter, turn$route$model, question$json)),
     decode = as_result(adapter_decode(turn$route$adapter, question$json)),
     help = as_result(help_lookup(question$input[["topic"]], question$input[["package"]])),
@@ -205,9 +228,8 @@ turn_close <- function(turn) {
   turn_cancel(turn$handle)
   while (is.null(turn$outcome)) {
     event <- turn_next(turn$handle, poll_milliseconds)
-    if (identical(event$type, "done")) {
-      turn$outcome <- event
-    } else if (identical(event$type, "notice")) {
+    turn_keep(turn, event)
+    if (identical(event$type, "notice")) {
       late <- c(late, list(event))
     }
   }
@@ -215,7 +237,7 @@ turn_close <- function(turn) {
   if (isTRUE(turn$cancelled)) {
     turn$outcome$stop_reason <- "interrupted"
   }
-  if (turn$job == "prompt") {
+  if (turn$job %in% c("prompt", "rows", "compact")) {
     usage_add(turn$route$model %||% "(default)", turn$outcome)
   }
   printed_close(turn$printed)
@@ -259,7 +281,9 @@ turn_close <- function(turn) {
 turn_is_undoable <- function(turn) {
   offered <- turn$settings$tools
   providers <- names(turn$tools)[vapply(turn$tools, tool_source, "") == "provider"]
-  turn$job %in% c("prompt", "code", "call") && (is.null(offered) || !all(offered %in% providers))
+  turn$job %in%
+    c("prompt", "code", "call", "rows") &&
+    (is.null(offered) || !all(offered %in% providers))
 }
 
 turn_warn <- function(turn) {
@@ -277,7 +301,7 @@ turn_warn <- function(turn) {
     refusal = "The model's vendor stopped the reply. Reword the prompt, or try another model."
   )
   unpriced <- !is.null(turn$settings$max_cost) &&
-    turn$job == "prompt" &&
+    turn$job %in% c("prompt", "rows") &&
     (is.null(turn$outcome$usage$cost) || !is.null(turn$route$cli))
   warnings <- c(
     turn$warnings,
@@ -286,7 +310,10 @@ turn_warn <- function(turn) {
         max_cost = "`max_cost` could not be applied: the price of this model's requests is not known as they are made."
       )
     },
-    if (!is.null(stop_reason)) set_names(stop_reason, turn$outcome$stop_reason)
+    # The others say it themselves.
+    if (!is.null(stop_reason) && turn$job == "prompt" && is.null(turn$settings$answer)) {
+      set_names(stop_reason, turn$outcome$stop_reason)
+    }
   )
   for (i in which(!duplicated(warnings))) {
     hal_warn(text_visible(warnings[[i]]), names(warnings)[[i]])

@@ -3,7 +3,7 @@ import { defineConfig } from "eslint/config";
 import ts from "typescript-eslint";
 
 const nodeGlobals = Object.fromEntries(
-  ["AbortController", "AbortSignal", "Buffer", "TextDecoderStream", "console", "fetch", "process"].map((name) => [name, "readonly"]),
+  ["AbortController", "AbortSignal", "Buffer", "TextDecoderStream", "URL", "console", "fetch", "process"].map((name) => [name, "readonly"]),
 );
 
 export default defineConfig(

@@ -35,7 +35,8 @@ hal_configure(
   share_data = NULL,
   undo_limit = NULL,
   undo_days = NULL,
-  audit_file = NULL
+  audit_file = NULL,
+  context_tokens = NULL
 )
 
 hal_config()
@@ -123,6 +124,9 @@ model that matches none. Default: any model.}
 
 \item{audit_file}{A file that each entry of \code{\link[=hal_audit]{hal_audit()}} is appended to, as
 JSON Lines.}
+
+\item{context_tokens}{The size of the model's context. At 80\% of it the conversation is
+\link[=hal_compact]{shortened}. Default 128,000.}
 }
 \value{
 \code{hal_configure()}: invisibly, a named list with one string for each

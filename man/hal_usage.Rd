@@ -11,8 +11,8 @@ hal_usage(tiers = NULL)
 model counts as. \code{NULL} asks Copilot, if that is the backend.}
 }
 \value{
-A data frame, the most used model first: \code{model}, \code{turns} (those that
-were completed), \code{tier}, \code{units}, \code{input_tokens} (which include
+A data frame, the most used model first: \code{model}, \code{turns} (the prompts
+that were answered, rows and summaries included), \code{tier}, \code{units}, \code{input_tokens} (which include
 \code{cached_tokens}), \code{output_tokens} and \code{cost} in US dollars. What is not known is
 \code{NA}. Its attributes are \code{total_turns} and \code{total_units}.
 }

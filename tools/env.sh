@@ -86,15 +86,24 @@ build_scripted_model() {
   export HAL_SCRIPTED_MODEL="$CARGO_TARGET_DIR/scripted/hal-scripted"
 }
 
-# The packages under Suggests, less those that come with R itself.
+# The packages under Suggests, less the one that comes with R and the one that conda-forge lacks.
 suggested_packages() {
-  sed -n '/^Suggests:/,/^[A-Z]/s/^  *\([A-Za-z0-9.]*\).*/\1/p' "$root/DESCRIPTION" | grep -vx parallel
+  sed -n '/^Suggests:/,/^[A-Z]/s/^  *\([A-Za-z0-9.]*\).*/\1/p' "$root/DESCRIPTION" | grep -vxE 'parallel|RPostgres'
 }
 
-# The bridge's tools, and the pinned CLIs. Their programs come in the packages, so no script need run.
+# MCP's conformance suite needs Node 22.
+need_node() {
+  [ -d "$tools/node/bin" ] && export PATH="$tools/node/bin:$PATH"
+  node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null && return
+  conda_install "$tools/node" 'nodejs=22' ||
+    die "This needs Node 22 or later. Install it, or install micromamba and run this again."
+  export PATH="$tools/node/bin:$PATH"
+}
+
+# The bridge's tools, and the pinned CLIs and MCP peers. Their programs come in the packages, so no script need run.
 need_node_modules() {
   local folder
-  need_program npm 'nodejs>=20'
+  need_node
   for folder in "$@"; do
     cmp -s "$root/$folder/package-lock.json" "$root/$folder/node_modules/.installed" && continue
     say "Installing the npm packages of $folder"

@@ -9,6 +9,11 @@ tool_call <- function(.name, ...) {
 calls <- function(...) list(calls = list(...))
 uses <- function(.name, ...) calls(tool_call(.name, ...))
 runs <- function(code) uses("eval_r", code = code)
+# Answers every request that no earlier rule takes with its last message.
+echoes <- function(...) list(on = "", echo = TRUE, ...)
+fails <- function(status, message, ...) {
+  list(status = status, body = list(error = list(message = message)), ...)
+}
 
 # Starts the server. `$requests()` gives what it has been sent.
 start_model <- function(replies, tls = FALSE) {

@@ -230,3 +230,13 @@ test_that("any sequence of turns, then as many undos, gives back the start", {
     })
   }
 })
+
+test_that("in the temporary folder itself, hal's own files are no change", {
+  local_model(runs("writeLines('a', 'mine.txt'); 1"))
+  changes <- in_new_r({
+    setwd(tempdir())
+    hal("Go")
+    hal_changes()$name
+  })
+  expect_equal(changes, "mine.txt")
+})

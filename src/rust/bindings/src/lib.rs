@@ -78,6 +78,22 @@ fn conversation_records(conversation: Robj) -> Robj {
 }
 
 #[extendr]
+fn conversation_save(conversation: Robj, path: Robj, home: Robj) -> Robj {
+    with(conversation, |conversation: &mut Conversation| {
+        let scanner = govern::egress::scanner_now(&from_r::<PathBuf>(&home)?);
+        to_r(&conversation.save(&from_r::<PathBuf>(&path)?, &scanner)?)
+    })
+}
+
+#[extendr]
+fn conversation_resume(path: Robj, home: Robj) -> Robj {
+    respond(|| {
+        let scanner = govern::egress::scanner_now(&from_r::<PathBuf>(&home)?);
+        handle(Conversation::resume(&from_r::<PathBuf>(&path)?, &scanner)?)
+    })
+}
+
+#[extendr]
 fn conversation_process(conversation: Robj, read: Robj) -> Robj {
     with(conversation, |conversation: &mut Conversation| {
         to_r(&conversation.process(from_r(&read)?))
@@ -259,6 +275,8 @@ extendr_module! {
     fn conversation_note;
     fn conversation_close;
     fn conversation_records;
+    fn conversation_save;
+    fn conversation_resume;
     fn conversation_process;
     fn excel_read;
     fn json_parse;

@@ -55,7 +55,11 @@ pub enum Error {
     Workbook(String),
     #[error("Can't use {}: {source}", path.display())]
     File { path: PathBuf, source: io::Error },
-    #[error("The checkpoint in {} has format version {version}.", path.display())]
+    #[error("Can't resume from {}: {cause}.", path.display())]
+    Saved { path: PathBuf, cause: String },
+    #[error("The model gave no answer of the asked type. {0}")]
+    Answer(String),
+    #[error("{} has format version {version}, which is from a newer hal.", path.display())]
     Format { path: PathBuf, version: u64 },
     #[error("This conversation was made in another R process.")]
     Detached,
@@ -142,6 +146,11 @@ impl Error {
             Self::File { .. } => {
                 ("file", "Check the path, its permissions and the free space on its disk.")
             }
+            Self::Saved { .. } => (
+                "saved",
+                "Give a whole file that `hal_save()` wrote. The current conversation is as it was.",
+            ),
+            Self::Answer(_) => ("answer", "Say more exactly what you want, or try another model."),
             Self::Format { .. } => ("format", "Update hal to read it."),
             Self::Detached => ("detached", "Make a new one here with `hal_chat()`."),
             Self::Internal(_) => ("internal", "Please report this as a bug in hal."),

@@ -28,6 +28,10 @@ pub struct Settings {
     pub(crate) result_limit: Option<usize>,
     /// The host can say whether an editor has unsaved changes to a file.
     pub(crate) editor: bool,
+    /// The JSON Schema that the last reply must fit.
+    pub(crate) answer: Option<serde_json::Value>,
+    /// The size of the model's context.
+    pub(crate) context_tokens: u64,
     /// US dollars for one turn.
     pub(crate) max_cost: Option<f64>,
     pub(crate) memory_files: Vec<String>,

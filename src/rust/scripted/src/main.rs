@@ -30,6 +30,8 @@ struct Model {
     script: Vec<Reply>,
     rules: Vec<Reply>,
     served: AtomicUsize,
+    /// The requests that are waiting out a delay.
+    waiting: AtomicUsize,
     log: Mutex<File>,
     started: Instant,
 }
@@ -40,11 +42,12 @@ fn main() -> Fallible<()> {
         return Err("usage: hal-scripted SCRIPT LOG [CA_FILE]".into());
     };
     let replies: Vec<Reply> = serde_json::from_slice(&fs::read(script)?)?;
-    let (rules, script) = replies.into_iter().partition(|reply| reply.on.is_some());
+    let (rules, script) = replies.into_iter().partition(Reply::is_rule);
     let model = Arc::new(Model {
         script,
         rules,
         served: AtomicUsize::new(0),
+        waiting: AtomicUsize::new(0),
         log: Mutex::new(File::create(log)?),
         started: Instant::now(),
     });
@@ -112,7 +115,8 @@ impl Model {
                 vec![0; headers.get("content-length").map_or(Ok(0), |length| length.parse())?];
             stream.read_exact(&mut body)?;
 
-            let about = json!({"path": path, "headers": headers, "connection": connection, "time": self.started.elapsed().as_secs_f64(), "bytes": body.len()}).to_string();
+            let at_a_time = self.waiting.fetch_add(1, Ordering::SeqCst) + 1;
+            let about = json!({"path": path, "at_a_time": at_a_time, "headers": headers, "connection": connection, "time": self.started.elapsed().as_secs_f64(), "bytes": body.len()}).to_string();
             let line = [
                 &about.as_bytes()[..about.len() - 1],
                 b",\"body\":",
@@ -122,19 +126,19 @@ impl Model {
             .concat();
             self.log.lock().map_err(|_| "poisoned log")?.write_all(&line)?;
 
-            let holds = |text: &String| String::from_utf8_lossy(&body).contains(text);
-            let ruled = self.rules.iter().find(|reply| reply.on.as_ref().is_some_and(holds));
+            let ruled = self.rules.iter().find(|reply| reply.applies(&body, at_a_time));
             let number = self.served.fetch_add(usize::from(ruled.is_none()), Ordering::SeqCst);
             let reply =
                 ruled.or(self.script.get(number)).or(self.script.last()).ok_or("empty script")?;
             let anthropic = path.split('?').next().is_some_and(|path| path.ends_with("/messages"));
-            send(stream.get_mut(), reply, &reply.body(anthropic, number))?;
+            thread::sleep(Duration::from_secs_f64(reply.delay));
+            self.waiting.fetch_sub(1, Ordering::SeqCst);
+            send(stream.get_mut(), reply, &reply.to(&body).body(anthropic, number))?;
         }
     }
 }
 
 fn send(stream: &mut impl Write, reply: &Reply, body: &[u8]) -> Fallible<()> {
-    thread::sleep(Duration::from_secs_f64(reply.delay));
     let kind = if reply.body.is_some() || reply.status.is_some() {
         "application/json"
     } else {

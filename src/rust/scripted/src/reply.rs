@@ -1,15 +1,21 @@
 //! One reply of a script, in each vendor's format.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Reply {
     /// Takes the reply out of the order: it answers every request that holds this text.
-    pub on: Option<String>,
+    on: Option<String>,
+    /// The same, for every request of more bytes than this,
+    over_bytes: Option<usize>,
+    /// or that makes more than this many at a time.
+    over_requests: Option<usize>,
+    /// The text is that of the request's last message.
+    echo: bool,
     thinking: Option<String>,
     text: Option<String>,
     /// How many times the text is streamed.
@@ -41,7 +47,7 @@ pub enum Then {
     Close,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Call {
     name: String,
     /// An object, or the text to send as the arguments.
@@ -59,6 +65,30 @@ fn halves(text: &str) -> [&str; 2] {
 }
 
 impl Reply {
+    pub fn is_rule(&self) -> bool {
+        self.on.is_some() || self.over_bytes.is_some() || self.over_requests.is_some()
+    }
+
+    pub fn applies(&self, request: &[u8], at_a_time: usize) -> bool {
+        self.on.as_ref().is_none_or(|text| String::from_utf8_lossy(request).contains(text))
+            && self.over_bytes.is_none_or(|most| request.len() > most)
+            && self.over_requests.is_none_or(|most| at_a_time > most)
+    }
+
+    pub fn to(&self, request: &[u8]) -> Cow<'_, Self> {
+        if !self.echo {
+            return Cow::Borrowed(self);
+        }
+        let request: Value = serde_json::from_slice(request).unwrap_or_default();
+        let mut messages = request["messages"].as_array().into_iter().flatten();
+        let content = &messages
+            .rfind(|message| message["role"] != "system")
+            .unwrap_or(&Value::Null)["content"];
+        let last =
+            content.as_array().and_then(|parts| parts.last()).map_or(content, |part| &part["text"]);
+        Cow::Owned(Self { text: Some(as_text(last)), ..self.clone() })
+    }
+
     pub fn body(&self, anthropic: bool, number: usize) -> Vec<u8> {
         if let Some(body) = &self.body {
             return as_text(body).into();

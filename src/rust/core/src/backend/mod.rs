@@ -26,6 +26,9 @@ pub(crate) trait Backend: Send {
     /// Answers the prompt at the end of the history. The future may be dropped at any point.
     fn run_turn<'a>(&'a mut self, context: &'a Context) -> BoxFuture<'a, Result<Stop, Error>>;
 
+    /// One with the same settings, for another conversation in this turn.
+    fn fresh(&self) -> Box<dyn Backend>;
+
     /// Starts its process ahead of the first prompt.
     fn start<'a>(&'a mut self, _: &'a Context) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async { Ok(()) })

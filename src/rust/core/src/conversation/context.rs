@@ -1,6 +1,7 @@
 //! Everything that a backend and the tools need during one turn.
 
 use std::{
+    collections::HashSet,
     ops::Deref,
     sync::{Arc, Mutex, MutexGuard},
 };
@@ -9,8 +10,8 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Call, CallRecord, CallStatus, Event, History, Host, Reasoning, Reply, State, Usage,
-    event::Irreversible,
+    Call, CallRecord, CallStatus, Event, History, Host, Notice, Reasoning, Reply, State, Usage,
+    event::Irreversible, rows::Row,
 };
 use crate::{
     Settings,
@@ -29,6 +30,9 @@ pub(crate) struct Common {
     pub auditor: Auditor,
     pub recorder: Recorder,
     pub cancel: CancellationToken,
+    /// The kinds of call that the user has answered "always" to.
+    pub always: Arc<Mutex<HashSet<String>>>,
+    pub spent: Mutex<Spent>,
 }
 
 pub(crate) struct Context {
@@ -37,6 +41,16 @@ pub(crate) struct Context {
     pub catalog: Arc<Catalog>,
     pub system: String,
     pub progress: Mutex<Progress>,
+    /// Whether the user follows this conversation.
+    pub shown: bool,
+    pub row: Option<Row>,
+}
+
+#[derive(Default)]
+pub(crate) struct Spent {
+    pub usage: Usage,
+    pub prompts: u64,
+    pub irreversible: Vec<Irreversible>,
 }
 
 impl Deref for Context {
@@ -55,8 +69,6 @@ pub(crate) struct Progress {
     pub last_reply: String,
     /// The text of the reply that is streaming.
     pub partial: String,
-    pub usage: Usage,
-    pub irreversible: Vec<Irreversible>,
     /// What the job gives, besides text.
     pub value: Value,
     pub status: Option<CallStatus>,
@@ -67,6 +79,38 @@ pub(crate) struct Progress {
 }
 
 impl Context {
+    /// A new conversation within this turn. Only a row has tools.
+    pub fn aside(&self, system: String, row: Option<Row>) -> Self {
+        Self {
+            common: self.common.clone(),
+            state: Arc::new(State { redacted: self.state.redacted.clone(), ..State::default() }),
+            catalog: if row.is_some() { self.catalog.clone() } else { Arc::default() },
+            progress: Mutex::default(),
+            shown: false,
+            system,
+            row,
+        }
+    }
+
+    pub fn spent(&self) -> MutexGuard<'_, Spent> {
+        lock(&self.common.spent)
+    }
+
+    pub fn is_over_cost(&self) -> bool {
+        self.settings.max_cost.is_some_and(|most| self.spent().usage.cost >= most)
+    }
+
+    /// For news of how the conversation is going, which is no fault.
+    pub fn notice(&self, kind: Notice, message: String) {
+        self.show(Event::Notice { kind, message });
+    }
+
+    fn show(&self, event: Event) {
+        if self.shown {
+            self.host.emit(event);
+        }
+    }
+
     pub fn history(&self) -> MutexGuard<'_, History> {
         lock(&self.state.history)
     }
@@ -77,7 +121,7 @@ impl Context {
 
     pub fn stream_text(&self, text: String) {
         self.progress().partial.push_str(&text);
-        self.host.emit(Event::Text { text });
+        self.show(Event::Text { text });
     }
 
     pub fn stream_thought(&self, text: String) {
@@ -86,7 +130,7 @@ impl Context {
             (Some(thought), true) => thought.push_str(&text),
             _ => progress.thoughts.push(text.clone()),
         }
-        self.host.emit(Event::Thought { text });
+        self.show(Event::Thought { text });
     }
 
     /// Ends the reply that has been streaming, with these calls.
@@ -115,6 +159,6 @@ impl Context {
     }
 
     pub fn cannot_undo(&self, kind: &'static str, name: String) {
-        self.progress().irreversible.push(Irreversible { kind, name });
+        self.spent().irreversible.push(Irreversible { kind, name });
     }
 }

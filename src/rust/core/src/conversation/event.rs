@@ -10,10 +10,11 @@ use std::{
     },
 };
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
+use super::rows::Report;
 use crate::{
     Error,
     process::{Environment, lock},
@@ -50,6 +51,11 @@ pub enum Event {
     /// What a subscription has left, as its CLI reports it.
     Quota {
         report: Value,
+    },
+    Rows(Report),
+    /// The calls that follow are this row's.
+    Row {
+        row: usize,
     },
     /// The turn waits for [`Turn::answer`](super::Turn::answer) with this `id`.
     Question {
@@ -89,11 +95,15 @@ pub enum Question {
     Decode { json: String },
     /// What did a request with this usage cost?
     Price { usage: Usage },
+    /// What are the prompts of these rows? Unless `sending`, they are only being counted.
+    Prompts { from: usize, to: usize, sending: bool },
+    /// So many rows are about to be asked for. The host cancels the turn if that is too many.
+    Requests { requests: usize },
     /// May this result leave?
     Review { tool: String, text: String, image: bool },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CallStatus {
     Completed,
@@ -114,7 +124,7 @@ pub enum Notice {
     Undo,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
     EndTurn,
@@ -136,6 +146,8 @@ pub struct Outcome {
     /// Whether the turn left anything in the history.
     pub answered: bool,
     pub usage: Usage,
+    /// How many prompts a model answered.
+    pub prompts: u64,
     pub error: Option<Error>,
     /// The files that the turn changed.
     pub checkpoint: Option<Summary>,
@@ -210,7 +222,16 @@ impl Host {
     pub async fn ask<T: DeserializeOwned>(&self, question: Question) -> Result<T, Error> {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed);
         let (sender, answer) = oneshot::channel();
-        lock(&self.waiting).insert(id, (sender, !matches!(question, Question::Inspect { .. })));
+        lock(&self.waiting).insert(
+            id,
+            (
+                sender,
+                !matches!(
+                    question,
+                    Question::Inspect { .. } | Question::Prompts { .. } | Question::Price { .. }
+                ),
+            ),
+        );
         self.emit(Event::Question { id, question });
         let answer = answer.await.map_err(|error| Error::Internal(error.to_string()))?;
         serde_json::from_value(answer)

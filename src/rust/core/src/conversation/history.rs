@@ -3,6 +3,8 @@
 //! The history only grows, so that vendors' prefix caches hit and backends need to encode each
 //! message once. Any other change happens in one go and raises [`History::revision`].
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use crate::{
@@ -15,6 +17,9 @@ const MAX_IMAGES: usize = 8;
 const IMAGES_KEPT: usize = 2;
 /// Vendors refuse requests of 20 to 32 MB.
 const MAX_IMAGE_BYTES: usize = 15 << 20;
+
+pub(super) const NO_IMAGE: &str = "\n[This plot is no longer attached.]";
+pub(crate) const GO_ON: &str = "[Go on.]";
 
 #[derive(Debug)]
 pub(crate) enum Message {
@@ -64,6 +69,14 @@ pub(crate) struct History {
     revision: u64,
     /// The [`Egress::stamp`] that the messages were last checked under.
     checked: u64,
+    turn_start: usize,
+    summaries: u64,
+    /// At this revision, so many messages had this size.
+    measured: (u64, usize, usize),
+    /// The vendor's count for the last request.
+    pub tokens: u64,
+    /// The size at which each model last refused it.
+    pub refused: HashMap<String, usize>,
 }
 
 impl History {
@@ -75,8 +88,30 @@ impl History {
         self.revision
     }
 
-    pub fn turns(&self) -> usize {
-        2 * self.messages.iter().filter(|message| matches!(message, Message::Prompt(_))).count()
+    /// How many times it has been summarised.
+    pub fn summaries(&self) -> u64 {
+        self.summaries
+    }
+
+    /// The bytes of its text.
+    pub fn size(&mut self) -> usize {
+        let (revision, count, bytes) = self.measured;
+        let (count, bytes) = if revision == self.revision { (count, bytes) } else { (0, 0) };
+        let bytes = bytes + self.messages[count..].iter().map(Message::size).sum::<usize>();
+        self.measured = (self.revision, self.messages.len(), bytes);
+        bytes
+    }
+
+    pub fn begin_turn(&mut self) {
+        self.turn_start = self.messages.len();
+    }
+
+    /// The prompt that this turn is answering.
+    pub fn current_prompt(&self) -> Option<&Scanned> {
+        match self.messages.get(self.turn_start) {
+            Some(Message::Prompt(text)) => Some(text),
+            _ => None,
+        }
     }
 
     pub fn has_call(&self, id: &str) -> bool {
@@ -106,6 +141,10 @@ impl History {
         self.open.iter_mut().find(|result| result.call_id == id)
     }
 
+    pub fn open_results(&mut self) -> &mut [ToolResult] {
+        &mut self.open
+    }
+
     pub fn last_open_result(&mut self) -> Option<&mut ToolResult> {
         self.open.last_mut()
     }
@@ -118,10 +157,11 @@ impl History {
         }
     }
 
-    /// Takes out the prompt at `index` if nothing follows it.
-    pub fn withdraw_prompt(&mut self, index: usize) {
-        if self.messages.len() == index + 1 {
+    /// Takes out this turn's prompt if nothing follows it.
+    pub fn withdraw_prompt(&mut self) {
+        if self.messages.len() == self.turn_start + 1 {
             self.messages.pop();
+            self.measured = (self.revision, 0, 0);
         }
     }
 
@@ -129,25 +169,49 @@ impl History {
         self.results().any(|result| result.image.is_some())
     }
 
-    /// Drops the images and long outputs of all calls but the newest, or failing that of those
-    /// too. Says whether that made the history shorter.
-    pub fn shorten(&mut self) -> bool {
-        let all = self.messages.len();
-        let shortened = [all.saturating_sub(1), all].into_iter().any(|end| {
-            let mut changed = false;
-            for result in results_mut(&mut self.messages[..end]) {
-                changed |= result.image.take().is_some();
-                if result.text.len() > 400 {
-                    result.text = Scanned::fixed(
-                        "[Output dropped to fit the context window. Ask for less of it.]",
-                    );
-                    changed = true;
-                }
+    /// Drops the images and long outputs of all calls, those of the last message only with `newest`.
+    /// Says whether there were any.
+    pub fn drop_outputs(&mut self, newest: bool) -> bool {
+        let end = self.messages.len().saturating_sub(usize::from(!newest));
+        let mut changed = false;
+        for result in results_mut(&mut self.messages[..end]) {
+            if result.image.take().is_some() || result.text.len() > 400 {
+                result.text = Scanned::fixed(
+                    "[Output dropped to fit the context window. Ask for less of it.]",
+                );
+                changed = true;
             }
-            changed
-        });
-        self.revision += u64::from(shortened);
-        shortened
+        }
+        self.revision += u64::from(changed);
+        changed
+    }
+
+    /// The bytes that [`Self::summarise`] would take out.
+    pub fn replaceable(&self, cut: usize) -> usize {
+        (1..cut)
+            .filter(|index| *index != self.turn_start)
+            .map(|index| self.messages[index].size())
+            .sum()
+    }
+
+    /// Puts a summary in place of the messages before `cut`, but for the first prompt and this turn's.
+    pub fn summarise(&mut self, cut: usize, summary: Scanned) {
+        let mut new =
+            vec![Message::Reply(Reply { text: summary, calls: Vec::new(), reasoning: None })];
+        if (1..cut).contains(&self.turn_start) {
+            new.extend(self.current_prompt().cloned().map(Message::Prompt));
+            self.turn_start = 2;
+        } else {
+            if matches!(self.messages.get(cut), Some(Message::Reply(_))) {
+                new.push(Message::Prompt(Scanned::fixed(GO_ON)));
+            }
+            if self.turn_start > 0 {
+                self.turn_start = self.turn_start - cut + 1 + new.len();
+            }
+        }
+        self.messages.splice(1..cut, new);
+        self.revision += 1;
+        self.summaries += 1;
     }
 
     /// Scans the messages again if egress has learned a secret or become stricter since.
@@ -208,7 +272,7 @@ impl History {
         let with_image = results_mut(&mut self.messages).filter(|result| result.image.is_some());
         for result in with_image.take(sizes.len() - kept) {
             result.image = None;
-            result.text.append("\n[This plot is no longer attached.]");
+            result.text.append(NO_IMAGE);
         }
         self.revision += 1;
     }
@@ -226,6 +290,23 @@ fn results_mut(messages: &mut [Message]) -> impl Iterator<Item = &mut ToolResult
         Message::Results(results) => &mut results[..],
         _ => &mut [],
     })
+}
+
+impl Message {
+    /// The bytes of its text, and about those of what a request wraps that in.
+    pub fn size(&self) -> usize {
+        const WRAPPING: usize = 40;
+        let call = |call: &Call| WRAPPING + call.name.len() + call.input.to_string().len();
+        match self {
+            Self::Prompt(text) => WRAPPING + text.len(),
+            Self::Reply(reply) => {
+                WRAPPING + reply.text.len() + reply.calls.iter().map(call).sum::<usize>()
+            }
+            Self::Results(results) => {
+                results.iter().map(|result| WRAPPING + result.text.len()).sum()
+            }
+        }
+    }
 }
 
 impl Reply {

@@ -1,11 +1,15 @@
 //! Conversations and their turns.
 
+mod answer;
+pub(crate) mod compact;
 mod context;
 mod event;
 mod history;
 mod memory;
 mod record;
+mod rows;
 mod run;
+mod saved;
 mod turn;
 
 use std::{
@@ -19,7 +23,7 @@ use std::{
 pub(crate) use context::Context;
 pub use event::Event;
 pub(crate) use event::{CallStatus, Host, Notice, Question, Stop, Usage};
-pub(crate) use history::{Call, History, Message, Reasoning, Reply, ToolResult, transcript};
+pub(crate) use history::{Call, GO_ON, History, Message, Reasoning, Reply, ToolResult, transcript};
 pub(crate) use record::{CallRecord, TurnRecord};
 pub use turn::Turn;
 
@@ -45,6 +49,9 @@ pub enum Job {
         name: String,
         input: serde_json::Value,
     },
+    Rows(rows::Batch),
+    /// Shorten the history.
+    Compact,
     Embed(Vec<String>),
     /// Run the next call of an outside agent.
     Serve,
@@ -63,7 +70,7 @@ pub struct Conversation {
 pub(crate) struct State {
     pub history: Mutex<History>,
     /// The kinds of call that the user has answered "always" to.
-    pub always: Mutex<HashSet<String>>,
+    always: Arc<Mutex<HashSet<String>>>,
     /// The tools that the model has looked up, oldest first.
     pub loaded_tools: Mutex<Vec<String>>,
     records: Mutex<Vec<TurnRecord>>,
@@ -119,6 +126,6 @@ impl Conversation {
 
     /// The number of prompts plus the number of answers to them.
     pub fn turns(&self) -> usize {
-        lock(&self.state.history).turns()
+        2 * lock(&self.state.records).len()
     }
 }

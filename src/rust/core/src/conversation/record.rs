@@ -1,12 +1,12 @@
 //! Each turn as the user saw it, for showing later. Models are sent the history, never this.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{CallStatus, Stop};
 use crate::tool::Effect;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct TurnRecord {
     pub prompt: String,
     pub text: String,
@@ -15,7 +15,7 @@ pub(crate) struct TurnRecord {
     pub calls: Vec<CallRecord>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct CallRecord {
     pub call: String,
     pub tool: String,

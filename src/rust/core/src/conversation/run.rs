@@ -10,8 +10,11 @@ use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Context, Event, Host, Job, Notice, Reply, State, Stop, Turn, TurnRecord, context::Common,
-    event::Outcome, memory,
+    Context, Event, Host, Job, Notice, Reply, State, Stop, Turn, TurnRecord, answer,
+    compact::{self, Cause},
+    context::Common,
+    event::Outcome,
+    memory, rows,
 };
 use crate::{
     Error, Settings,
@@ -32,15 +35,15 @@ const MAX_PROMPT_BYTES: usize = 32 << 20;
 
 pub(super) fn start(state: &Arc<State>, job: Job, settings: Settings) -> Result<Turn, Error> {
     let mut slot = state.backend.clone().try_lock_owned().map_err(|_| Error::Busy)?;
-    if matches!(&job, Job::Prompt { text, .. } if text.len() > MAX_PROMPT_BYTES) {
-        return Err(Error::Limit { what: "The prompt", limit: "32 MiB" });
+    if let Job::Prompt { text, .. } = &job {
+        within_limit(text)?;
     }
     egress::check_model(
         &settings.endpoint.id,
         settings
             .allowed_models
             .as_deref()
-            .filter(|_| matches!(job, Job::Prompt { .. } | Job::Embed(_) | Job::Serve)),
+            .filter(|_| !matches!(job, Job::Code(_) | Job::Call { .. } | Job::Start | Job::Models)),
     )?;
 
     let shared = shared();
@@ -67,13 +70,22 @@ pub(super) fn start(state: &Arc<State>, job: Job, settings: Settings) -> Result<
         )),
         recorder: Recorder::new(&shared.tracker, &workspace, &settings),
         host: host.clone(),
+        always: state.always.clone(),
+        spent: Mutex::default(),
         cancel: cancel.clone(),
         workspace,
         auditor,
         settings,
     });
-    let context =
-        Context { common, state: state.clone(), catalog, system, progress: Mutex::default() };
+    let context = Context {
+        common,
+        state: state.clone(),
+        catalog,
+        system,
+        progress: Mutex::default(),
+        shown: true,
+        row: None,
+    };
     runtime.spawn(async move {
         // The host waits for this event whatever happens, a panic included.
         let outcome = caught(async { Ok(run(&context, &mut slot, job).await) });
@@ -87,9 +99,16 @@ pub(super) fn start(state: &Arc<State>, job: Job, settings: Settings) -> Result<
     Ok(Turn::new(host, events, cancel))
 }
 
+pub(super) fn within_limit(prompt: &str) -> Result<&str, Error> {
+    if prompt.len() > MAX_PROMPT_BYTES {
+        return Err(Error::Limit { what: "The prompt", limit: "32 MiB" });
+    }
+    Ok(prompt)
+}
+
 async fn run(context: &Context, slot: &mut Slot, job: Job) -> Outcome {
     let notes = lock(&context.state.notes).clone();
-    let earlier = context.history().messages().len();
+    context.history().begin_turn();
     let work = perform(context, slot, &job, &notes);
     let ended = tokio::select! {
         biased;
@@ -114,10 +133,10 @@ async fn run(context: &Context, slot: &mut Slot, job: Job) -> Outcome {
     context.history().close_calls();
     if matches!(stop_reason, Stop::Interrupted | Stop::Error | Stop::Refusal) {
         // An unanswered prompt may be what made the request fail, or what the user stopped.
-        context.history().withdraw_prompt(earlier);
+        context.history().withdraw_prompt();
     }
-    let answered = context.history().messages().len() > earlier;
-    if answered && matches!(job, Job::Prompt { .. }) {
+    let answered = context.history().current_prompt().is_some();
+    if answered {
         lock(&context.state.notes).drain(..notes.len());
     }
 
@@ -154,17 +173,19 @@ async fn run(context: &Context, slot: &mut Slot, job: Job) -> Outcome {
         context.host.notice(Notice::PutBack, message);
         lock(&context.state.notes).push(format!("[{message}]"));
     }
+    let spent = std::mem::take(&mut *context.spent());
     Outcome {
         text,
         reply: progress.last_reply,
         answered,
         status: progress.status,
         stop_reason,
-        usage: progress.usage,
+        usage: spent.usage,
+        prompts: spent.prompts,
         error,
         checkpoint: saved.checkpoint,
         put_back: saved.put_back,
-        irreversible: progress.irreversible,
+        irreversible: spent.irreversible,
         value: progress.value,
     }
 }
@@ -188,7 +209,7 @@ async fn perform(
             if context.catalog.may_write() {
                 context.recorder.begin();
             }
-            return backend?.run_turn(context).await;
+            return answer::converse(context, backend?, &|| true).await;
         }
         Job::Code(code) => tool::run_code(context, code).await?,
         Job::Start => backend?.start(context).await?,
@@ -197,6 +218,16 @@ async fn perform(
             context.progress().value = models.into();
         }
         Job::Call { name, input } => tool::run_call(context, name, input).await?,
+        Job::Rows(batch) => {
+            let backend = backend?.fresh();
+            return rows::run(context, backend, batch).await;
+        }
+        Job::Compact => {
+            let (before, backend) = (context.history().size(), backend?.fresh());
+            compact::shorten(context, backend, Cause::Asked).await?;
+            let after = context.history().size();
+            context.progress().value = vec![before, after].into();
+        }
         Job::Serve => mcp::session::serve_next(context).await?,
         Job::Embed(texts) => {
             let vectors = backend?.embed(context, texts).await?;

@@ -145,11 +145,11 @@ pub(crate) async fn check(
     let (decision, verdict) = match decide(context.settings.permission_policy, *risk) {
         Decision::Run => ("allowed", Ok(())),
         Decision::Refuse => ("refused", refused(", which is not allowed here")),
-        Decision::Ask if lock(&context.state.always).contains(kind) => ("allowed always", Ok(())),
+        Decision::Ask if lock(&context.always).contains(kind) => ("allowed always", Ok(())),
         Decision::Ask => match context.host.ask(question(&subject, claim)).await? {
             Answer::Yes => ("allowed by the user", Ok(())),
             Answer::Always => {
-                lock(&context.state.always).insert(kind.clone());
+                lock(&context.always).insert(kind.clone());
                 ("allowed always", Ok(()))
             }
             Answer::No { reason: None } => {

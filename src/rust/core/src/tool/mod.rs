@@ -22,6 +22,7 @@ use serde_json::Value;
 
 pub(crate) use catalog::{Catalog, HostTool, Offer, wire_name};
 pub(crate) use output::{clip, read_text, unified_diff};
+pub(crate) use schema::conform;
 
 use self::catalog::{Runner, Tool};
 use crate::{
@@ -138,6 +139,11 @@ pub(crate) async fn run_all(context: &Context, requests: Vec<Request>) -> Result
     let reads = |request: &Request| {
         context.catalog.find(&request.name).is_some_and(|tool| tool.effect == Effect::Read)
     };
+    let mut _floor = None;
+    if let Some(row) = &context.row {
+        _floor = Some(row.crew.host.lock().await);
+        context.host.emit(Event::Row { row: row.index + 1 });
+    }
     for batch in requests.chunk_by(|first, second| reads(first) && reads(second)) {
         try_join_all(batch.iter().map(|request| run_one(context, request))).await?;
     }

@@ -271,7 +271,11 @@ impl Mirror {
                 let skipped = is_dir
                     && (path == workspace.places.temp
                         || SKIPPED.iter().any(|name| path.ends_with(name)));
+                // The working directory may be the temporary folder, where hal has files of its own.
+                let own = dir == workspace.places.temp
+                    && entry.file_name().to_string_lossy().starts_with("hal-");
                 if skipped
+                    || own
                     || workspace.is_private(&path, is_dir)
                     || (!self.unseen.is_empty() && self.unseen.contains(&path))
                 {

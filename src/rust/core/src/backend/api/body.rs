@@ -96,8 +96,9 @@ impl Body {
             self.append(wire.encode(message, self.origin, vision));
         }
 
-        let (seen, seen_by) = std::mem::replace(&mut self.audited, (self.starts.len(), model));
-        let news = if seen_by == model {
+        let reader = hash((model, history.summaries()));
+        let (seen, seen_by) = std::mem::replace(&mut self.audited, (self.starts.len(), reader));
+        let news = if seen_by == reader {
             transcript(&history.messages()[seen..], vision)
         } else {
             format!("[system] {system}\n{}", transcript(history.messages(), vision))

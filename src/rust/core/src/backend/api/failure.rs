@@ -12,7 +12,8 @@ use crate::{Error, govern::egress::Scanner};
 const MAX_WAIT: Duration = Duration::from_secs(60);
 
 /// Vendors agree on no code for these, so their wording is all there is to go by.
-const CONTEXT_FULL: [&str; 9] = [
+const CONTEXT_FULL: [&str; 10] = [
+    "prompt token count",
     "context_length_exceeded",
     "context length",
     "context window",
@@ -91,7 +92,8 @@ impl Failure {
     /// `images` is whether the request had any, and `sees` whether the model has taken one before.
     pub fn remedy(&self, images: bool, sees: bool, retries: u32) -> Remedy {
         let jitter = 1.0 - fastrand::f64() / 4.0;
-        let back_off = Duration::from_secs_f64(0.5 * 2f64.powi(retries.cast_signed()) * jitter);
+        let back_off =
+            Duration::from_secs_f64(0.5 * 2f64.powi(retries.min(5).cast_signed()) * jitter);
         let refusal = match self {
             Self::Refused(refusal) => refusal,
             Self::Broken(_) => return Remedy::Wait(back_off),
@@ -102,7 +104,7 @@ impl Failure {
         };
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| refusal.text.contains(phrase));
         let about_content = !matches!(refusal.status, Some(401 | 403 | 429));
-        if about_content && (says(&CONTEXT_FULL) || refusal.status == Some(413)) {
+        if about_content && (says_context_full(&refusal.text) || refusal.status == Some(413)) {
             Remedy::Shorten
         } else if about_content
             && images
@@ -118,6 +120,10 @@ impl Failure {
         } else {
             Remedy::None
         }
+    }
+
+    pub fn is_throttle(&self) -> bool {
+        matches!(self, Self::Refused(Refusal { status: Some(429), .. }))
     }
 
     /// Servers quote the request in their errors, key included, so their words are masked.
@@ -145,6 +151,11 @@ impl Failure {
             | Self::Unusable(cause) => Error::Reply { origin, cause: quote(&cause) },
         }
     }
+}
+
+pub(crate) fn says_context_full(message: &str) -> bool {
+    let message = message.to_lowercase();
+    CONTEXT_FULL.iter().any(|phrase| message.contains(phrase))
 }
 
 fn is_certificate(cause: &str) -> bool {

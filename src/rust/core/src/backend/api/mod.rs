@@ -14,9 +14,10 @@ mod wire;
 
 use std::{collections::HashMap, sync::Arc};
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, OptionFuture};
 
 pub(crate) use client::{Clients, Target};
+pub(super) use failure::says_context_full;
 
 use self::{
     body::Body,
@@ -26,7 +27,10 @@ use self::{
 use super::Backend;
 use crate::{
     Error, Settings,
-    conversation::{Context, Notice, Question, Reasoning, Stop},
+    conversation::{
+        Context, Notice, Question, Reasoning, Stop,
+        compact::{self, Cause},
+    },
     govern::egress::Scanned,
     process::Environment,
     settings::WireFormat,
@@ -34,6 +38,8 @@ use crate::{
 };
 
 const MAX_RETRIES: u32 = 3;
+/// Their waits add up to a minute, which is the window of most rate limits.
+const MAX_ROW_THROTTLES: u32 = 8;
 
 #[derive(Default)]
 pub(super) struct Api {
@@ -58,6 +64,10 @@ impl Backend for Api {
         Box::pin(self.steps(context))
     }
 
+    fn fresh(&self) -> Box<dyn Backend> {
+        Box::new(Self { target: self.target.clone(), ..Self::default() })
+    }
+
     fn embed<'a>(
         &'a mut self,
         context: &'a Context,
@@ -79,6 +89,9 @@ impl Api {
         let steps = context.settings.max_steps;
         for step in 0..steps + u32::from(context.settings.conclude) {
             let last = step == steps;
+            if compact::is_due(context) {
+                compact::shorten(context, self.fresh(), Cause::Due).await?;
+            }
             let mut draft =
                 context.recorder.while_idle(self.request(context, &target, &system, last)).await?;
             if context.settings.endpoint.priced {
@@ -94,7 +107,7 @@ impl Api {
             if last {
                 break;
             }
-            if context.settings.max_cost.is_some_and(|most| context.progress().usage.cost >= most) {
+            if context.is_over_cost() {
                 return Ok(Stop::MaxCost);
             }
             tool::run_all(context, requests).await?;
@@ -123,8 +136,11 @@ impl Api {
         };
         let known = self.sees.get(&endpoint.id).copied();
         let mut vision = known != Some(false);
-        let mut retries = 0;
+        let (mut retries, mut throttles) = (0, 0);
+        let pace = context.row.as_ref().map(|row| &row.crew.pace);
+        let successes = pace.map(|pace| pace.successes());
         loop {
+            let permit = OptionFuture::from(pace.map(|pace| pace.acquire())).await;
             let (bytes, news) = self.body.build(wire, context, system, vision, last)?;
             let images = vision && context.history().has_images();
             context.auditor.request(&context.egress, &target.origin, bytes.len(), news)?;
@@ -134,6 +150,7 @@ impl Api {
             };
             let failure = match reply {
                 Ok(draft) => {
+                    permit.into_iter().for_each(|permit| permit.succeeded());
                     vision &= !draft.dropped_images;
                     if images || !vision {
                         self.sees.insert(endpoint.id.clone(), vision);
@@ -143,25 +160,39 @@ impl Api {
                             "{} does not take images, so it is told that it can't see plots.",
                             endpoint.id
                         );
-                        context.host.notice(Notice::NoVision, message);
+                        context.notice(Notice::NoVision, message);
                     }
                     return Ok(draft);
                 }
                 Err(failure) => failure,
             };
             context.progress().partial.clear();
-            let remedy = failure.remedy(images, known == Some(true), retries);
+            let throttled =
+                permit.filter(|_| failure.is_throttle()).map(|permit| permit.throttled()).is_some();
+            let remedy = failure.remedy(images, known == Some(true), retries + throttles);
             let error = failure.into_error(target, &context.egress.scanner());
             match remedy {
                 Remedy::DropImages => vision = false,
-                Remedy::Shorten if context.history().shorten() => {
-                    context.host.notice(Notice::Shortened, "The conversation outgrew the model's context, so earlier tool output was dropped.");
+                Remedy::Shorten => {
+                    if !compact::shorten(context, self.fresh(), Cause::Overflow).await? {
+                        return Err(Error::Context(error.to_string()));
+                    }
                 }
-                Remedy::Shorten => return Err(Error::Context(error.to_string())),
-                Remedy::Wait(delay) if retries < MAX_RETRIES => {
+                Remedy::Wait(delay) if throttled && throttles < MAX_ROW_THROTTLES => {
+                    throttles += 1;
+                    tokio::time::sleep(delay).await;
+                }
+                // Other rows got through meanwhile, so the fault is this one's.
+                Remedy::Wait(_) if throttled && pace.map(|pace| pace.successes()) != successes => {
+                    return Err(Error::Reply {
+                        origin: target.origin.clone(),
+                        cause: "it kept answering with HTTP 429".into(),
+                    });
+                }
+                Remedy::Wait(delay) if !throttled && retries < MAX_RETRIES => {
                     retries += 1;
                     let seconds = delay.as_secs_f64();
-                    context.host.notice(
+                    context.notice(
                         Notice::Retry,
                         format!(
                             "{error}\nTrying again in {seconds:.1} s ({retries} of {MAX_RETRIES})."
@@ -194,7 +225,8 @@ impl Api {
             &requests,
             reasoning.map(|data| Reasoning { origin: self.body.origin(), data }),
         );
-        context.progress().usage += draft.usage;
+        context.history().tokens = draft.usage.input_tokens;
+        context.spent().usage += draft.usage;
         requests
     }
 }

@@ -102,6 +102,8 @@ impl Dialect for Claude {
             .args(launch.model.map(|model| format!("--model={model}")));
         // The first adds a tool, and the second is a limit that progress does not extend.
         command.env("ENABLE_TOOL_SEARCH", "false").env_remove("MCP_TOOL_TIMEOUT");
+        // Its own way of shortening a conversation may drop the first prompt.
+        command.env("DISABLE_COMPACT", "1");
         if launch.environment.get("ANTHROPIC_BASE_URL").is_none_or(|url| url.is_empty()) {
             // It would be billed in place of the subscription.
             command.env_remove("ANTHROPIC_API_KEY");

@@ -18,10 +18,14 @@ use tokio::{
 };
 
 use self::{calls::Calls, dialect::Signal, session::Session};
-use super::{Backend, hash};
+use super::{Backend, api::says_context_full, hash};
 use crate::{
     Error, Settings,
-    conversation::{Context, Event, Message, Notice, Stop, transcript},
+    conversation::{
+        Context, Event, GO_ON, Message, Notice, Stop,
+        compact::{self, Cause},
+        transcript,
+    },
     govern::egress::Scanned,
     mcp::{Incoming, PROGRESS},
     process::Environment,
@@ -31,8 +35,6 @@ use crate::{
 
 /// How long a call waits for one that was announced before it.
 const STRAGGLER: Duration = Duration::from_secs(2);
-/// About 100,000 tokens, which every model of theirs takes.
-const MAX_TRANSCRIPT_BYTES: usize = 400_000;
 
 /// A change to a variable that starts with one of these needs a new process.
 const VARIABLES: [&str; 10] = [
@@ -91,7 +93,11 @@ impl Backend for Cli {
     }
 
     fn run_turn<'a>(&'a mut self, context: &'a Context) -> BoxFuture<'a, Result<Stop, Error>> {
-        Box::pin(self.turn(context))
+        Box::pin(self.turn_that_fits(context))
+    }
+
+    fn fresh(&self) -> Box<dyn Backend> {
+        Box::<Self>::default()
     }
 
     fn list_models<'a>(
@@ -192,6 +198,30 @@ impl Cli {
         Ok(session)
     }
 
+    async fn turn_that_fits(&mut self, context: &Context) -> Result<Stop, Error> {
+        if compact::is_due(context) {
+            compact::shorten(context, self.fresh(), Cause::Due).await?;
+        }
+        loop {
+            let message = match self.turn(context).await {
+                Err(
+                    Error::Status { status: 400 | 413, message, .. }
+                    | Error::Cli { cause: message, .. },
+                ) if says_context_full(&message) => message,
+                ended => return ended,
+            };
+            self.session = None;
+            context.progress().partial.clear();
+            if !compact::shorten(context, self.fresh(), Cause::Overflow).await? {
+                return Err(Error::Context(message));
+            }
+            let mut history = context.history();
+            if !matches!(history.messages().last(), Some(Message::Prompt(_))) {
+                history.push_prompt(Scanned::fixed(GO_ON));
+            }
+        }
+    }
+
     async fn turn(&mut self, context: &Context) -> Result<Stop, Error> {
         let earlier = context.history().messages().len() - 1;
         let mut session = self.ready(context, earlier).await?;
@@ -228,12 +258,7 @@ impl Cli {
 
 /// The conversation before this prompt, for a process that was not there.
 fn recap(context: &Context, earlier: usize) -> Option<String> {
-    let mut history = context.history();
-    let mut text = transcript(&history.messages()[..earlier], false);
-    if text.len() > MAX_TRANSCRIPT_BYTES && history.shorten() {
-        text = transcript(&history.messages()[..earlier], false);
-    }
-    let text = context.egress.scanner().tail(&text, MAX_TRANSCRIPT_BYTES).to_owned();
+    let text = transcript(&context.history().messages()[..earlier], false);
     (earlier > 0).then(|| format!("[Our conversation so far. Its calls have run already.]\n{text}\n[The user's new message:]"))
 }
 
@@ -264,7 +289,7 @@ async fn follow(
             Signal::Step => steps += 1,
             Signal::Retry(cause) => {
                 context.progress().partial.clear();
-                context.host.notice(
+                context.notice(
                     Notice::Retry,
                     context.egress.mask(&format!("{} is trying again: {cause}", profile.name)),
                 );
@@ -274,7 +299,7 @@ async fn follow(
             Signal::Announced(id, input) => calls.announce(id, input),
             Signal::Settled(id) => calls.settle(&id),
             Signal::Done(ended, usage) => {
-                context.progress().usage += usage;
+                context.spent().usage += usage;
                 return ended.map(Some).map_err(|refusal| session.refused(context, refusal));
             }
             _ => {}

@@ -251,6 +251,16 @@ impl Egress {
 }
 
 impl Scanner {
+    /// For text from outside a turn, such as a saved conversation.
+    pub(crate) fn cleared(&self, text: &str) -> Scanned {
+        Scanned(self.mask(text))
+    }
+
+    pub(crate) fn cleared_json(&self, mut value: Value) -> ScannedJson {
+        self.mask_json(&mut value);
+        ScannedJson(value)
+    }
+
     pub(crate) fn mask_json(&self, value: &mut Value) {
         redact_json(self, value);
     }

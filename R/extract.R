@@ -1,0 +1,69 @@
+#' Get an answer as an R value
+#'
+#' Runs one turn in a conversation of its own, with the tools of [hal()], and returns a value
+#' of the type that you ask for. A reply of the wrong shape goes back to the model, at most twice.
+#' It is never coerced: `"12"` is no number, and `1.5` no integer.
+#'
+#' @section Types:
+#' A type is an empty value of the shape that you want.
+#'
+#' | Type | Answer |
+#' |---|---|
+#' | `character()`, `double()`, `integer()`, `logical()` | One value |
+#' | `factor(levels = c("pos", "neg"))` | One of the levels |
+#' | `as.Date(character())`, `as.POSIXct(character(), tz = "UTC")` | One date or time |
+#' | `list(character())` | Any number of values, as a vector |
+#' | `list(name = character(), age = integer())` | A record, as a list |
+#' | `data.frame(name = character(), age = integer())` | A table |
+#'
+#' Lists nest, up to 8 levels. The model may say that there is no such value, which gives `NA`.
+#' ellmer's `type_*()` objects work too, and their descriptions go to the model; there only what is
+#' not `required` can be `NA`.
+#'
+#' @inheritParams hal
+#' @param type The type of the answer.
+#' @param model A model id. `NULL` means `default_model`.
+#' @returns A value of that type. If the model gives none, the error has the class
+#'   `hal_error_answer`.
+#' @seealso [hal_map()] for many rows, and `vignette("data-work")`
+#' @export
+#' @examples
+#' \dontrun{
+#' df <- mtcars
+#' hal_extract("Which column of df predicts mpg best?", type = list(column = character(), r = double()))
+#' }
+hal_extract <- function(..., type, model = NULL) {
+  call <- current_env()
+  env <- caller_env()
+  prompt <- prompt_text(list2(...))
+  checker(\(x) TRUE, "an empty value such as `double()`")(type)
+  check_text(model, null = TRUE)
+  type <- type_read(type, call)
+  settings <- settings_read()
+  route <- route_for(model %||% settings$default_model, settings$backend, call)
+  announce(the, route, settings)
+  settings$system_prompt <- paste0(
+    system_prompt(settings$system_prompt),
+    "\n\n",
+    type_instructions(type)
+  )
+  settings$answer <- type$schema
+  settings$memory_files <- memory_files(call)
+  settings$session_quiet <- TRUE
+
+  agent <- agent_new(session_tools(), mode = "agent")
+  on.exit(conversation_close(agent$conversation))
+  job <- prompt_job(prompt, objects_summary(prompt, env, NULL)$text)
+  view <- view_new(settings, if (is_interactive()) "all" else "none")
+  outcome <- outcome_check(turn_run(agent, job, env, settings, route, view), call)
+  if (outcome$stop_reason != "end_turn") {
+    hal_stop(
+      c(
+        sprintf("The turn was stopped (%s) before the model gave its answer.", outcome$stop_reason),
+        i = "Ask for less at once, or raise that limit."
+      ),
+      "answer"
+    )
+  }
+  typed_value(outcome$value, type$empty)
+}

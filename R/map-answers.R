@@ -1,0 +1,110 @@
+# The answers of one `hal_map()`, kept in the pieces that they come in.
+
+answers_new <- function(type, count, names) {
+  answers <- new.env(parent = emptyenv())
+  answers$type <- type
+  answers$count <- count
+  answers$names <- names
+  answers$pieces <- new.env(parent = emptyenv())
+  answers$finished <- answers$failed <- 0
+  answers
+}
+
+# The result's columns, for these values.
+answer_columns <- function(values, type) {
+  if (type_kind(type) == "record") {
+    as.list(typed_table(values, type))
+  } else {
+    list(value = typed_column(values, type))
+  }
+}
+
+answers_keep <- function(answers, piece) {
+  answers$pieces[[as.character(length(answers$pieces))]] <- piece
+}
+
+answers_add <- function(answers, report) {
+  answers_keep(
+    answers,
+    list(
+      rows = as.integer(report$rows),
+      columns = answer_columns(report$values, answers$type),
+      failed = as.integer(report$failed),
+      errors = report$errors
+    )
+  )
+  answers$finished <- answers$finished + length(report$rows)
+  answers$failed <- answers$failed + length(report$failed)
+}
+
+# Rows with a missing input.
+answers_skip <- function(answers, rows) {
+  if (length(rows)) {
+    answers_keep(answers, list(skipped = rows))
+    answers$finished <- answers$finished + length(rows)
+  }
+}
+
+answers_part <- function(answers, name) {
+  unlist(eapply(answers$pieces, `[[`, name, USE.NAMES = FALSE), use.names = FALSE)
+}
+
+answers_result <- function(answers) {
+  columns <- lapply(answer_columns(list(), answers$type), \(column) {
+    column[rep(NA_integer_, answers$count)]
+  })
+  for (piece in as.list(answers$pieces)) {
+    for (i in seq_along(piece$columns)) {
+      # Without its class, a factor or a date is not copied for each piece.
+      kept <- attributes(columns[[i]])
+      attributes(columns[[i]]) <- NULL
+      columns[[i]][piece$rows] <- unclass(piece$columns[[i]])
+      attributes(columns[[i]]) <- kept
+    }
+  }
+  result <- if (type_kind(answers$type) == "scalar") {
+    set_names(columns$value, answers$names)
+  } else {
+    list2DF(columns, answers$count)
+  }
+  rows <- setdiff(
+    seq_len(answers$count),
+    c(answers_part(answers, "rows"), answers_part(answers, "skipped"))
+  )
+  if (length(rows)) {
+    errors <- as.character(answers_part(answers, "errors"))[match(
+      rows,
+      answers_part(answers, "failed")
+    )]
+    errors[is.na(errors)] <- "It was not finished."
+    attr(result, "problems") <- structure(list(row = rows, error = errors), class = "hal_problems")
+  }
+  result
+}
+
+answers_warn <- function(answers) {
+  if (answers$failed) {
+    failed <- answers_part(answers, "failed")
+    hal_warn(
+      c(
+        sprintf(
+          "%s of %s rows failed, and gave NA.",
+          commas(answers$failed),
+          commas(answers$count)
+        ),
+        x = sprintf(
+          "Row %d: %s",
+          min(failed),
+          text_visible(answers_part(answers, "errors")[[which.min(failed)]])
+        ),
+        i = "`hal_problems()` lists them."
+      ),
+      "rows"
+    )
+  }
+}
+
+#' @export
+print.hal_problems <- function(x, ...) {
+  print_lines(x, sprintf("<%s without an answer: see hal_problems()>", commas(length(x$row))))
+}

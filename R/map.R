@@ -1,0 +1,225 @@
+# Above this many requests on a subscription, the user must agree.
+max_unasked_requests <- 50
+# Each row on a CLI is a process.
+max_subscription_rows <- 4
+
+#' Ask about many rows
+#'
+#' Sends one prompt for each element of a vector or row of a data frame, several at a time, and
+#' returns the answers in order, so it fits in `dplyr::mutate()`. No row sees another.
+#'
+#' A row with a missing input gives `NA` with no request. A row that fails gives `NA` too, and
+#' there is one warning for the call. A quota or sign-in error, or one that every row would meet,
+#' stops the call; after that, or Ctrl-C, `hal_partial()` has the rows that were finished. When the
+#' server says that requests come too fast, hal halves their number, and then builds up again.
+#'
+#' `max_cost` covers the whole call: once it is reached no more rows are begun. On a subscription
+#' (Copilot, Claude Code or an editor) at most 4 rows run at a time, and over 50 requests need your
+#' yes or `.max_requests`. Since it sends values, `hal_map()` is refused if `share_data` is
+#' `"schema"`.
+#'
+#' @inheritSection hal_extract Types
+#' @param .x A vector, a list or a data frame.
+#' @param prompt One string, in which `{.x}` stands for the element, and `{column}` for a row's
+#'   value. Nothing is evaluated, and `{{name}}` gives `{name}`. If it names nothing of `.x`,
+#'   the element or the whole row follows it.
+#' @param type The type of each answer. For `character()` it is the reply's text.
+#' @param ... More named values for `prompt`, each of length one or as long as `.x`.
+#' @param .model A model id. `NULL` means `default_model`.
+#' @param .concurrency The most requests at a time, up to 256.
+#' @param .cache A folder that keeps each answer as it comes. A later call asks only for the rows
+#'   that are not there. An answer is used again only for the same prompt, model id, system prompt,
+#'   type and tools; what a tool returned is not compared. Several processes can share the folder.
+#' @param .tools The names of tools that each row may use: hal's, or your
+#'   [registered ones][hal_register_tool]. Calls run one at a time, through the gate, and each
+#'   row's R code has an environment of its own.
+#' @param .max_requests The most prompts to send. If the rows that are not cached need more, none is
+#'   sent. A wrong shape is sent back only while there are prompts to spare.
+#' @param result What `hal_map()` returned, or `hal_partial()`. The default is the latest.
+#' @returns `hal_map()` and `hal_partial()`: for a type of one value, a vector. For a record, a data
+#'   frame with its fields; for a table or many values, one with the list column `value`.
+#'
+#'   `hal_problems()`: a data frame of the `row` and `error` of each row that has no answer, but for
+#'   those with a missing input.
+#' @seealso `vignette("data-work")`
+#' @export
+#' @examples
+#' \dontrun{
+#' reviews <- data.frame(text = c("Loved it", "Broke in a week"))
+#' mood <- factor(levels = c("pos", "neg"))
+#' reviews$mood <- hal_map(reviews, "Is this review positive? {text}", mood, .cache = "moods")
+#' hal_problems()
+#' }
+hal_map <- function(
+  .x,
+  prompt,
+  type = character(),
+  ...,
+  .model = NULL,
+  .concurrency = 16,
+  .cache = NULL,
+  .tools = character(),
+  .max_requests = NULL
+) {
+  call <- current_env()
+  checker(\(x) TRUE, "a vector or a data frame")(.x)
+  check_text(prompt)
+  check_text(.model, null = TRUE)
+  checker(\(x) is_number(x, 1, whole = TRUE) && x <= 256, "a whole number from 1 to 256")(
+    .concurrency
+  )
+  check_text(.cache, null = TRUE)
+  check_names(.tools)
+  checker(\(x) is_number(x), "a number, 0 or more")(.max_requests, null = TRUE)
+  template <- template_new(.x, prompt, list2(...), call)
+  plain <- identical(type, character())
+  type <- type_read(type, call)
+  answers <- answers_new(type$empty, NROW(.x), if (!is.data.frame(.x)) names(.x))
+  if (!NROW(.x)) {
+    return(answers_result(the$answers <- answers))
+  }
+
+  verb <- verb_new(.model, if (plain) prompt_file("map") else type_instructions(type), call)
+  own <- settings_read()
+  settings <- verb$settings
+  agent <- verb$agent
+  agent$tools <- map_tools(.tools, settings, call)
+  settings$tools <- .tools
+  settings$answer <- if (!plain) type$schema
+  settings$plot_vision <- own$plot_vision
+  subscription <- verb$route$backend != "api"
+  view <- view_new(settings, "none")
+  bar <- if (!own$session_quiet) map_bar(NROW(.x), call)
+  agent$rows <- list(
+    prompts = function(rows, sending) {
+      prompts <- template_fill(template, rows)
+      if (sending) {
+        check_shareable(prompts[!is.na(prompts)], "these rows", settings, view, call)
+        answers_skip(answers, rows[is.na(prompts)])
+      }
+      I(prompts)
+    },
+    requests = \(requests) check_requests(requests, .max_requests, verb$route, call),
+    ended = \(report) answers_add(answers, report),
+    show = \(report) map_bar_update(bar, answers, report$usage)
+  )
+  batch <- list(
+    count = NROW(.x),
+    concurrency = min(.concurrency, if (subscription) max_subscription_rows),
+    cache = if (!is.null(.cache)) absolute_path(path.expand(.cache)),
+    counted = subscription || !is.null(.max_requests),
+    max_requests = if (!is.null(.max_requests)) floor(min(.max_requests, 2^53)),
+    signature = list(
+      own$system_prompt,
+      I(sort(.tools, method = "radix")),
+      unname(lapply(agent$tools, tool_for_rust)),
+      # These choose a CLI's default model.
+      if (subscription) Sys.getenv(c("ANTHROPIC_MODEL", "COPILOT_MODEL"))
+    )
+  )
+  the$answers <- answers
+  outcome <- turn_run(agent, list(rows = batch), caller_env(), settings, verb$route, view)
+  # A tool may have called `hal_map()` too.
+  the$answers <- answers
+  cli::cli_progress_done(bar %||% "")
+  if (!is.null(outcome$error)) {
+    kept <- sprintf(
+      "`hal_partial()` has the %s of %s rows that were finished.",
+      commas(answers$finished),
+      commas(NROW(.x))
+    )
+    outcome$error$hint <- paste(outcome$error$hint, kept)
+    outcome_check(outcome, call)
+  }
+  answers_warn(answers)
+  answers_result(answers)
+}
+
+#' @rdname hal_map
+#' @export
+hal_problems <- function(result = hal_partial()) {
+  problems <- attr(result, "problems", exact = TRUE)
+  list2DF(list(row = as.integer(problems$row), error = as.character(problems$error)))
+}
+
+#' @rdname hal_map
+#' @export
+hal_partial <- function() {
+  if (is.null(the$answers)) {
+    hal_stop(
+      c("There are no rows.", i = "`hal_map()` has not been called in this session."),
+      "no_rows"
+    )
+  }
+  answers_result(the$answers)
+}
+
+map_tools <- function(names, settings, call) {
+  tools <- if (length(names)) session_tools()
+  all <- c(builtin_tools, names(tools))
+  offered <- intersect(all, settings$tools %||% all)
+  if (!all(names %in% offered)) {
+    hal_stop(
+      c(
+        sprintf("`.tools` names what is not on offer: %s.", listed(setdiff(names, offered))),
+        i = sprintf("The tools are %s.", listed(offered, 20))
+      ),
+      "argument",
+      argument = ".tools",
+      call = call
+    )
+  }
+  as.list(tools[intersect(names(tools), names)])
+}
+
+check_requests <- function(requests, most, route, call) {
+  needs <- sprintf("This needs %s requests to %s.", commas(requests), route$destination)
+  allowed <- if (is.null(most)) {
+    requests <= max_unasked_requests ||
+      confirm(paste(needs, "Each counts against your plan. Go on?"))
+  } else {
+    # A model's code can't agree for the user.
+    requests <= most &&
+      (is.null(the$frozen) || route$backend == "api" || requests <= max_unasked_requests)
+  }
+  if (!allowed) {
+    hal_stop(
+      c(
+        paste(needs, "None was sent."),
+        i = sprintf("To allow them, pass `.max_requests = %.0f`.", requests)
+      ),
+      "max_requests",
+      call = call
+    )
+  }
+  TRUE
+}
+
+map_bar <- function(count, frame) {
+  cli::cli_progress_bar(
+    total = count,
+    format = "{cli::pb_bar} {cli::pb_current}/{cli::pb_total} | {cli::pb_status} | {cli::pb_eta_str}",
+    status = "",
+    auto_terminate = FALSE,
+    .envir = frame
+  )
+}
+
+map_bar_update <- function(bar, answers, usage) {
+  if (!is.null(bar)) {
+    status <- c(
+      paste(commas(answers$failed), "failed"),
+      paste(commas(usage$input_tokens + usage$output_tokens), "tokens"),
+      if (!is.null(usage$cost)) sprintf("$%.2f", usage$cost)
+    )
+    cli::cli_progress_update(
+      set = answers$finished + answers$failed,
+      status = paste(status, collapse = ", "),
+      id = bar
+    )
+  }
+}
+
+commas <- function(n) {
+  prettyNum(sprintf("%.0f", n), big.mark = ",", decimal.mark = ".")
+}

@@ -1,0 +1,82 @@
+#' Save, resume or shorten the conversation
+#'
+#' `hal_save()` writes the conversation of [hal()] to a JSON file, and `hal_resume()` goes on from
+#' such a file in place of the current one, in any R session and on any backend. The file has the
+#' prompts, replies and tool results, less every recognised secret. It has no plots, R objects,
+#' tools, permissions or choice of model. A file that is cut off, from a newer hal, over 256 MiB or
+#' not a conversation is an error, and changes nothing.
+#'
+#' When a conversation nears the setting `context_tokens`, or the model refuses it as too long, hal
+#' shortens what it sends: old tool output goes first, and then the model summarises all but your
+#' first prompt and the latest messages. `hal_compact()` has it summarised now. [hal_history()]
+#' still shows every turn.
+#'
+#' @param path The file. If saving fails, an older file there is left whole.
+#' @returns `path`, invisibly. `hal_compact()`: whether the conversation was shortened, invisibly.
+#' @export
+#' @examples
+#' path <- tempfile(fileext = ".json")
+#' hal_save(path)
+#' hal_resume(path)
+hal_save <- function(path) {
+  check_text(path)
+  conversation_save(session()$conversation, path, current_env())
+  invisible(path)
+}
+
+#' @rdname hal_save
+#' @export
+hal_resume <- function(path) {
+  check_text(path)
+  conversation <- conversation_resume(path, current_env())
+  hal_reset()
+  the$session$conversation <- conversation
+  turns <- conversation_turns(conversation) / 2
+  if (turns) {
+    conversation_note(
+      conversation,
+      "[The user saved this conversation and has resumed it. R's objects may have changed or gone.]"
+    )
+    # The file may be from a conversation in another mode.
+    mode <- the$session$mode %||% "agent"
+    the$session$mode <- ""
+    agent_set_mode(the$session, mode)
+  }
+  hal_inform(sprintf("Resumed a conversation of %d %s.", turns, ngettext(turns, "turn", "turns")))
+  invisible(path)
+}
+
+#' @rdname hal_save
+#' @export
+hal_compact <- function() {
+  call <- current_env()
+  settings <- settings_read()
+  agent <- session()
+  sizes <- c(0, 0)
+  if (conversation_turns(agent$conversation)) {
+    route <- route_for(session_model(settings), settings$backend, call)
+    announce(agent, route, settings)
+    outcome <- turn_run(
+      agent,
+      "compact",
+      globalenv(),
+      settings,
+      route,
+      view_new(settings, "output")
+    )
+    sizes <- outcome_check(outcome, call)$value
+  }
+  shortened <- sizes[[2]] < sizes[[1]]
+  hal_inform(
+    if (shortened) {
+      sprintf(
+        "Shortened the conversation from %s to %s characters.",
+        commas(sizes[[1]]),
+        commas(sizes[[2]])
+      )
+    } else {
+      "The conversation is short already."
+    }
+  )
+  invisible(shortened)
+}

@@ -1,0 +1,234 @@
+//! Many prompts at once, each in a conversation of its own.
+//!
+//! The host makes the prompts a few hundred at a time and is sent the answers as they come, so memory
+//! does not grow with the number of rows.
+
+mod cache;
+mod pace;
+
+use std::{
+    path::PathBuf,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use self::{cache::Cache, pace::Pace};
+use super::{Context, Event, Question, Stop, Usage, answer};
+use crate::{Error, backend::Backend, process::blocking};
+
+const PROMPTS_AT_ONCE: usize = 256;
+const ANSWERS_AT_ONCE: usize = 1024;
+const REPORT_EVERY: Duration = Duration::from_millis(50);
+
+#[derive(Deserialize)]
+pub struct Batch {
+    count: usize,
+    concurrency: usize,
+    cache: Option<PathBuf>,
+    /// The host wants to know how many rows are to be asked for, before any is.
+    counted: bool,
+    /// The most prompts that may be sent.
+    max_requests: Option<usize>,
+    /// What the answers depend on besides the model and the type.
+    signature: Value,
+}
+
+/// The place of one row's conversation in its batch.
+pub(crate) struct Row {
+    pub index: usize,
+    pub crew: Arc<Crew>,
+}
+
+pub(crate) struct Crew {
+    pub pace: Pace,
+    /// Held by the row whose calls the host is running.
+    pub host: tokio::sync::Mutex<()>,
+}
+
+/// The rows that have ended since the last report, numbered from 1.
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    rows: Vec<usize>,
+    values: Vec<Value>,
+    failed: Vec<usize>,
+    errors: Vec<String>,
+    /// The total so far.
+    usage: Usage,
+}
+
+/// Whatever ends the batch, the host hears of each row that has ended.
+struct Reporter<'a>(&'a Context, Report);
+
+impl Reporter<'_> {
+    fn flush(&mut self) {
+        if self.1.rows.len() + self.1.failed.len() > 0 {
+            self.1.usage = self.0.spent().usage;
+            self.0.host.emit(Event::Rows(std::mem::take(&mut self.1)));
+        }
+    }
+}
+
+impl Drop for Reporter<'_> {
+    fn drop(&mut self) {
+        self.flush();
+    }
+}
+
+pub(super) async fn run(
+    context: &Context,
+    backend: Box<dyn Backend>,
+    batch: &Batch,
+) -> Result<Stop, Error> {
+    let settings = &context.settings;
+    let job = json!([settings.endpoint.id, settings.answer, batch.signature]);
+    let folder = batch.cache.clone();
+    let cache =
+        blocking(move || folder.map(|folder| Cache::open(&folder, &job)).transpose()).await?;
+    let cached = |prompt: &str| cache.as_ref()?.get(prompt);
+
+    let spare = AtomicUsize::new(usize::MAX);
+    if batch.counted {
+        let count = |sum, (_, prompt): (_, String)| {
+            std::future::ready(Ok(sum + usize::from(cached(&prompt).is_none())))
+        };
+        let requests = prompts(context, batch.count, false).try_fold(0, count).await?;
+        context.host.ask::<Value>(Question::Requests { requests }).await?;
+        spare.store(
+            batch.max_requests.unwrap_or(usize::MAX).saturating_sub(requests),
+            Ordering::Relaxed,
+        );
+    }
+    let may_correct = || {
+        spare.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1)).is_ok()
+    };
+
+    let crew = Arc::new(Crew { pace: Pace::new(batch.concurrency), host: Default::default() });
+    let (cache, may_correct) = (&cache, &may_correct);
+    let one = move |(index, prompt): (usize, String)| {
+        let (row, mut backend) = (Row { index, crew: crew.clone() }, backend.fresh());
+        async move {
+            if let Some(value) = cached(&prompt) {
+                return Ok((index, Ok(value)));
+            }
+            if context.is_over_cost() {
+                return Ok((
+                    index,
+                    Err("It was not asked for, because `max_cost` was reached.".into()),
+                ));
+            }
+            cache.iter().try_for_each(Cache::prepare)?;
+            let aside = context.aside(context.system.clone(), Some(row));
+            match ask(&aside, &mut *backend, &prompt, may_correct).await {
+                Ok(value) => {
+                    cache.iter().try_for_each(|cache| cache.put(&prompt, &value))?;
+                    Ok((index, Ok(value)))
+                }
+                Err(error) if ends_batch(&error) => Err(error),
+                Err(error) => Ok((index, Err(error.to_string()))),
+            }
+        }
+    };
+    let mut ended = pin!(
+        prompts(context, batch.count, true).map_ok(one).try_buffer_unordered(batch.concurrency)
+    );
+    let (mut reporter, mut ticks) =
+        (Reporter(context, Report::default()), tokio::time::interval(REPORT_EVERY));
+    loop {
+        let (index, answer): (usize, Result<Value, String>) = tokio::select! {
+            row = ended.next() => match row {
+                Some(row) => row?,
+                None => break,
+            },
+            _ = ticks.tick() => {
+                reporter.flush();
+                continue;
+            }
+        };
+        let report = &mut reporter.1;
+        match answer {
+            Ok(value) => {
+                report.rows.push(index + 1);
+                report.values.push(value);
+            }
+            Err(error) => {
+                report.failed.push(index + 1);
+                report.errors.push(error);
+            }
+        }
+        if report.rows.len() + report.failed.len() >= ANSWERS_AT_ONCE {
+            reporter.flush();
+        }
+    }
+    Ok(Stop::EndTurn)
+}
+
+/// Each row that has a prompt, with its place.
+fn prompts(
+    context: &Context,
+    count: usize,
+    sending: bool,
+) -> impl Stream<Item = Result<(usize, String), Error>> {
+    let some = move |from: usize| async move {
+        let question =
+            Question::Prompts { from: from + 1, to: count.min(from + PROMPTS_AT_ONCE), sending };
+        let prompts: Vec<Option<String>> = context.host.ask(question).await?;
+        let rows = (from..).zip(prompts).filter_map(|(index, prompt)| Some(Ok((index, prompt?))));
+        Ok::<_, Error>(stream::iter(rows))
+    };
+    stream::iter((0..count).step_by(PROMPTS_AT_ONCE)).then(some).try_flatten()
+}
+
+async fn ask(
+    context: &Context,
+    backend: &mut dyn Backend,
+    prompt: &str,
+    may_correct: &(dyn Fn() -> bool + Sync),
+) -> Result<Value, Error> {
+    let text = context.egress.pass(super::run::within_limit(prompt)?.into(), "the prompt")?;
+    context.history().push_prompt(text);
+    let stop = answer::converse(context, backend, may_correct).await?;
+    let progress = &mut *context.progress();
+    let fault = match stop {
+        Stop::EndTurn if context.settings.answer.is_some() => return Ok(progress.value.take()),
+        Stop::EndTurn if !progress.last_reply.trim().is_empty() => {
+            return Ok(progress.last_reply.trim().into());
+        }
+        Stop::EndTurn => "The reply was empty.",
+        Stop::MaxTokens => "The reply reached the model's token limit.",
+        Stop::MaxSteps => "It needed more than `max_steps` requests.",
+        Stop::MaxCost => "`max_cost` was reached.",
+        Stop::Refusal | Stop::Interrupted | Stop::Error => "The model's vendor stopped the reply.",
+    };
+    Err(Error::Answer(fault.into()))
+}
+
+/// Whether every other row would fail in the same way.
+fn ends_batch(error: &Error) -> bool {
+    let says = |text: &str, phrases: &[&str]| {
+        phrases.iter().any(|phrase| text.to_lowercase().contains(phrase))
+    };
+    let spent =
+        ["quota", "credit balance", "usage limit", "hit your limit", "could not be started"];
+    match error {
+        Error::Status { status: 403, message, .. } => !says(message, &["flagged", "moderation"]),
+        Error::Status { status: 300..=399 | 401 | 402 | 404 | 429, .. } => true,
+        Error::Status { message: text, .. }
+        | Error::Cli { cause: text, .. }
+        | Error::Reply { cause: text, .. } => says(text, &spent),
+        Error::Silent { .. }
+        | Error::Adapter(_)
+        | Error::Answer(_)
+        | Error::Context(_)
+        | Error::Blocked(_)
+        | Error::Limit { .. } => false,
+        _ => true,
+    }
+}
