@@ -41,7 +41,10 @@ hal_console <- function() {
   # must end on those or it would spin once its terminal has gone.
   empty <- 0
   repeat {
-    input <- tryCatch(console_read(), interrupt = \(condition) "")
+    input <- tryCatch(console_read(), interrupt = function(condition) {
+      cat("\n")
+      ""
+    })
     empty <- if (nzchar(input)) 0 else empty + 1
     if (empty == 2 || input %in% c("/exit", "/quit")) {
       return(invisible())
@@ -80,6 +83,8 @@ console_read <- function() {
 
 # Unlike `readline()`, this keeps a line's indentation.
 read_line <- function() {
+  # With no prompt, GNU readline leaves the cursor where the last prompt ended.
+  on.exit(if (isatty(stdout())) cat("\r"))
   readLines(stdin(), 1)
 }
 
@@ -133,6 +138,11 @@ console_help <- function() {
   ))
 }
 
+console_print <- function(x) {
+  local_options(width = screen_width() %||% getOption("width"))
+  print(x)
+}
+
 console_say <- function(lines) {
   cat(paste0(text_fold(text_lines(paste(lines, collapse = "\n")), screen_width()), "\n"), sep = "")
 }
@@ -144,9 +154,9 @@ console_commands <- list(
     run = \(n = "1") hal_undo(suppressWarnings(as.numeric(n)))
   ),
   redo = list(does = "Put it back again", run = \() hal_redo()),
-  changes = list(does = "Show what it changed", run = \() print(hal_changes())),
+  changes = list(does = "Show what it changed", run = \() console_print(hal_changes())),
   model = list(takes = "[id]", does = "Show or change the model", run = console_model),
-  usage = list(does = "Count tokens and cost", run = \() print(hal_usage())),
+  usage = list(does = "Count tokens and cost", run = \() console_print(hal_usage())),
   compact = list(does = "Shorten the conversation", run = \() hal_compact()),
   reset = list(does = "Begin a new conversation", run = function() {
     hal_reset()

@@ -7,9 +7,9 @@ text_hash <- function(text) {
 
 # Each pattern's match is left out of the hash.
 unsteady_output <- c(
-  address = "\\b0x[0-9a-fA-F]{6,}|<(environment|bytecode|pointer): [0-9a-fA-F]+>",
+  address = "\\b0x[0-9a-fA-F]{6,16}\\b|<(environment|bytecode|pointer): [0-9a-fA-F]+>",
   bytecode = "(?m)^<bytecode: [^>]*>$",
-  temporary = "[^\\s\"'<>]*Rtmp[[:alnum:]]{6}[^\\s\"'<>]*|\\bfile[0-9a-f]{8,}\\b",
+  temporary = "[^\\s\"'<>]*Rtmp[[:alnum:]]{6}[^\\s\"'<>]*|\\bfile[0-9a-f]{9,}\\b",
   hal_note = "(?m)^\\[((created|changed|removed): .*|Drew a plot\\.|The plot could not .*)\\]$",
   system_time = "(?m)^ *(user +system +)?elapsed *\n[ 0-9.e-]+$",
   elapsed = "(?i)[0-9.]+ *(ms|s|secs?|seconds) elapsed"
@@ -45,12 +45,17 @@ output_hash <- function(text, code, began, sorted = FALSE) {
 plot_hash <- function(page) {
   parts <- list()
   measured <- FALSE
+  last <- ""
   for (entry in as.list(page[[1]])) {
     operation <- entry[[2]][[1]]
     name <- if (inherits(operation, "NativeSymbolInfo")) operation$name else ""
-    # What follows a measurement of text, as a legend does, is placed by the font.
-    measured <- name %in% c("C_strWidth", "C_strHeight") || (measured && name != "C_plot_window")
-    if (draws(entry)) {
+    # A legend measures its text, is placed by the font, and ends by writing that text.
+    if (name %in% c("C_strWidth", "C_strHeight")) {
+      measured <- TRUE
+      last <- name
+    } else if (draws(entry)) {
+      measured <- measured && name != "C_plot_window" && (last != "C_text" || name == "C_text")
+      last <- name
       parts[[length(parts) + 1]] <- c(name, drawn_values(as.list(entry[[2]])[-1], !measured))
     }
   }

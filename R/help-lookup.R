@@ -160,9 +160,15 @@ help_vignette <- function(name, folders) {
   }
 }
 
-# A vignette's source is far shorter than the page that is built from it.
+# A vignette's source is far shorter than the page that is built from it, and will do
+# unless it takes its text from other files.
 vignette_lines <- function(folder, source, built) {
   written <- grepl("\\.([rq]?md|[rs]nw|rtex)$", source, ignore.case = TRUE)
+  if (written && endsWith(built, ".html") && file.exists(file.path(folder, "doc", source))) {
+    lines <- readLines(file.path(folder, "doc", source), warn = FALSE, skipNul = TRUE)
+    written <- length(lines) > 40 &&
+      !any(grepl("^(```|#\\|).*\\bchild *[=:]", lines, useBytes = TRUE))
+  }
   path <- file.path(folder, "doc", if (written) source else built)
   if (!file.exists(path) || grepl("\\.pdf$", path)) {
     return(paste(

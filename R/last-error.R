@@ -83,9 +83,28 @@ error_read <- function() {
   whole <- if (!is.null(condition)) plain_message(condition)
   if (!is.null(whole) && grepl(substr(error$message %||% "", 1, 12), whole, fixed = TRUE)) {
     error <- list(message = whole, call = conditionCall(condition))
+  } else if (!stack_leads_to(calls, error[["call"]])) {
+    calls <- list()
   }
   places <- Filter(Negate(is.null), lapply(calls, call_place))
   c(error, list(calls = calls, place = if (length(places)) places[[length(places)]]))
+}
+
+# Ctrl-C replaces the stack and keeps the message, and `try()` does the reverse.
+stack_leads_to <- function(calls, call) {
+  if (!length(calls) || !is.call(call) || !is.symbol(call[[1]])) {
+    return(TRUE)
+  }
+  name <- as.character(call[[1]])
+  heads <- unlist(lapply(calls, \(call) if (is.language(call[[1]])) all.names(call[[1]])))
+  if (name %in% c(heads, "<function>")) {
+    return(TRUE)
+  }
+  # A primitive has no frame of its own.
+  innermost <- get0(utils::tail(c("<function>", heads), 1), globalenv(), mode = "function")
+  is.primitive(get0(name, baseenv())) &&
+    (is.null(innermost) ||
+      name %in% c(all.names(body(innermost)), unlist(lapply(calls, all.names))))
 }
 
 # R writes "Error in call : message" or "Error: message", in the user's language.

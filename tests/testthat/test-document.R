@@ -311,6 +311,14 @@ test_that("a plot's hash follows its data and not its fonts", {
   }
   plots <- list(
     function(data) {
+      plot(1:40)
+      legend("top", c("A", "Cars"), title = "Kind", lty = 1, fill = 1:2)
+      lines(data$mpg)
+    },
+    \(data) barplot(data$mpg[1:3], legend.text = "Cars"),
+    \(data) pairs(data[1:3]),
+    \(data) image(as.matrix(data[1]), useRaster = TRUE, col = grDevices::gray.colors(200)),
+    function(data) {
       plot(mpg ~ wt, data)
       legend("top", "Cars", pch = 1)
     },
@@ -380,3 +388,14 @@ test_that("the engine is registered whichever loads first, and hal does not load
     is.function(knitr::knit_engines$get("hal"))
   }))
 })
+
+for (backend in setdiff(all_backends, "api")) {
+  test_that(paste("a chunk is recorded and replayed:", backend), {
+    model <- local_backend(backend, runs("x <- runif(1); plot(x)"), says("**Drawn**"))
+    lines <- c(hal_chunk("Go"), r_chunk("x"))
+    page <- knitted(lines)
+    expect_match(page, "runif.*png.*\\*\\*Drawn\\*\\*.*## \\[1\\] 0")
+    model$process$kill()
+    expect_equal(knitted(lines), page)
+  })
+}

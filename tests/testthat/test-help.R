@@ -69,6 +69,7 @@ test_that("a vignette is listed in the index and comes without its header", {
   expect_match(help_lookup("package:dplyr"), "\nvignette:rowwise: Row-wise", fixed = TRUE)
   text <- help_lookup("vignette:rowwise", "dplyr")
   expect_match(text, "^# vignette:rowwise \\{dplyr .*rowwise\\(\\)")
+  expect_match(help_lookup("vignette:spec", "DBI"), "dbConnect(", fixed = TRUE)
   expect_no_match(text, "VignetteIndexEntry|opts_chunk")
   expect_equal(substr(help_lookup("vignette(\"rowwise\")"), 1, 5000), substr(text, 1, 5000))
 })

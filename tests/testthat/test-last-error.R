@@ -57,6 +57,19 @@ test_that("errors that were caught since, the model's too, do not pass for the l
   expect_match(last_prompt(model), "\\]\nIts message is no longer known.\nThe user ran: g\\(\\)")
 })
 
+test_that("the stack of an interrupt is not given as the error's", {
+  model <- local_model()
+  console <- local_console()
+  console$enter("f <- function(x) log(x); f('a')")
+  console$enter("hal('Why?')")
+  expect_match(last_prompt(model), "In: log(x)\nThe user ran: f(.)", fixed = TRUE)
+  console$type("{ file.create('begun'); Sys.sleep(600) }")
+  wait_until(\() file.exists("begun"))
+  console$interrupt()
+  console$enter("hal('Why?', reset = TRUE)")
+  expect_match(last_prompt(model), "mathematical function\nIn: log\\(x\\)$")
+})
+
 test_that("share_data and the scanner hold for the last error", {
   model <- local_model()
   write_files(key.txt = paste0(github_token, "\n"))
