@@ -13,7 +13,7 @@
 #' | `/changes` | [hal_changes()] |
 #' | `/model [id]` | Shows the model, or moves the conversation to another |
 #' | `/usage` | [hal_usage()] |
-#' | `/compact` | Shortens the conversation, as `hal_compact()` does |
+#' | `/compact` | Shortens the conversation, as [hal_compact()] does |
 #' | `/reset` | [hal_reset()] |
 #' | `/help` | Lists these |
 #' | `/exit` | Returns to R. So does Enter, Ctrl-D or Ctrl-C twice at an empty prompt. |

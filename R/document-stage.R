@@ -42,7 +42,7 @@ local_stage <- function(chunk, seed, frame = caller_env()) {
   stage
 }
 
-stage_run <- function(stage, job, settings, route) {
+stage_turn <- function(stage, job, settings, route) {
   withCallingHandlers(
     turn_run(
       stage$agent,

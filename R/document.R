@@ -96,7 +96,7 @@ chunk_replay <- function(chunk, turn, settings) {
   for (i in which(vapply(turn$steps, \(step) !is.null(step$output), NA))) {
     step <- turn$steps[[i]]
     last <- the$last
-    stage_run(stage, list(call = list(name = step$tool, input = step$input)), settings, route_none)
+    stage_turn(stage, list(call = list(name = step$tool, input = step$input)), settings, route_none)
     checkpoints <- c(if (!identical(the$last, last)) the$last, checkpoints)
     now <- stage$steps[[length(stage$steps)]]
     differs <- names(Filter(
@@ -168,7 +168,7 @@ chunk_ask <- function(chunk, why, settings) {
   if (length(chunk$knit$turns)) {
     conversation_note(stage$agent$conversation, turns_told(chunk$knit$turns, settings))
   }
-  outcome <- stage_run(stage, prompt_job(chunk$prompt, objects$text), settings, route)
+  outcome <- stage_turn(stage, prompt_job(chunk$prompt, objects$text), settings, route)
   if (!is.null(outcome$error)) {
     unanswered(failure_condition(outcome$error, NULL))
   }

@@ -22,7 +22,7 @@ between those, or each line is a turn. A code fence also stays open until it is 
    \verb{/changes} \tab \code{\link[=hal_changes]{hal_changes()}} \cr
    \verb{/model [id]} \tab Shows the model, or moves the conversation to another \cr
    \verb{/usage} \tab \code{\link[=hal_usage]{hal_usage()}} \cr
-   \verb{/compact} \tab Shortens the conversation, as \code{hal_compact()} does \cr
+   \verb{/compact} \tab Shortens the conversation, as \code{\link[=hal_compact]{hal_compact()}} does \cr
    \verb{/reset} \tab \code{\link[=hal_reset]{hal_reset()}} \cr
    \verb{/help} \tab Lists these \cr
    \verb{/exit} \tab Returns to R. So does Enter, Ctrl-D or Ctrl-C twice at an empty prompt. \cr

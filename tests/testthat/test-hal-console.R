@@ -62,3 +62,10 @@ test_that("mistakes, failures and warnings are shown at once, and the loop goes 
 test_that("the loop needs somebody to type", {
   expect_error(hal_console(), "interactive", class = "hal_error_not_interactive")
 })
+
+test_that("/compact shortens the conversation", {
+  model <- local_model(says(strrep("Long. ", 2000)), says(strrep("Longer. ", 2000)), says("Gist."))
+  typed("One", "Two", "/compact", "Three")
+  expect_match(paste(unlist(last_body(model)), collapse = " "), "Gist.")
+  expect_no_match(paste(unlist(last_body(model)), collapse = " "), "Long. Long.")
+})
