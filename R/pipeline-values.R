@@ -1,0 +1,141 @@
+# The values of a run: paths, templates, and how an R object reads as text.
+
+max_json_depth <- 64
+
+size_options <- list(max_fetch_bytes = 32 * 2^20, max_input_bytes = 2^20, max_rows = 1e5)
+
+size_limit <- function(name) {
+  option <- paste0("hal.", name)
+  value <- getOption(option, size_options[[name]])
+  as_bad_input(checker(\(x) is_number(x, 1), "a number, 1 or more")(
+    value,
+    arg = sprintf("options(%s)", option)
+  ))
+  floor(min(value, 2^53))
+}
+
+stop_size <- function(what, name) {
+  stop_pipeline(
+    "LIMIT",
+    sprintf(
+      "%s is over the limit of %.0f. Use less, or raise `options(hal.%s)`.",
+      what,
+      size_limit(name),
+      name
+    )
+  )
+}
+
+# What an expression of the file stands for now. `insert` makes the text of a template's values.
+flow_value <- function(expression, run, insert = value_text) {
+  switch(
+    expression$kind,
+    literal = expression$value,
+    list = lapply(expression$items, flow_value, run, insert),
+    path = path_value(expression, run),
+    template = paste(
+      vapply(
+        expression$items,
+        \(item) if (item$kind == "path") insert(path_value(item, run)) else item$value,
+        ""
+      ),
+      collapse = ""
+    )
+  )
+}
+
+path_value <- function(path, run) {
+  value <- run[[path$root]]
+  for (field in path$fields) {
+    if (is_string(value) && !has_name(value, field)) {
+      parsed <- with_code("PATH", json_read(value))
+      if (is.null(parsed)) {
+        stop_pipeline(
+          "PATH",
+          sprintf("`%s` looks for `%s` in a string that is not JSON.", path$text, field)
+        )
+      }
+      value <- parsed[[1]]
+    }
+    if (!field %in% names(value)) {
+      stop_pipeline(
+        "PATH",
+        sprintf("`%s` looks for `%s` in %s, which has ", path$text, field, describe_value(value)),
+        if (length(names(value))) paste("only", listed(names(value))) else "no fields",
+        ".",
+        did_you_mean(field, names(value))
+      )
+    }
+    value <- value[[field]]
+  }
+  value
+}
+
+# A string is itself, plain data is JSON, and anything else is its printed form.
+value_text <- function(x) {
+  plain <- value_plain(x)
+  if (is_string(plain) && !inherits(plain, "AsIs")) enc2utf8(plain) else json_text(plain)
+}
+
+value_json <- function(x, pretty = FALSE) {
+  json_text(value_plain(x), pretty)
+}
+
+# Bare vectors and lists, with nothing left out.
+value_plain <- function(x) {
+  tryCatch(plain_whole(x, 1), hal_not_json = \(condition) printed_form(x))
+}
+
+plain_whole <- function(x, depth) {
+  if (is.list(x) && depth > max_json_depth) {
+    stop_pipeline(
+      "LIMIT",
+      sprintf("A value has over %d levels of lists. Flatten it first.", max_json_depth)
+    )
+  }
+  if ((!is.null(dim(x)) && !is.data.frame(x)) || anyDuplicated(names(x)) || anyNA(names(x))) {
+    not_json()
+  }
+  if (is.data.frame(x)) {
+    columns <- lapply(x, \(column) {
+      as.list(plain_whole(if (is.data.frame(column)) column else unname(column), depth + 1))
+    })
+    if (is.character(attr(x, "row.names"))) {
+      columns <- c(list(`_row` = rownames(x)), columns)
+    }
+    return(if (nrow(x)) .mapply(list, columns, NULL) else list())
+  }
+  if (is_bare_list(x) || (is.list(x) && inherits(x, c("AsIs", "list")))) {
+    return(lapply(unclass(x), plain_whole, depth + 1))
+  }
+  values <- plain_vector(x)
+  if (!is.null(names(x))) {
+    set_names(as.list(values), names(x))
+  } else if (inherits(x, "AsIs")) {
+    I(values)
+  } else {
+    values
+  }
+}
+
+# A list that is sent as JSON. A part that JSON can't hold is an error here, not a printout.
+body_json <- function(x) {
+  tryCatch(json_text(plain_whole(x, 1)), hal_not_json = function(condition) {
+    stop_pipeline(
+      "TOOL_ERROR",
+      "Only lists, data frames and plain vectors, with distinct names, can be sent as JSON."
+    )
+  })
+}
+
+# Records as a data frame. `columns` has a missing value of each column's type.
+records_table <- function(records, columns) {
+  records <- as.list(records)
+  list2DF(Map(
+    \(name, missing) {
+      vapply(records, \(record) as.vector(record[[name]] %||% missing, typeof(missing)), missing)
+    },
+    names(columns),
+    columns
+  ))
+}
