@@ -12,6 +12,11 @@ mkdir -p "$tools/library"
 say() { printf '== %s\n' "$*" >&2; }
 die() { printf 'Error: %s\n' "$*" >&2; exit 1; }
 
+# logged FILE COMMAND...: shows the command's output only if it fails.
+logged() {
+  "${@:2}" >"$1" 2>&1 || { cat "$1" >&2; die "Failed: ${*:2}"; }
+}
+
 # conda_install FOLDER SPEC...
 conda_install() {
   local prefix=$1 conda verb=create
@@ -23,13 +28,10 @@ conda_install() {
 }
 
 need_rust() {
-  local version
-  version=$(rustc --version 2>/dev/null | cut -d' ' -f2) || true
-  if [ "$(printf '1.89.0\n%s\n' "${version:-0}" | sort -V | head -1)" != 1.89.0 ]; then
-    [ -x "$tools/rust/bin/cargo" ] || conda_install "$tools/rust" 'rust>=1.89' ||
-      die "hal needs Rust 1.89 or later. Install it with rustup, or install micromamba and run this again."
-    export PATH="$tools/rust/bin:$PATH"
-  fi
+  sh "$root/src/rust/build.sh" --help >/dev/null 2>&1 && return
+  [ -x "$tools/rust/bin/cargo" ] || conda_install "$tools/rust" rust ||
+    sh "$root/src/rust/build.sh" --help >/dev/null
+  export PATH="$tools/rust/bin:$PATH"
 }
 
 # r_will_do PACKAGE...: whether the R on the PATH is new enough and has these.
@@ -77,8 +79,25 @@ r_cargo() {
 
 install_hal() {
   say "Building hal (the first time takes a few minutes)"
-  R CMD INSTALL --library="$tools/library" "$root" >"$tools/install.log" 2>&1 ||
-    { cat "$tools/install.log" >&2; die "hal did not build."; }
+  logged "$tools/install.log" R CMD INSTALL --library="$tools/library" "$root"
+}
+
+# copy_sources FOLDER: the files that git would commit, as they are now, with their times.
+copy_sources() {
+  rm -rf "$1"
+  mkdir -p "$1"
+  (cd "$root" && git ls-files -z --cached --others --exclude-standard |
+    tar --create --null --files-from - --ignore-failed-read) | tar --extract --directory "$1"
+}
+
+# build_tarball FOLDER: runs R CMD build on a copy of the sources in FOLDER/hal, and sets `tarball`.
+build_tarball() {
+  say "R CMD build"
+  copy_sources "$1/hal"
+  rm -f "$1"/hal_*.tar.gz
+  (cd "$1" && logged build.log R CMD build hal)
+  # shellcheck disable=SC2034 # for the caller
+  tarball=$(echo "$1"/hal_*.tar.gz)
 }
 
 build_scripted_model() {

@@ -1,8 +1,16 @@
-# Sourced by tools/run, after env.sh. A real model that needs no account.
+# Sourced after env.sh. A real model that needs no account.
 # shellcheck disable=SC2154 # env.sh sets root and tools
 
 local_repository=HuggingFaceTB/SmolLM2-1.7B-Instruct
 local_model=smollm2-tools
+
+# Leaves the user's choice of a model or backend alone. With neither, chooses the local model.
+need_model() {
+  [ -n "${HAL_MODEL:-}${HAL_BACKEND:-}" ] && return
+  start_local_model
+  say "This model is small, so it gets only eval_r and a one-line system prompt."
+  export HAL_MODEL="ollama/$local_model" R_PROFILE_USER="$root/tools/local-model.Rprofile"
+}
 
 # Serves the model on loopback until the script ends, and sets OLLAMA_HOST.
 start_local_model() {
