@@ -104,6 +104,7 @@
 #' |---|---|
 #' | A file | 1 MiB and 1,000 declarations; the first 100 diagnostics are listed |
 #' | Stages in a pipeline; arguments in a call | 500; 64 |
+#' | Tools, or policies, of an agent | 1,000 |
 #' | Levels of lists, types or paths; of JSON | 32; 64 |
 #' | Methods offered to a model | 128, each `Tool__method` in 64 characters |
 #' | Nested runs, which inherit the deadline | 8 |

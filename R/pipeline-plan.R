@@ -72,6 +72,13 @@ plan_permission <- function(run, row) {
   gate_decision(run$settings, gated_effect(tool, row$effect), written, row$approve)
 }
 
+# Part of a plan can't say what would run without asking.
+#' @export
+`[.hal_pipeline_plan` <- function(x, ...) {
+  x <- structure(x, class = "data.frame", servers = NULL)
+  x[...]
+}
+
 #' @export
 print.hal_pipeline_plan <- function(x, ...) {
   table <- as.data.frame(x)

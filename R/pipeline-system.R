@@ -116,10 +116,11 @@ system_prepare <- function(run, name) {
 }
 
 system_stage <- function(run, step) {
+  arguments <- stage_arguments(step, run)
   call <- list(
     current = run$current,
-    positional = lapply(step$positional, flow_value, run),
-    named = lapply(step$named, flow_value, run),
+    positional = arguments$positional,
+    named = arguments$named,
     data = run$data,
     signal = signal_new(run, run$deadline)
   )
@@ -131,10 +132,11 @@ system_stage <- function(run, step) {
 }
 
 event_stage <- function(run, step) {
+  arguments <- stage_arguments(step, run)
   event <- list(
     name = step$method,
-    positional = lapply(step$positional, flow_value, run),
-    named = lapply(step$named, flow_value, run),
+    positional = arguments$positional,
+    named = arguments$named,
     current = run$current,
     pipeline = run$name,
     run_id = run$id

@@ -100,7 +100,7 @@ sql_query <- function(connection, sql, params) {
     )
   }
   most <- size_limit("max_rows")
-  if (duckdb_in_transaction(connection)) {
+  if (in_transaction(connection)) {
     stop_pipeline(
       "TOOL_ERROR",
       "`query` needs a transaction of its own. Commit or roll back the open one first."
@@ -118,8 +118,13 @@ sql_query <- function(connection, sql, params) {
   rows
 }
 
-# Other drivers only refuse a second BEGIN. DuckDB also drops the open transaction's work.
-duckdb_in_transaction <- function(connection) {
-  id <- \() DBI::dbGetQuery(connection, "SELECT txid_current()")[[1]]
-  inherits(connection, "duckdb_connection") && id() == id()
+# Most drivers refuse a second BEGIN. With these two, the open transaction's work could be lost.
+in_transaction <- function(connection) {
+  constant <- if (inherits(connection, "duckdb_connection")) {
+    "SELECT txid_current()"
+  } else if (inherits(connection, "PqConnection")) {
+    "SELECT now()::text"
+  }
+  read <- \() DBI::dbGetQuery(connection, constant)[[1]]
+  !is.null(constant) && read() == read()
 }

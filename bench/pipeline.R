@@ -61,3 +61,25 @@ floor <- function() {
 }
 times <- replicate(rounds, seconds(pipelines$run("Go")) - seconds(floor()))
 report("A pipeline's stage: an agent, above the floor", median(times) * 1000 / stages, "ms")
+
+# How long after its deadline a wait ends.
+silent <- start_model(list(list(body = "{}", then = "hang")))
+pipelines <- hal_pipelines(
+  text = c(
+    sprintf("tool Api : HTTP('%s')", silent$url),
+    "pipeline Fetch(): |> Api.get('a') pipeline Sleep(): |> System.Sleep(1m)"
+  )
+)
+late <- vapply(
+  rep(c("Fetch", "Sleep"), 10),
+  \(name) {
+    seconds(tryCatch(pipelines$run(name, .timeout = 0.1), hal_error_timeout = identity)) - 0.1
+  },
+  0
+)
+report(
+  "A pipeline's wait past its deadline, the longest of 20",
+  max(late) * 1000,
+  "ms",
+  "under 200 ms"
+)

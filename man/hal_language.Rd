@@ -115,6 +115,7 @@ Past any of these, hal raises \code{LIMIT}:\tabular{ll}{
    What \tab Limit \cr
    A file \tab 1 MiB and 1,000 declarations; the first 100 diagnostics are listed \cr
    Stages in a pipeline; arguments in a call \tab 500; 64 \cr
+   Tools, or policies, of an agent \tab 1,000 \cr
    Levels of lists, types or paths; of JSON \tab 32; 64 \cr
    Methods offered to a model \tab 128, each \code{Tool__method} in 64 characters \cr
    Nested runs, which inherit the deadline \tab 8 \cr

@@ -179,6 +179,8 @@ test_that("a plan has a row for each possible call, with what the gate would do"
   )
   expect_match(utils::tail(output_of(print(pipelines$plan("Quiet"))), 1), "^No external")
   expect_equal(subset(plan, effect == "external")$target, c("Board.create", "System.Notify"))
+  expect_identical(plan[2:3, c("stage", "via")], as.data.frame(plan)[2:3, c("stage", "via")])
+  expect_identical(plan[2, ], as.data.frame(plan)[2, ])
   expect_equal(unique(pipelines$plan()$pipeline), c("Go", "Quiet"))
 
   permissions <- function(policy) {

@@ -79,7 +79,7 @@ impl<'a> Checker<'a, '_> {
                 request.system = Some(scope.expression(value, &mut self.report));
             }
             ("system", Kind::Text(text), None) => {
-                request.system = Some(Expression::literal(text.as_str()));
+                request.system = Some(Expression::Text { value: text });
             }
             ("system", ..) => self.wrong(value, || "`system` must be a string.".into()),
             _ => {

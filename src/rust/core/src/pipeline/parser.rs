@@ -200,8 +200,8 @@ impl<'a> Parser<'a> {
         }
         loop {
             match self.token {
-                Token::Word("equips") => agent.equips.extend(self.names("a tool's name")?),
-                Token::Word("requires") => agent.requires.extend(self.names("a policy's name")?),
+                Token::Word("equips") => self.names(&mut agent.equips, "a tool's name")?,
+                Token::Word("requires") => self.names(&mut agent.requires, "a policy's name")?,
                 Token::Word("system") => {
                     self.room(agent.settings.len(), MAX_ARGUMENTS, "settings")?;
                     let key = Some(self.word("`system`")?);
@@ -215,14 +215,16 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// The names after a keyword.
-    fn names(&mut self, what: &str) -> Parsed<Vec<Name>> {
+    /// Adds the names after a keyword.
+    fn names(&mut self, names: &mut Vec<Name>, what: &str) -> Parsed<()> {
         self.advance()?;
-        let mut names = vec![self.name(what)?];
-        while self.eat(",")? && self.name_is_next() {
+        loop {
+            self.room(names.len(), MAX_DECLARATIONS, "tools or policies for an agent")?;
             names.push(self.name(what)?);
+            if !(self.eat(",")? && self.name_is_next()) {
+                return Ok(());
+            }
         }
-        Ok(names)
     }
 
     /// After a trailing comma comes the next clause or declaration.

@@ -57,20 +57,20 @@ impl<'a> Scope<'a> {
 
     fn template(&self, text: &'a str, at: Position, report: &mut Report) -> Expression<'a> {
         let items = template::split(text).into_iter().map(|piece| match piece {
-            Piece::Text(text) => Expression::literal(text),
+            Piece::Text(text) => Expression::Text { value: text },
             Piece::Hole { path, written } => self.path(path).unwrap_or_else(|| {
                 report.add(Code::UnknownTemplate, at, || {
                     let why = if is_env(path) { NO_ENV.into() } else { self.unbound(path) };
                     format!("`{written}` stays as it is written. {why}")
                 });
-                Expression::literal(written)
+                Expression::Text { value: written }
             }),
         });
         let items: Vec<_> = items.collect();
         if items.iter().any(|item| matches!(item, Expression::Path { .. })) {
             Expression::Template { items }
         } else {
-            Expression::literal(text)
+            Expression::Text { value: text }
         }
     }
 

@@ -129,10 +129,14 @@ impl<'a> Checker<'a, '_> {
         scope: &Scope<'a>,
         step: &mut Step<'a>,
     ) -> Request<'a> {
-        // The declaration's own faults are reported there, once.
-        let report = std::mem::replace(&mut self.report, Report::closed());
-        let mut request = self.defaults(agent);
-        self.report = report;
+        let mut request = self.requests.get(step.callee).cloned().unwrap_or_else(|| {
+            // The declaration's own faults are reported there, once.
+            let report = std::mem::replace(&mut self.report, Report::closed());
+            let request = self.defaults(agent);
+            self.report = report;
+            self.requests.insert(step.callee, request.clone());
+            request
+        });
         self.distinct_keys(arguments, setting_name);
         for argument in arguments {
             if argument.key.is_none() && matches!(argument.value.kind, Kind::Text(_)) {

@@ -55,7 +55,7 @@ pub struct Step<'a> {
 }
 
 /// What an agent's stage has besides.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Request<'a> {
     pub model: &'a str,
     pub timeout: Option<f64>,
@@ -73,10 +73,25 @@ pub struct Request<'a> {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Expression<'a> {
-    Literal { value: serde_json::Value },
-    List { items: Vec<Self> },
-    Template { items: Vec<Self> },
-    Path { root: Root, fields: Vec<&'a str>, text: &'a str },
+    Literal {
+        value: serde_json::Value,
+    },
+    /// Borrowed, since every stage of an agent has its `system`.
+    #[serde(rename = "literal")]
+    Text {
+        value: &'a str,
+    },
+    List {
+        items: Vec<Self>,
+    },
+    Template {
+        items: Vec<Self>,
+    },
+    Path {
+        root: Root,
+        fields: Vec<&'a str>,
+        text: &'a str,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]

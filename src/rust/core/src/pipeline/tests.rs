@@ -118,9 +118,10 @@ fn a_syntax_error_is_placed_in_characters() {
 #[test]
 fn each_limit_holds_exactly() {
     type Source = fn(usize) -> String;
-    let sources: [(usize, Source); 7] = [
+    let sources: [(usize, Source); 8] = [
         (1 << 20, |count| " ".repeat(count)),
         (1000, |count| "tool T : P()\n".repeat(count)),
+        (1000, |count| format!("agent A [m] equips {}", "T,".repeat(count))),
         (500, |count| format!("pipeline P(): {}", "|> T.m()".repeat(count))),
         (64, |count| format!("tool T : P({})", "1,".repeat(count))),
         (32, |count| format!("tool T : P({}{})", "[".repeat(count), "]".repeat(count))),

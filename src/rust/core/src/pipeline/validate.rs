@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     diagnostic::{Code, Diagnostic, Position, Report, did_you_mean},
     scope::is_env,
-    steps::{Expression, Steps, ToolUse},
+    steps::{Expression, Request, Steps, ToolUse},
     syntax::{Argument, Body, Declaration, Kind, Name, Program, Tool},
     template::{self, Piece},
 };
@@ -133,11 +133,13 @@ pub(super) struct Checker<'a, 'k> {
     pub program: &'a Program,
     pub known: &'k Known,
     pub report: Report,
+    /// What each agent's declaration sets.
+    pub requests: HashMap<&'a str, Request<'a>>,
 }
 
 impl<'a, 'k> Checker<'a, 'k> {
     fn new(program: &'a Program, known: &'k Known) -> Self {
-        Self { program, known, report: Report::default() }
+        Self { program, known, report: Report::default(), requests: HashMap::new() }
     }
 
     fn name(&mut self, declaration: &Declaration) {
@@ -216,7 +218,7 @@ impl<'a, 'k> Checker<'a, 'k> {
         self.distinct_keys(&tool.arguments, |key| key);
         let mut word = |word: &'a str, quoted, at| {
             self.tool_word(word, quoted, at);
-            Expression::literal(word)
+            Expression::Text { value: word }
         };
         ToolUse {
             at: provider.at,
