@@ -7,13 +7,14 @@ use std::{
     collections::{BTreeMap, HashMap},
     ffi::OsString,
     fs::{self, File},
-    io::{self, BufRead, BufReader},
+    io::{self, BufRead, BufReader, Seek, Write},
     path::{Path, PathBuf},
     time::{SystemTime, UNIX_EPOCH},
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 
 use super::mirror::{FileStat, Seen, Stat, copy_private, same_contents};
 use crate::{Error, govern::workspace::real_path, tool::unified_diff, write};
@@ -122,20 +123,29 @@ pub(super) fn save(
     store: &Path,
     root: &Path,
     began: SystemTime,
-    before: BTreeMap<PathBuf, Before>,
+    before: &BTreeMap<PathBuf, Before>,
 ) -> Result<Option<Summary>, Error> {
     let nanos = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
     let dir = store.join(format!("{nanos:020}-{}", std::process::id()));
+    save_in(&dir, root, began, before).inspect_err(|_| drop(fs::remove_dir_all(&dir)))
+}
+
+fn save_in(
+    dir: &Path,
+    root: &Path,
+    began: SystemTime,
+    before: &BTreeMap<PathBuf, Before>,
+) -> Result<Option<Summary>, Error> {
     let was_kept: HashMap<u64, bool> = before
         .values()
         .filter_map(|old| Some((old.seen.stat.file()?.inode, old.seen.copy.is_some())))
         .collect();
     let mut entries = Vec::new();
     for (path, Before { seen, foreign, touched }) in before {
-        let Ok(now) = Stat::of(&path) else { continue };
+        let Ok(now) = Stat::of(path) else { continue };
         let same = match (&seen.stat, &now, &seen.copy) {
             (Stat::File(old), Stat::File(new), Some(copy)) => {
-                (old.mode, old.size) == (new.mode, new.size) && same_contents(&copy.0, &path)
+                (old.mode, old.size) == (new.mode, new.size) && same_contents(&copy.0, path)
             }
             (old, new, _) => old == new,
         };
@@ -147,24 +157,24 @@ pub(super) fn save(
         let only_copy = |file: &FileStat| {
             file.born.unwrap_or(file.modified) < began && was_kept.get(&file.inode) != Some(&true)
         };
-        write::private_dir(&dir).map_err(Error::file(&dir))?;
+        write::private_dir(dir).map_err(Error::file(dir))?;
         let other = match seen.stat {
             Stat::Absent if now.file().is_some_and(only_copy) => State::Lost,
-            _ => State::keep(&seen.stat, seen.copy.as_ref().map(|copy| &*copy.0), &dir, true)
-                .map_err(Error::file(&dir))?,
+            _ => State::keep(&seen.stat, seen.copy.as_ref().map(|copy| &*copy.0), dir, true)
+                .map_err(Error::file(dir))?,
         };
         let action = match (&seen.stat, &now) {
             (Stat::Absent, _) => "created",
             (_, Stat::Absent) => "removed",
             _ => "changed",
         };
-        let expected = if touched { String::new() } else { fingerprint(&path).unwrap_or_default() };
+        let expected = if *touched { String::new() } else { fingerprint(path).unwrap_or_default() };
         entries.push(Entry {
-            path: StoredPath::new(&path),
+            path: StoredPath::new(path),
             action: action.into(),
             other,
             expected,
-            foreign,
+            foreign: *foreign,
             undone: false,
         });
     }
@@ -172,13 +182,17 @@ pub(super) fn save(
         return Ok(None);
     }
     let manifest = Manifest { version: VERSION, root: StoredPath::new(root), entries };
-    manifest.write(&dir)?;
-    Ok(Some(manifest.summary(dir)))
+    manifest.write(dir, Manifest::draft(dir, 0)?)?;
+    Ok(Some(manifest.summary(dir.into())))
 }
 
 /// Undoes a checkpoint, or redoes it. What someone else has changed is left alone unless `force`.
 pub fn swap(dir: &Path, undo: bool, force: bool) -> Result<Swapped, Error> {
     let mut manifest = Manifest::read(dir)?;
+    // No file is touched unless there is room to record that it was.
+    let room =
+        serde_json::to_vec(&manifest).map_or(0, |json| json.len()) + 256 * manifest.entries.len();
+    let draft = Manifest::draft(dir, room)?;
     let mut swapped = Swapped::default();
     let mut spent = Vec::new();
     // What is in a folder goes before the folder does, and comes back after it.
@@ -210,12 +224,8 @@ pub fn swap(dir: &Path, undo: bool, force: bool) -> Result<Swapped, Error> {
             }
         }
     }
-    manifest.write(dir)?;
-    for state in spent {
-        if let State::File { blob, .. } = state {
-            let _ = fs::remove_file(dir.join(blob));
-        }
-    }
+    manifest.write(dir, draft)?;
+    spent.iter().for_each(|state| state.discard(dir));
     swapped.done.sort();
     Ok(swapped)
 }
@@ -249,11 +259,21 @@ pub fn diffs(dir: &Path) -> Result<BTreeMap<String, String>, Error> {
 fn exchange(path: &Path, wanted: &State, dir: &Path) -> io::Result<State> {
     let now = Stat::of(path)?;
     let previous = State::keep(&now, Some(path), dir, false)?;
+    if let Err(error) = put(path, &now, wanted, dir) {
+        if Stat::of(path).is_ok_and(|stat| stat == now) {
+            previous.discard(dir);
+        }
+        return Err(error);
+    }
+    Ok(previous)
+}
+
+fn put(path: &Path, now: &Stat, wanted: &State, dir: &Path) -> io::Result<()> {
     let mut contents = match wanted {
         State::File { blob, .. } => Some(File::open(dir.join(blob))?),
         _ => None,
     };
-    match (&now, wanted) {
+    match (now, wanted) {
         (Stat::Absent, _)
         | (Stat::File(_), State::File { .. })
         | (Stat::Dir { .. }, State::Dir { .. }) => {}
@@ -278,7 +298,7 @@ fn exchange(path: &Path, wanted: &State, dir: &Path) -> io::Result<State> {
         (State::Link { target }, _) => std::os::windows::fs::symlink_file(target.as_path(), path)?,
         _ => {}
     }
-    Ok(previous)
+    Ok(())
 }
 
 fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
@@ -318,6 +338,12 @@ fn fingerprint(path: &Path) -> io::Result<String> {
 }
 
 impl State {
+    fn discard(&self, dir: &Path) {
+        if let Self::File { blob, .. } = self {
+            let _ = fs::remove_file(dir.join(blob));
+        }
+    }
+
     /// Stores a state in `dir`. Contents that never change may be linked instead of copied.
     fn keep(stat: &Stat, contents: Option<&Path>, dir: &Path, fixed: bool) -> io::Result<Self> {
         Ok(match (stat, contents) {
@@ -359,11 +385,19 @@ impl Manifest {
         }
     }
 
-    fn write(&self, dir: &Path) -> Result<(), Error> {
+    fn draft(dir: &Path, room: usize) -> Result<NamedTempFile, Error> {
+        let mut draft = NamedTempFile::new_in(dir).map_err(Error::file(dir))?;
+        draft.as_file_mut().write_all(&vec![b' '; room]).map_err(Error::file(dir))?;
+        Ok(draft)
+    }
+
+    fn write(&self, dir: &Path, mut draft: NamedTempFile) -> Result<(), Error> {
         let path = dir.join("manifest.json");
         let write = || {
-            let mut draft = tempfile::NamedTempFile::new_in(dir)?;
-            io::Write::write_all(&mut draft, &serde_json::to_vec(self)?)?;
+            let json = serde_json::to_vec(self)?;
+            draft.rewind()?;
+            draft.write_all(&json)?;
+            draft.as_file().set_len(json.len() as u64)?;
             draft.persist(&path)?;
             Ok(())
         };

@@ -13,6 +13,8 @@ use crate::{govern::workspace::Workspace, write};
 
 /// Larger files are copied only when a call names them.
 const SMALL: u64 = 4 << 20;
+/// Room for the manifest of about a thousand changed files.
+const SPARE_BYTES: usize = 256 << 10;
 /// In a larger project only the files that calls name are kept.
 pub(super) const MAX_ENTRIES: usize = 200_000;
 
@@ -166,11 +168,26 @@ impl Mirror {
             self.files.clear();
             self.bytes = 0;
         }
+        if !self.spare().exists() {
+            let keep = |()| fs::write(self.spare(), vec![0; SPARE_BYTES]);
+            if write::private_dir(&self.dir).and_then(keep).is_err() {
+                self.give_up_spare();
+            }
+        }
         let was_oversized = self.oversized.clone();
         self.walk(workspace, &mut drop);
         self.files.retain(|_, seen| seen.walk == self.walks);
         self.bytes = self.files.values().map(Seen::bytes).sum();
         self.oversized != was_oversized
+    }
+
+    /// Frees the room that is held so that a turn that fills the disk can still be checkpointed.
+    pub fn give_up_spare(&self) {
+        let _ = fs::remove_file(self.spare());
+    }
+
+    fn spare(&self) -> PathBuf {
+        self.dir.join("spare")
     }
 
     /// What has changed since the last look.
@@ -302,22 +319,24 @@ impl Mirror {
             file.changed.elapsed().unwrap_or_default()
                 < Duration::from_millis(if coarse { 2000 } else { 20 })
         };
+        let wanted = stat.file().is_some_and(|file| {
+            needed || (file.size <= SMALL && self.bytes + file.size <= self.budget)
+        });
         let mut same = false;
         if let Some(seen) = self.files.get_mut(path) {
             let still_racy = seen.racy && stat.file().is_some_and(racy);
             same = seen.stat == stat
                 && !(seen.racy
                     && seen.copy.as_ref().is_some_and(|copy| !same_contents(&copy.0, path)));
-            if same && !(needed && seen.copy.is_none()) {
+            // A copy that failed, as on a full disk, is tried again.
+            if same && !(wanted && seen.copy.is_none()) {
                 (seen.walk, seen.racy) = (self.walks, still_racy);
                 return Ok(None);
             }
         }
         let mut seen =
             Seen { racy: stat.file().is_some_and(racy), stat, copy: None, walk: self.walks };
-        if seen.stat.file().is_some_and(|file| {
-            needed || (file.size <= SMALL && self.bytes + file.size <= self.budget)
-        }) {
+        if wanted {
             seen.copy = match self.copy(path) {
                 Err(error) if needed && error.kind() != io::ErrorKind::PermissionDenied => {
                     return Err(error);
@@ -351,11 +370,9 @@ fn is_scratch(path: &Path) -> bool {
 }
 
 pub(super) fn copy_private(from: &Path, to: &Path) -> io::Result<()> {
-    io::copy(
-        &mut File::open(from)?,
-        &mut write::private_options().write(true).create(true).truncate(true).open(to)?,
-    )
-    .map(drop)
+    let mut source = File::open(from)?;
+    let mut copy = write::private_options().write(true).create(true).truncate(true).open(to)?;
+    io::copy(&mut source, &mut copy).map(drop).inspect_err(|_| drop(fs::remove_file(to)))
 }
 
 pub(super) fn same_contents(first: &Path, second: &Path) -> bool {

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
+    fs,
     path::{Path, PathBuf},
     pin::pin,
     sync::{
@@ -61,6 +62,8 @@ struct Log {
     before: BTreeMap<PathBuf, Before>,
     put_back: Vec<Summary>,
     too_many_files: bool,
+    /// Why a checkpoint is not in the store.
+    makeshift: Option<String>,
 }
 
 struct Call {
@@ -205,12 +208,10 @@ impl OpenCall {
     pub async fn end(self, timed_out: bool) -> Result<Option<String>, Error> {
         let Self { recording, index } = self;
         if timed_out {
-            return blocking(move || {
-                recording
-                    .with_mirror(|mirror| recording.put_back(mirror, index))
-                    .unwrap_or(Ok(None))
+            return Ok(blocking(move || {
+                recording.with_mirror(|mirror| recording.put_back(mirror, index)).flatten()
             })
-            .await;
+            .await);
         }
         let mut log = lock(&recording.log);
         log.calls[index].end = Some(SystemTime::now());
@@ -279,7 +280,7 @@ impl Recording {
 
     /// Restores the files that a stopped call changed, as a checkpoint that can be redone. New
     /// files that it did not name stay: they may be the finished part of a long job.
-    fn put_back(&self, mirror: &mut Mirror, index: usize) -> Result<Option<String>, Error> {
+    fn put_back(&self, mirror: &mut Mirror, index: usize) -> Option<String> {
         let changes = mirror.sync(&self.workspace);
         let mut log = lock(&self.log);
         log.calls[index].end = Some(SystemTime::now());
@@ -300,27 +301,36 @@ impl Recording {
         drop(log);
         self.note(others);
 
-        let before = writing.into_iter().map(|change| {
-            (change.path, Before { seen: change.before, foreign: false, touched: false })
+        let before = writing.iter().map(|change| {
+            (
+                change.path.clone(),
+                Before { seen: change.before.clone(), foreign: false, touched: false },
+            )
         });
-        let Some(summary) = self.write(before.collect())? else { return Ok(None) };
-        let swapped = checkpoint::swap(&summary.dir, true, false)?;
-        for change in &summary.changes {
-            let path = self.workspace.root().join(&change.name);
-            mirror.keep(&self.workspace, &path, self.settings.limit).map_err(Error::file(path))?;
+        let summary = self.write(mirror, &before.collect()).ok().flatten();
+        let swapped =
+            summary.as_ref().and_then(|summary| checkpoint::swap(&summary.dir, true, false).ok());
+        let done = swapped.unwrap_or_default().done;
+        let paths: HashSet<_> = done.iter().map(|name| self.workspace.root().join(name)).collect();
+        for path in &paths {
+            let _ = mirror
+                .keep(&self.workspace, path, self.settings.limit)
+                .or_else(|_| mirror.keep(&self.workspace, path, 0));
+        }
+        // What could not be put back, as on a full disk, is left for the turn's own checkpoint.
+        self.note(writing.into_iter().filter(|change| !paths.contains(&change.path)).collect());
+        let summary = summary?;
+        if done.is_empty() {
+            let _ = fs::remove_dir_all(&summary.dir);
+            return None;
         }
         lock(&self.log).put_back.push(summary);
-        Ok((!swapped.done.is_empty()).then(|| {
-            format!(
-                "Put back the files that the stopped call was writing: {}.",
-                swapped.done.join(", ")
-            )
-        }))
+        Some(format!("Put back the files that the stopped call was writing: {}.", done.join(", ")))
     }
 
     fn save(&self, mirror: &mut Mirror) -> Result<Saved, Error> {
         let stopped = lock(&self.log).calls.iter().position(|call| call.end.is_none());
-        let message = stopped.map(|index| self.put_back(mirror, index)).transpose()?.flatten();
+        let message = stopped.and_then(|index| self.put_back(mirror, index));
         self.catch_up(mirror);
         // The user may have saved one of the changed files since the last walk.
         let changed: Vec<PathBuf> =
@@ -328,19 +338,36 @@ impl Recording {
         for path in changed {
             self.note(mirror.keep(&self.workspace, &path, 0).unwrap_or_default());
         }
+        let before = {
+            let mut log = lock(&self.log);
+            log.finished = true;
+            std::mem::take(&mut log.before)
+        };
+        let checkpoint = self.write(mirror, &before)?;
         let mut log = lock(&self.log);
-        log.finished = true;
-        let caveat = log.too_many_files.then(|| format!("The project has over {MAX_ENTRIES} files, so undo covers only the files that a call names."));
-        Ok(Saved {
-            checkpoint: self.write(std::mem::take(&mut log.before))?,
-            put_back: std::mem::take(&mut log.put_back),
-            message,
-            caveat,
-        })
+        let crowded = log.too_many_files.then(|| format!("The project has over {MAX_ENTRIES} files, so undo covers only the files that a call names."));
+        let caveat = log.makeshift.take().or(crowded);
+        Ok(Saved { checkpoint, put_back: std::mem::take(&mut log.put_back), message, caveat })
     }
 
-    fn write(&self, before: BTreeMap<PathBuf, Before>) -> Result<Option<Summary>, Error> {
-        let root: &Path = self.workspace.root();
-        checkpoint::save(&self.settings.store, root, self.began - SLACK, before)
+    /// The old contents are in the temporary folder already, so a checkpoint there takes little room.
+    fn write(
+        &self,
+        mirror: &Mirror,
+        before: &BTreeMap<PathBuf, Before>,
+    ) -> Result<Option<Summary>, Error> {
+        let save = |store: &Path| {
+            checkpoint::save(store, self.workspace.root(), self.began - SLACK, before)
+        };
+        let saved = save(&self.settings.store).or_else(|_| {
+            mirror.give_up_spare();
+            save(&self.settings.store)
+        });
+        saved.or_else(|error| {
+            let caveat =
+                format!("This turn's changes to files can be undone only until R ends. {error}");
+            lock(&self.log).makeshift = Some(caveat);
+            save(&self.workspace.places.temp.join("hal-undo"))
+        })
     }
 }
