@@ -139,6 +139,9 @@ impl Model {
 }
 
 fn send(stream: &mut impl Write, reply: &Reply, body: &[u8]) -> Fallible<()> {
+    if matches!(reply.then, Some(reply::Then::Drop)) {
+        return Err("dropped on purpose".into());
+    }
     let kind = if reply.body.is_some() || reply.status.is_some() {
         "application/json"
     } else {
@@ -163,7 +166,7 @@ fn send(stream: &mut impl Write, reply: &Reply, body: &[u8]) -> Fallible<()> {
         Some(reply::Then::Hang) => loop {
             thread::park();
         },
-        Some(reply::Then::Close) => Err("closed on purpose".into()),
+        Some(_) => Err("closed on purpose".into()),
         None => Ok(()),
     }
 }

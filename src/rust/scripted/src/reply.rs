@@ -36,6 +36,12 @@ pub struct Reply {
     /// Sends the body in writes of this size, with `pause` seconds after each.
     pub piece_bytes: Option<usize>,
     pub pause: f64,
+    /// Each `<fill>` in the body stands for this text, so many times over.
+    fill: Option<(String, usize)>,
+    /// Puts a stray quote this share of the way through the body.
+    garble: Option<f64>,
+    /// Sends only this share of the body.
+    cut: Option<f64>,
     /// What happens in place of the reply's end.
     pub then: Option<Then>,
 }
@@ -45,6 +51,8 @@ pub struct Reply {
 pub enum Then {
     Hang,
     Close,
+    /// Closes the connection before the first byte.
+    Drop,
 }
 
 #[derive(Clone, Deserialize)]
@@ -90,10 +98,25 @@ impl Reply {
     }
 
     pub fn body(&self, anthropic: bool, number: usize) -> Vec<u8> {
+        let mut body = self.whole(anthropic, number);
+        if let Some((text, times)) = &self.fill {
+            body = body.replace("<fill>", &text.repeat(*times));
+        }
+        let mut body = body.into_bytes();
+        let length = body.len();
+        let place = |share: f64| (length as f64 * share) as usize;
+        if let Some(byte) = self.garble.and_then(|share| body.get_mut(place(share))) {
+            *byte = b'"';
+        }
+        body.truncate(self.cut.map_or(length, place));
+        body
+    }
+
+    fn whole(&self, anthropic: bool, number: usize) -> String {
         if let Some(body) = &self.body {
-            return as_text(body).into();
+            return as_text(body);
         } else if self.status.is_some() {
-            return json!({"error": {"message": "scripted failure"}}).to_string().into();
+            return json!({"error": {"message": "scripted failure"}}).to_string();
         }
         let events = self.events.clone().unwrap_or_else(|| {
             if anthropic { self.anthropic(number) } else { self.openai(number) }
@@ -101,11 +124,7 @@ impl Reply {
         let name = |event: &Value| {
             event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default()
         };
-        events
-            .iter()
-            .map(|event| format!("{}data: {}\n\n", name(event), as_text(event)))
-            .collect::<String>()
-            .into()
+        events.iter().map(|event| format!("{}data: {}\n\n", name(event), as_text(event))).collect()
     }
 
     fn finish(&self) -> &str {
