@@ -26,7 +26,7 @@
 #' @section Values:
 #' | Written | In R |
 #' |---|---|
-#' | `"text"` or `'text'`, with backslash escapes for quotes, itself, `n` and `t` | A string |
+#' | `"text"` or `'text'` | A string |
 #' | `"""raw, over several lines"""` | A string |
 #' | `-1.5`, `true`, `false`, `null` | A double, a logical, `NULL` |
 #' | `500ms`, `30s`, `2m`, `1h`, `1d` | Seconds |
@@ -35,6 +35,8 @@
 #' | `name` or `context.data.name` | An argument, or a result stored with `as name` |
 #' | `context.data.Board.create_issue` | The last result of that call |
 #' | `context.input.name` | An argument as it was given |
+#'
+#' In a quoted string a backslash escapes a quote, itself, `n` or `t`.
 #'
 #' The flowing value starts as the pipeline's opening value, or else its first
 #' argument. Each stage's result replaces it, and can be any R object.

@@ -1,12 +1,15 @@
 #' Built-in providers
 #'
 #' Pipelines can declare tools with these, and all of them can be offered to a
-#' model. Methods marked * exist only with `write: true` in the declaration. Their
+#' model. In HTTP, SQL, Files and VectorStore, the methods that change something
+#' exist only with `write: true` in the declaration. Outside R and HTTP,
 #' arguments are matched by name and then by position; with no positional
 #' argument, the flowing value stands in for the first required one that is not
 #' given.
 #'
-#' @section `R("stats::median", "clean_survey", effect: read)`:
+#' @section R:
+#' `R("stats::median", "clean_survey", effect: read)`
+#'
 #' A method for each function, with `_` for `.` in its name and its arguments'
 #' names. As with R's pipe, the flowing value is the first argument, unless the
 #' call names `current` itself, the value is `NULL`, or no argument is left for it.
@@ -16,16 +19,20 @@
 #' the tools from [hal_register_tool()]. The effect is `external` unless you say
 #' otherwise. A function on the `eval_denylist` is refused.
 #'
-#' @section `HTTP(base_url, token: Env.X)`:
-#' `get(path, ...)` reads, with the named arguments as its query. `post`\*,
-#' `put`\*, `patch`\* and `delete`\* are external, with those as a JSON body. The
+#' @section HTTP:
+#' `HTTP(base_url, token: Env.X)`
+#'
+#' `get(path, ...)` reads, with the named arguments as its query. `post`,
+#' `put`, `patch` and `delete` are external, with those as a JSON body. The
 #' token is sent as a bearer. The flowing value is sent only if you name it.
 #' `path` stays under the base URL, and what a template puts in it is
 #' percent-encoded. JSON is parsed, and a status of 400 or more is an error.
 #'
-#' @section `SQL(url)` or `SQL(connection: "con")`:
+#' @section SQL:
+#' `SQL(url)` or `SQL(connection: "con")`
+#'
 #' `tables()`, `columns(table)` and `query(sql, params)` read, and give data
-#' frames. `execute(sql, params)`\* writes, and gives the number of rows changed.
+#' frames. `execute(sql, params)` writes, and gives the number of rows changed.
 #' For the URLs see [hal_register_provider()]; `connection` names a DBI connection
 #' or pool where [hal_pipelines()] was called.
 #'
@@ -34,23 +41,29 @@
 #' call the database's functions, and DuckDB's can read files. A template in `sql`
 #' fails validation: write `?` (`$1` in Postgres) and give the value in `params`.
 #'
-#' @section `Files(root)`:
+#' @section Files:
+#' `Files(root)`
+#'
 #' `read(path)` gives a file's text, `list(glob)` paths, and `search(pattern)` a
 #' data frame of the `path`, `line` and `text` that match a regular expression.
-#' `write(path, text)`\* and `edit(path, old, new)`\* write, and give the path; `old`
+#' `write(path, text)` and `edit(path, old, new)` write, and give the path; `old`
 #' must occur once. `root` is relative to the pipeline file, and paths stay inside
 #' it once links are followed. `private` paths are hidden, and start-up files such
 #' as `.Rprofile` are not written.
 #'
-#' @section `MCP(command, args: [...])` or `MCP(url: "...", token: Env.X)`:
+#' @section MCP:
+#' `MCP(command, args: [...])` or `MCP(url: "...", token: Env.X)`
+#'
 #' The server's tools, with `_` for `-` and `.` in their names. Those that it marks
 #' as read-only read, and the rest are external. Other named arguments become the
 #' server's environment variables. Starting it passes the gate as the external
 #' call `Tool.start`, and it stops when the run ends. A result is the tool's
 #' structured content, or else its text.
 #'
-#' @section `VectorStore(namespace: "docs", path: "...")`:
-#' `search(query, n)` reads. `add(text, id)`\* and `delete(id)`\* write; `id`
+#' @section VectorStore:
+#' `VectorStore(namespace: "docs", path: "...")`
+#'
+#' `search(query, n)` reads. `add(text, id)` and `delete(id)` write; `id`
 #' defaults to a hash of the text. The search is lexical: it matches words, not
 #' meanings. With `model: "openai/text-embedding-3-small"`, or
 #' `options(hal.embed_model)`, texts and queries are sent to that model instead.

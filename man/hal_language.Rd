@@ -30,7 +30,7 @@ and types are only labels. Declarations share one namespace, in which \code{Syst
 \section{Values}{
 \tabular{ll}{
    Written \tab In R \cr
-   \code{"text"} or \code{'text'}, with backslash escapes for quotes, itself, \code{n} and \code{t} \tab A string \cr
+   \code{"text"} or \code{'text'} \tab A string \cr
    \verb{"""raw, over several lines"""} \tab A string \cr
    \code{-1.5}, \code{true}, \code{false}, \code{null} \tab A double, a logical, \code{NULL} \cr
    \verb{500ms}, \verb{30s}, \verb{2m}, \verb{1h}, \verb{1d} \tab Seconds \cr
@@ -41,6 +41,8 @@ and types are only labels. Declarations share one namespace, in which \code{Syst
    \code{context.input.name} \tab An argument as it was given \cr
 }
 
+
+In a quoted string a backslash escapes a quote, itself, \code{n} or \code{t}.
 
 The flowing value starts as the pipeline's opening value, or else its first
 argument. Each stage's result replaces it, and can be any R object.

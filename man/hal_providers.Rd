@@ -5,12 +5,15 @@
 \title{Built-in providers}
 \description{
 Pipelines can declare tools with these, and all of them can be offered to a
-model. Methods marked * exist only with \code{write: true} in the declaration. Their
+model. In HTTP, SQL, Files and VectorStore, the methods that change something
+exist only with \code{write: true} in the declaration. Outside R and HTTP,
 arguments are matched by name and then by position; with no positional
 argument, the flowing value stands in for the first required one that is not
 given.
 }
-\section{\code{R("stats::median", "clean_survey", effect: read)}}{
+\section{R}{
+
+\code{R("stats::median", "clean_survey", effect: read)}
 
 A method for each function, with \verb{_} for \code{.} in its name and its arguments'
 names. As with R's pipe, the flowing value is the first argument, unless the
@@ -22,19 +25,23 @@ the tools from \code{\link[=hal_register_tool]{hal_register_tool()}}. The effect
 otherwise. A function on the \code{eval_denylist} is refused.
 }
 
-\section{\code{HTTP(base_url, token: Env.X)}}{
+\section{HTTP}{
 
-\code{get(path, ...)} reads, with the named arguments as its query. \code{post}\\emph{,
-\code{put}\}, \code{patch}\* and \code{delete}\* are external, with those as a JSON body. The
+\code{HTTP(base_url, token: Env.X)}
+
+\code{get(path, ...)} reads, with the named arguments as its query. \code{post},
+\code{put}, \code{patch} and \code{delete} are external, with those as a JSON body. The
 token is sent as a bearer. The flowing value is sent only if you name it.
 \code{path} stays under the base URL, and what a template puts in it is
 percent-encoded. JSON is parsed, and a status of 400 or more is an error.
 }
 
-\section{\code{SQL(url)} or \code{SQL(connection: "con")}}{
+\section{SQL}{
+
+\code{SQL(url)} or \code{SQL(connection: "con")}
 
 \code{tables()}, \code{columns(table)} and \code{query(sql, params)} read, and give data
-frames. \code{execute(sql, params)}\* writes, and gives the number of rows changed.
+frames. \code{execute(sql, params)} writes, and gives the number of rows changed.
 For the URLs see \code{\link[=hal_register_provider]{hal_register_provider()}}; \code{connection} names a DBI connection
 or pool where \code{\link[=hal_pipelines]{hal_pipelines()}} was called.
 
@@ -44,17 +51,21 @@ call the database's functions, and DuckDB's can read files. A template in \code{
 fails validation: write \verb{?} (\verb{$1} in Postgres) and give the value in \code{params}.
 }
 
-\section{\code{Files(root)}}{
+\section{Files}{
+
+\code{Files(root)}
 
 \code{read(path)} gives a file's text, \code{list(glob)} paths, and \code{search(pattern)} a
 data frame of the \code{path}, \code{line} and \code{text} that match a regular expression.
-\code{write(path, text)}\* and \code{edit(path, old, new)}\* write, and give the path; \code{old}
+\code{write(path, text)} and \code{edit(path, old, new)} write, and give the path; \code{old}
 must occur once. \code{root} is relative to the pipeline file, and paths stay inside
 it once links are followed. \code{private} paths are hidden, and start-up files such
 as \code{.Rprofile} are not written.
 }
 
-\section{\verb{MCP(command, args: [...])} or \code{MCP(url: "...", token: Env.X)}}{
+\section{MCP}{
+
+\verb{MCP(command, args: [...])} or \code{MCP(url: "...", token: Env.X)}
 
 The server's tools, with \verb{_} for \code{-} and \code{.} in their names. Those that it marks
 as read-only read, and the rest are external. Other named arguments become the
@@ -63,9 +74,11 @@ call \code{Tool.start}, and it stops when the run ends. A result is the tool's
 structured content, or else its text.
 }
 
-\section{\code{VectorStore(namespace: "docs", path: "...")}}{
+\section{VectorStore}{
 
-\code{search(query, n)} reads. \code{add(text, id)}\* and \code{delete(id)}\* write; \code{id}
+\code{VectorStore(namespace: "docs", path: "...")}
+
+\code{search(query, n)} reads. \code{add(text, id)} and \code{delete(id)} write; \code{id}
 defaults to a hash of the text. The search is lexical: it matches words, not
 meanings. With \code{model: "openai/text-embedding-3-small"}, or
 \code{options(hal.embed_model)}, texts and queries are sent to that model instead.

@@ -288,10 +288,7 @@ test_that("VectorStore uses the embeddings of a model that is named", {
 })
 
 everything_tool <- function() {
-  script <- real_part(
-    "tests/cli/node_modules/@modelcontextprotocol/server-everything/dist/index.js"
-  )
-  sprintf("tool M : MCP('%s', args: ['%s', 'stdio'], FLAVOUR: 'mint')", node, script)
+  sprintf("tool M : MCP('%s', args: ['%s', 'stdio'], FLAVOUR: 'mint')", node, everything_server())
 }
 
 servers_running <- function() {
