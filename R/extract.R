@@ -30,7 +30,7 @@
 #' @examples
 #' \dontrun{
 #' df <- mtcars
-#' hal_extract("Which column of df predicts mpg best?", type = list(column = character(), r = double()))
+#' hal_extract("Which column predicts mpg best?", type = list(name = character(), r = double()))
 #' }
 hal_extract <- function(..., type, model = NULL) {
   call <- current_env()

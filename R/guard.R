@@ -17,9 +17,10 @@ guard_begin <- function(settings) {
   guard <- list(
     frozen = the$frozen,
     options = hal_options(),
-    variables = Sys.getenv(guarded_variables, NA),
+    variables = Sys.getenv(guarded_variables, NA, names = FALSE),
     adapters = the$adapters,
-    registry = mget(c("registry", "package_adapters"), the, ifnotfound = list(NULL)),
+    registry = the$registry,
+    package_adapters = the$package_adapters,
     exported = the$exported,
     tools = the$session$tools
   )
@@ -39,20 +40,22 @@ guard_end <- function(guard) {
     changed <- names_differing(guard$options, current)
     options(lapply(set_names(changed), \(name) guard$options[[name]]))
   }
-  variables <- Sys.getenv(guarded_variables, NA)
+  variables <- Sys.getenv(guarded_variables, NA, names = FALSE)
   if (!identical(variables, guard$variables)) {
-    changed <- c(changed, names_differing(guard$variables, variables))
-    variables_write(guard$variables)
+    old <- set_names(guard$variables, guarded_variables)
+    changed <- c(changed, names_differing(old, set_names(variables, guarded_variables)))
+    variables_write(old)
     the$exported <- guard$exported
   }
   if (!identical(the$adapters, guard$adapters)) {
     changed <- c(changed, "adapters")
     the$adapters <- guard$adapters
   }
-  if (!identical(the$registry, guard$registry$registry)) {
+  if (!identical(the$registry, guard$registry)) {
     changed <- c(changed, "providers")
   }
-  list2env(guard$registry, the)
+  the$registry <- guard$registry
+  the$package_adapters <- guard$package_adapters
   # A tool would be a way to call a function that the denylist never sees.
   if (length(the$session$tools) && !identical(the$session$tools, guard$tools)) {
     changed <- c(changed, "tools")

@@ -58,5 +58,6 @@ the$in_chunk <- FALSE
   event <- packageEvent("knitr", "onLoad")
   setHook(event, Filter(\(hook) !identical(hook, document_register), getHook(event)), "replace")
   hal_mcp_stop()
+  connections_close()
   threads_stop()
 }

@@ -50,27 +50,21 @@ answers_part <- function(answers, name) {
 }
 
 answers_result <- function(answers) {
-  columns <- lapply(answer_columns(list(), answers$type), \(column) {
-    column[rep(NA_integer_, answers$count)]
-  })
-  for (piece in as.list(answers$pieces)) {
-    for (i in seq_along(piece$columns)) {
-      # Without its class, a factor or a date is not copied for each piece.
-      kept <- attributes(columns[[i]])
-      attributes(columns[[i]]) <- NULL
-      columns[[i]][piece$rows] <- unclass(piece$columns[[i]])
-      attributes(columns[[i]]) <- kept
-    }
+  pieces <- as.list(answers$pieces)
+  answered <- as.integer(unlist(lapply(pieces, `[[`, "rows"), use.names = FALSE))
+  places <- replace(rep(NA_integer_, answers$count), answered, seq_along(answered))
+  columns <- answer_columns(list(), answers$type)
+  for (i in seq_along(columns)) {
+    parts <- lapply(pieces, \(piece) unclass(piece$columns[[i]]))
+    values <- do.call(c, unname(c(list(unclass(columns[[i]])), parts)))[places]
+    columns[[i]] <- `attributes<-`(values, attributes(columns[[i]]))
   }
   result <- if (type_kind(answers$type) == "scalar") {
     set_names(columns$value, answers$names)
   } else {
     list2DF(columns, answers$count)
   }
-  rows <- setdiff(
-    seq_len(answers$count),
-    c(answers_part(answers, "rows"), answers_part(answers, "skipped"))
-  )
+  rows <- setdiff(which(is.na(places)), answers_part(answers, "skipped"))
   if (length(rows)) {
     errors <- as.character(answers_part(answers, "errors"))[match(
       rows,

@@ -92,6 +92,10 @@ hal_map <- function(
   bar <- if (!own$session_quiet) map_bar(NROW(.x), call)
   agent$rows <- list(
     prompts = function(rows, sending) {
+      # Left to itself, R lets a hundred megabytes of used prompts and answers pile up.
+      if (rows[[length(rows)]] %% 8192 == 0) {
+        gc(verbose = FALSE, full = FALSE)
+      }
       prompts <- template_fill(template, rows)
       if (sending) {
         check_shareable(prompts[!is.na(prompts)], "these rows", settings, view, call)
@@ -198,7 +202,7 @@ check_requests <- function(requests, most, route, call) {
 map_bar <- function(count, frame) {
   cli::cli_progress_bar(
     total = count,
-    format = "{cli::pb_bar} {cli::pb_current}/{cli::pb_total} | {cli::pb_status} | {cli::pb_eta_str}",
+    format = "{cli::pb_bar} {cli::pb_status}",
     status = "",
     auto_terminate = FALSE,
     .envir = frame
@@ -208,6 +212,7 @@ map_bar <- function(count, frame) {
 map_bar_update <- function(bar, answers, usage) {
   if (!is.null(bar)) {
     status <- c(
+      paste0(commas(answers$finished + answers$failed), "/", commas(answers$count), " rows"),
       paste(commas(answers$failed), "failed"),
       paste(commas(usage$input_tokens + usage$output_tokens), "tokens"),
       if (!is.null(usage$cost)) sprintf("$%.2f", usage$cost)

@@ -8,6 +8,6 @@ markdown_push <- function(markdown, text, last) {
   native(.Call(wrap__markdown_push, markdown, text, last))
 }
 text_visible <- function(text) {
-  native(.Call(wrap__text_visible, utf8(text)))
+  native(.Call(wrap__text_visible, text))
 }
 # nolint end

@@ -8,7 +8,7 @@ conversation_turns <- function(conversation) {
   native(.Call(wrap__conversation_turns, conversation))
 }
 conversation_note <- function(conversation, text) {
-  native(.Call(wrap__conversation_note, conversation, utf8(text)))
+  native(.Call(wrap__conversation_note, conversation, text))
 }
 conversation_close <- function(conversation) {
   native(.Call(wrap__conversation_close, conversation))
@@ -18,24 +18,24 @@ conversation_records <- function(conversation) {
 }
 conversation_save <- function(conversation, path, call) {
   native(
-    .Call(wrap__conversation_save, conversation, utf8(path.expand(path)), utf8(path.expand("~"))),
+    .Call(wrap__conversation_save, conversation, path.expand(path), path.expand("~")),
     call
   )
 }
 conversation_resume <- function(path, call) {
-  native(.Call(wrap__conversation_resume, utf8(path.expand(path)), utf8(path.expand("~"))), call)
+  native(.Call(wrap__conversation_resume, path.expand(path), path.expand("~")), call)
 }
 conversation_process <- function(conversation, read) {
   native(.Call(wrap__conversation_process, conversation, read))
 }
 excel_read <- function(path, sheet, call) {
-  native(.Call(wrap__excel_read, utf8(path), utf8(sheet)), call)
+  native(.Call(wrap__excel_read, path, sheet), call)
 }
 fetch_start <- function(url, headers, key, seconds, call) {
-  native(.Call(wrap__fetch_start, utf8(url), utf8(headers), key, seconds), call)
+  native(.Call(wrap__fetch_start, url, headers, key, seconds), call)
 }
 request_start <- function(request, body, call) {
-  native(.Call(wrap__request_start, utf8(request), body), call)
+  native(.Call(wrap__request_start, request, body), call)
 }
 task_next <- function(task, milliseconds, call) {
   native(.Call(wrap__task_next, task, milliseconds), call)
@@ -44,37 +44,37 @@ task_cancel <- function(task) {
   native(.Call(wrap__task_cancel, task))
 }
 json_parse <- function(text, simplify = TRUE) {
-  native(.Call(wrap__json_parse, utf8(text), simplify))
+  native(.Call(wrap__json_parse, text, simplify))
 }
 json_text <- function(x, pretty = FALSE) {
-  native(.Call(wrap__json_text, utf8(x), pretty))
+  native(.Call(wrap__json_text, x, pretty))
 }
 file_replace <- function(path, text, call = caller_env()) {
-  native(.Call(wrap__file_replace, utf8(path.expand(path)), utf8(text)), call)
+  native(.Call(wrap__file_replace, path.expand(path), text), call)
 }
 secret_learn <- function(name, value) {
-  native(.Call(wrap__secret_learn, utf8(name), utf8(value)))
+  native(.Call(wrap__secret_learn, name, value))
 }
 text_mask <- function(text) {
-  native(.Call(wrap__text_mask, I(utf8(as.character(text))), utf8(path.expand("~"))))
+  native(.Call(wrap__text_mask, I(as.character(text)), path.expand("~")))
 }
 gate_foresee <- function(policy, effect, vouched, approval) {
   native(.Call(wrap__gate_foresee, policy, effect, vouched, approval))
 }
 audit_decision <- function(file, tool, decision, content) {
-  native(.Call(wrap__audit_decision, utf8(file), utf8(c(tool, decision, content))))
+  native(.Call(wrap__audit_decision, file, c(tool, decision, content)))
 }
 client_new <- function() {
   native(.Call(wrap__client_new))
 }
 client_open <- function(client, address, call) {
-  native(.Call(wrap__client_open, client, utf8(address)), call)
+  native(.Call(wrap__client_open, client, address), call)
 }
 client_tools <- function(client, call) {
   native(.Call(wrap__client_tools, client), call)
 }
 client_call <- function(client, name, json, call) {
-  native(.Call(wrap__client_call, client, utf8(name), json), call)
+  native(.Call(wrap__client_call, client, name, json), call)
 }
 client_standing <- function(client) {
   native(.Call(wrap__client_standing, client))
@@ -95,13 +95,13 @@ served_stop <- function() {
   native(.Call(wrap__served_stop))
 }
 turn_start <- function(conversation, job, settings, call) {
-  native(.Call(wrap__turn_start, conversation, utf8(job), utf8(settings)), call)
+  native(.Call(wrap__turn_start, conversation, job, settings), call)
 }
 turn_next <- function(turn, milliseconds) {
   native(.Call(wrap__turn_next, turn, milliseconds))
 }
 turn_answer <- function(turn, id, value) {
-  native(.Call(wrap__turn_answer, turn, id, utf8(value)))
+  native(.Call(wrap__turn_answer, turn, id, value))
 }
 turn_cancel <- function(turn) {
   native(.Call(wrap__turn_cancel, turn))
@@ -122,10 +122,10 @@ checkpoint_diffs <- function(dir) {
   native(.Call(wrap__checkpoint_diffs, dir))
 }
 checkpoints_saved <- function(store, working_dir, home, call) {
-  native(.Call(wrap__checkpoints_saved, utf8(store), utf8(working_dir), utf8(home)), call)
+  native(.Call(wrap__checkpoints_saved, store, working_dir, home), call)
 }
 checkpoints_prune <- function(store, days, limit, latest) {
-  native(.Call(wrap__checkpoints_prune, utf8(store), days, limit, I(latest)))
+  native(.Call(wrap__checkpoints_prune, store, days, limit, I(latest)))
 }
 lists_same <- function(first, second, places) {
   native(.Call(wrap__lists_same, first, second, places))

@@ -244,7 +244,7 @@ test_that("after Ctrl-C the finished rows are at hand, and a bar has shown the p
   console$type(
     "options(cli.progress_show_after = 0); x <- hal_map(1:9, 'row {.x}', .concurrency = 1)"
   )
-  console$wait_for("[23]/9 \\| 1 failed, [0-9]+ tokens")
+  console$wait_for("[23]/9 rows, 1 failed, [0-9]+ tokens")
   wait_until(\() length(model$lines()) == 4)
   console$interrupt()
   expect_match(

@@ -2,8 +2,19 @@
 //!
 //! From R, a named list is an object, and a vector of length one is a scalar unless it is in
 //! `I()`. To R, an array of scalars of one type is a vector, and an empty array is `character()`.
+//!
+//! This uses R's API directly: extendr enters each value in a table of its own to protect it, which
+//! took longer than all the rest. A part of an argument needs no protection, and a part of a result
+//! is put into its protected parent as soon as it is made.
 
-use extendr_api::prelude::*;
+use std::ffi::{CStr, c_char, c_int};
+
+use extendr_api::prelude::{CanBeNA, GetSexp, Robj};
+use extendr_ffi::{
+    INTEGER_ELT, LOGICAL, LOGICAL_ELT, R_CHAR, R_NaString, R_NamesSymbol, R_NilValue, REAL, REAL_ELT, Rf_allocVector,
+    Rf_getAttrib, Rf_mkCharLenCE, Rf_protect, Rf_setAttrib, Rf_unprotect, Rf_xlength, SET_STRING_ELT, SET_VECTOR_ELT,
+    SEXP, SEXPTYPE, STRING_ELT, TYPEOF, VECTOR_ELT, cetype_t,
+};
 use hal_core::Error;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -12,113 +23,155 @@ const MAX_DEPTH: usize = 64;
 /// Up to here a double holds every whole number.
 const EXACT: u64 = 1 << 53;
 
-pub fn from_r<T: DeserializeOwned>(object: &Robj) -> std::result::Result<T, Error> {
-    serde_json::from_value(to_json(object, 0)?).map_err(|error| Error::Internal(error.to_string()))
+unsafe extern "C" {
+    fn Rf_getCharCE(string: SEXP) -> cetype_t;
+    fn Rf_translateCharUTF8(string: SEXP) -> *const c_char;
+    fn Rf_inherits(object: SEXP, class: *const c_char) -> c_int;
 }
 
-pub fn to_r(value: &impl Serialize) -> std::result::Result<Robj, Error> {
-    Ok(from_json(
-        &serde_json::to_value(value).map_err(|error| Error::Internal(error.to_string()))?,
-        true,
-    ))
+pub fn from_r<T: DeserializeOwned>(object: &Robj) -> Result<T, Error> {
+    // SAFETY: this is R's thread, and `object` keeps its parts alive.
+    let json = unsafe { to_json(object.get(), 0) }?;
+    serde_json::from_value(json).map_err(|error| Error::Internal(error.to_string()))
 }
 
-/// R does not check that its strings are UTF-8.
-fn text(string: &str) -> String {
-    String::from_utf8_lossy(string.as_bytes()).into_owned()
-}
-
-fn to_json(object: &Robj, depth: usize) -> std::result::Result<Value, Error> {
-    if depth > MAX_DEPTH {
-        return Err(Error::Limit { what: "The nesting of a list", limit: "64 levels" });
-    }
-    let number = |number: &f64| match *number {
-        number if number.is_na() => Value::Null,
-        number if number.is_nan() => "NaN".into(),
-        number if number.is_infinite() => (if number > 0.0 { "Inf" } else { "-Inf" }).into(),
-        number if number.fract() == 0.0 && number.abs() <= EXACT as f64 => (number as i64).into(),
-        number => number.into(),
-    };
-    let mut items: Vec<Value> = if object.is_null() {
-        return Ok(Value::Null);
-    } else if let Some(list) = object.as_list() {
-        let items = list
-            .values()
-            .map(|item| to_json(&item, depth + 1))
-            .collect::<std::result::Result<Vec<_>, _>>()?;
-        return Ok(match object.names() {
-            Some(names) => Value::Object(names.map(text).zip(items).collect()),
-            None => items.into(),
-        });
-    } else if let Some(flags) = object.as_logical_slice() {
-        flags.iter().map(|flag| (!flag.is_na()).then(|| flag.is_true()).into()).collect()
-    } else if let Some(integers) = object.as_integer_slice() {
-        integers.iter().map(|integer| (!integer.is_na()).then_some(*integer).into()).collect()
-    } else if let Some(numbers) = object.as_real_slice() {
-        numbers.iter().map(number).collect()
-    } else if let Ok(strings) = Strings::try_from(object) {
-        strings.iter().map(|string| (!string.is_na()).then(|| text(string)).into()).collect()
-    } else {
-        return Err(Error::Setting(format!(
-            "A value of type {:?} can't be sent as JSON.",
-            object.rtype()
-        )));
-    };
-    Ok(if items.len() == 1 && !object.inherits("AsIs") { items.remove(0) } else { items.into() })
-}
-
-/// R's strings can't hold a NUL.
-fn string(text: &str) -> Rstr {
-    if text.contains('\0') { text.replace('\0', "\u{fffd}").into() } else { text.into() }
+pub fn to_r(value: &impl Serialize) -> Result<Robj, Error> {
+    Ok(from_json(&serde_json::to_value(value).map_err(|error| Error::Internal(error.to_string()))?, true))
 }
 
 /// Without `simplify`, every array is a list.
 pub fn from_json(value: &Value, simplify: bool) -> Robj {
-    let from_json = |value| from_json(value, simplify);
-    match value {
-        Value::Null => ().into(),
-        Value::Object(fields) => {
-            let mut list = List::from_values(fields.values().map(from_json));
-            let _ = list.set_attrib(
-                names_symbol(),
-                Strings::from_values(fields.keys().map(|name| string(name))),
-            );
-            list.into()
-        }
-        Value::Array(items) => simplify
-            .then(|| vector(items))
-            .flatten()
-            .unwrap_or_else(|| List::from_values(items.iter().map(from_json)).into()),
-        scalar => vector(std::slice::from_ref(scalar)).unwrap_or_default(),
+    // SAFETY: this is R's thread.
+    unsafe {
+        let made = Rf_protect(make(value, simplify));
+        let object = Robj::from_sexp(made);
+        Rf_unprotect(1);
+        object
     }
 }
 
-fn vector(items: &[Value]) -> Option<Robj> {
+/// R does not check that its strings are UTF-8, and in the C locale does not know that they are.
+unsafe fn text(string: SEXP) -> String {
+    unsafe {
+        let bytes = CStr::from_ptr(R_CHAR(string));
+        match (Rf_getCharCE(string), bytes.to_str()) {
+            (cetype_t::CE_LATIN1, _) | (cetype_t::CE_NATIVE, Err(_)) => CStr::from_ptr(Rf_translateCharUTF8(string)),
+            _ => bytes,
+        }
+        .to_string_lossy()
+        .into_owned()
+    }
+}
+
+fn number(number: f64) -> Value {
+    match number {
+        _ if number.is_na() => Value::Null,
+        _ if number.is_nan() => "NaN".into(),
+        _ if number.is_infinite() => (if number > 0.0 { "Inf" } else { "-Inf" }).into(),
+        _ if number.fract() == 0.0 && number.abs() <= EXACT as f64 => (number as i64).into(),
+        _ => number.into(),
+    }
+}
+
+unsafe fn to_json(object: SEXP, depth: usize) -> Result<Value, Error> {
+    if depth > MAX_DEPTH {
+        return Err(Error::Limit { what: "The nesting of a list", limit: "64 levels" });
+    }
+    let known = |integer: c_int| (!integer.is_na()).then_some(integer);
+    unsafe {
+        let places = 0..Rf_xlength(object);
+        let mut items: Vec<Value> = match TYPEOF(object) {
+            SEXPTYPE::NILSXP => return Ok(Value::Null),
+            SEXPTYPE::VECSXP => {
+                let items = places.clone().map(|at| to_json(VECTOR_ELT(object, at), depth + 1));
+                let (items, names) = (items.collect::<Result<Vec<_>, _>>()?, Rf_getAttrib(object, R_NamesSymbol));
+                return Ok(if names == R_NilValue {
+                    items.into()
+                } else {
+                    places.map(|at| text(STRING_ELT(names, at))).zip(items).collect()
+                });
+            }
+            SEXPTYPE::LGLSXP => places.map(|at| known(LOGICAL_ELT(object, at)).map(|flag| flag != 0).into()).collect(),
+            SEXPTYPE::INTSXP => places.map(|at| known(INTEGER_ELT(object, at)).into()).collect(),
+            SEXPTYPE::REALSXP => places.map(|at| number(REAL_ELT(object, at))).collect(),
+            SEXPTYPE::STRSXP => places
+                .map(|at| STRING_ELT(object, at))
+                .map(|string| (string != R_NaString).then(|| text(string)).into())
+                .collect(),
+            other => return Err(Error::Setting(format!("A value of type {other:?} can't be sent as JSON."))),
+        };
+        Ok(if items.len() == 1 && Rf_inherits(object, c"AsIs".as_ptr()) == 0 { items.remove(0) } else { items.into() })
+    }
+}
+
+/// A vector of this type, with `set` called for each place.
+unsafe fn filled<T>(kind: SEXPTYPE, items: impl ExactSizeIterator<Item = T>, set: impl Fn(SEXP, isize, T)) -> SEXP {
+    unsafe {
+        let vector = Rf_protect(Rf_allocVector(kind, items.len().cast_signed()));
+        (0..).zip(items).for_each(|(at, item)| set(vector, at, item));
+        Rf_unprotect(1);
+        vector
+    }
+}
+
+/// R's strings can't hold a NUL.
+unsafe fn strings(texts: impl ExactSizeIterator<Item = Option<impl AsRef<str>>>) -> SEXP {
+    unsafe {
+        let string = |text: &str| {
+            let length = c_int::try_from(text.len()).unwrap_or(c_int::MAX);
+            Rf_mkCharLenCE(text.as_ptr().cast(), length, cetype_t::CE_UTF8)
+        };
+        filled(SEXPTYPE::STRSXP, texts, |vector, at, text| {
+            let made = match text.as_ref().map(AsRef::as_ref) {
+                None => R_NaString,
+                Some(text) if text.contains('\0') => string(&text.replace('\0', "\u{fffd}")),
+                Some(text) => string(text),
+            };
+            SET_STRING_ELT(vector, at, made);
+        })
+    }
+}
+
+unsafe fn make(value: &Value, simplify: bool) -> SEXP {
+    unsafe {
+        let set = |list, at, item| { SET_VECTOR_ELT(list, at, make(item, simplify)); };
+        match value {
+            Value::Null => R_NilValue,
+            Value::Object(fields) => {
+                let list = Rf_protect(filled(SEXPTYPE::VECSXP, fields.values(), set));
+                Rf_setAttrib(list, R_NamesSymbol, Rf_protect(strings(fields.keys().map(Some))));
+                Rf_unprotect(2);
+                list
+            }
+            Value::Array(items) => {
+                simplify.then(|| vector(items)).flatten().unwrap_or_else(|| filled(SEXPTYPE::VECSXP, items.iter(), set))
+            }
+            scalar => vector(std::slice::from_ref(scalar)).unwrap_or(R_NilValue),
+        }
+    }
+}
+
+unsafe fn vector(items: &[Value]) -> Option<SEXP> {
     let all = |test: fn(&Value) -> bool| items.iter().all(|item| item.is_null() || test(item));
     // An id that a double would round arrives as its digits.
     let too_long = |item: &Value| {
         item.as_u64().or(item.as_i64().map(i64::unsigned_abs)).is_some_and(|whole| whole > EXACT)
     };
-    let digits = |item: &Value| if item.is_null() { Rstr::na() } else { item.to_string().into() };
-    Some(if all(Value::is_string) {
-        items
-            .iter()
-            .map(|item| item.as_str().map_or_else(Rstr::na, string))
-            .collect::<Strings>()
-            .into()
-    } else if all(Value::is_boolean) {
-        Logicals::from_values(
-            items.iter().map(|item| item.as_bool().map_or_else(Rbool::na, Rbool::from)),
-        )
-        .into()
-    } else if !all(Value::is_number) {
-        return None;
-    } else if items.iter().any(too_long) {
-        items.iter().map(digits).collect::<Strings>().into()
-    } else {
-        Doubles::from_values(
-            items.iter().map(|item| item.as_f64().map_or_else(Rfloat::na, Rfloat::from)),
-        )
-        .into()
-    })
+    unsafe {
+        Some(if all(Value::is_string) {
+            strings(items.iter().map(Value::as_str))
+        } else if all(Value::is_boolean) {
+            filled(SEXPTYPE::LGLSXP, items.iter(), |vector, at, item| {
+                *LOGICAL(vector).offset(at) = item.as_bool().map_or(c_int::na(), c_int::from);
+            })
+        } else if !all(Value::is_number) {
+            return None;
+        } else if items.iter().any(too_long) {
+            strings(items.iter().map(|item| item.as_number().map(ToString::to_string)))
+        } else {
+            filled(SEXPTYPE::REALSXP, items.iter(), |vector, at, item| {
+                *REAL(vector).offset(at) = item.as_f64().unwrap_or(f64::na());
+            })
+        })
+    }
 }

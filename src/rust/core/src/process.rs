@@ -51,15 +51,16 @@ pub(crate) fn shared() -> &'static Shared {
 }
 
 impl Shared {
-    /// The runtime, started on first use. Its later threads are started by its workers, and
-    /// inherit their signal mask.
+    /// The runtime, started on first use. It has one worker, since handing a request from one thread
+    /// to another takes longer than the request's own work. Its later threads are started by that
+    /// worker, and inherit its signal mask.
     pub fn runtime(&self) -> Result<Handle, Error> {
         let mut slot = lock(&self.runtime);
         if let Some(runtime) = &*slot {
             return Ok(runtime.handle().clone());
         }
         let runtime = signals::blocked(|| {
-            Builder::new_multi_thread().worker_threads(2).thread_name("hal").enable_all().build()
+            Builder::new_multi_thread().worker_threads(1).thread_name("hal").enable_all().build()
         })
         .map_err(|error| Error::Internal(format!("can't start threads: {error}")))?;
         Ok(slot.insert(runtime).handle().clone())
@@ -101,7 +102,7 @@ impl Environment {
     }
 }
 
-/// Runs blocking work off the runtime's workers, and passes on its panic.
+/// Runs blocking work off the runtime's worker, and passes on its panic.
 pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work).await {
         Ok(value) => value,

@@ -6,7 +6,7 @@ use std::{
         Arc,
         mpsc::{Receiver, RecvTimeoutError},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use serde_json::Value;
@@ -14,6 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Event, Host};
 use crate::Error;
+
+const SOON: Duration = Duration::from_micros(500);
 
 /// Dropping a turn cancels it.
 pub struct Turn {
@@ -27,13 +29,14 @@ struct Line {
     cancel: CancellationToken,
     /// The event that ended a run of text.
     held: Option<Event>,
+    in_step: bool,
 }
 
 impl Turn {
     pub(super) fn new(host: Arc<Host>, events: Receiver<Event>, cancel: CancellationToken) -> Self {
         Self {
             pid: std::process::id(),
-            line: ManuallyDrop::new(Line { host, events, cancel, held: None }),
+            line: ManuallyDrop::new(Line { host, events, cancel, held: None, in_step: false }),
         }
     }
 
@@ -41,7 +44,8 @@ impl Turn {
     /// host that is slow to show them never falls behind.
     pub fn next(&mut self, wait: Duration) -> Result<Option<Event>, Error> {
         let line = &mut *self.line;
-        let mut event = match line.held.take().map_or_else(|| line.events.recv_timeout(wait), Ok) {
+        let in_step = std::mem::take(&mut line.in_step);
+        let mut event = match line.held.take().map_or_else(|| receive(&line.events, wait, in_step), Ok) {
             Ok(event) => event,
             Err(RecvTimeoutError::Timeout) => return Ok(None),
             Err(error) => return Err(Error::Internal(error.to_string())),
@@ -58,6 +62,7 @@ impl Turn {
                 }
             }
         }
+        line.in_step = matches!(event, Event::Question { .. } | Event::CallStarted { .. } | Event::CallEnded { .. });
         Ok(Some(event))
     }
 
@@ -69,6 +74,18 @@ impl Turn {
     pub fn cancel(&self) {
         self.line.cancel.cancel();
     }
+}
+
+/// Within a step the next event is often moments away, and waking a thread takes longer than that.
+fn receive(events: &Receiver<Event>, wait: Duration, in_step: bool) -> Result<Event, RecvTimeoutError> {
+    let start = Instant::now();
+    while in_step && start.elapsed() < SOON {
+        if let Ok(event) = events.try_recv() {
+            return Ok(event);
+        }
+        std::thread::yield_now();
+    }
+    events.recv_timeout(wait)
 }
 
 impl Drop for Turn {

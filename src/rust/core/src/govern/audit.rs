@@ -38,7 +38,7 @@ pub struct Entry {
 
 impl Entry {
     fn size(&self) -> usize {
-        size_of::<Self>() + self.content.len()
+        size_of::<Self>() + self.content.capacity()
     }
 }
 
