@@ -6,7 +6,10 @@ lines <- deparse(stats::lm)
 for (folder in file.path("tree", 1:500)) {
   dir.create(folder)
   for (i in 1:100) {
-    writeLines(c(lines, if (i == 1) "needle_17 <- TRUE"), file.path(folder, paste0(i, if (i %% 50) ".R" else ".csv")))
+    writeLines(
+      c(lines, if (i == 1) "needle_17 <- TRUE"),
+      file.path(folder, paste0(i, if (i %% 50) ".R" else ".csv"))
+    )
   }
 }
 search <- function(label, call, arguments, expected) {
@@ -14,9 +17,19 @@ search <- function(label, call, arguments, expected) {
   times <- race(15, hal = take_turn, rg = \() processx::run("rg", arguments))
   stopifnot(grepl(expected, results(model)))
   report(paste(label, "on 50,000 files: hal's whole turn"), times[["hal"]] * 1000, "ms")
-  report(paste(label, "on 50,000 files: hal / ripgrep"), times[["hal"]] / times[["rg"]], "times", "at most 1.2")
+  report(
+    paste(label, "on 50,000 files: hal / ripgrep"),
+    times[["hal"]] / times[["rg"]],
+    "times",
+    "at most 1.2"
+  )
 }
-search("`grep`", uses("grep", pattern = "needle_\\d+"), c("--line-number", "needle_\\d+", "."), "tree/1/1.R")
+search(
+  "`grep`",
+  uses("grep", pattern = "needle_\\d+"),
+  c("--line-number", "needle_\\d+", "."),
+  "tree/1/1.R"
+)
 search("`glob`", uses("glob", pattern = "*.csv"), c("--files", "--iglob", "*.csv"), "tree/1/50.csv")
 unlink("tree", recursive = TRUE)
 
@@ -33,7 +46,15 @@ growth <- function(label, call, expected) {
 }
 gigabyte <- "yes 'a line of forty characters, or near it' | head -c 1000000000"
 system(paste(gigabyte, "> big.txt"))
-growth("`view` near the end of a 1 GB file", uses("view", path = "big.txt", offset = 25e6, limit = 5), "25000000")
+growth(
+  "`view` near the end of a 1 GB file",
+  uses("view", path = "big.txt", offset = 25e6, limit = 5),
+  "25000000"
+)
 unlink("big.txt")
 growth("A command that prints 1 GB", uses("bash", command = gigabyte), "output cut")
-growth("`eval_r` that prints 1 GB", runs("line <- strrep('x', 9999); for (i in 1:1e5) writeLines(line)"), "output cut")
+growth(
+  "`eval_r` that prints 1 GB",
+  runs("line <- strrep('x', 9999); for (i in 1:1e5) writeLines(line)"),
+  "output cut"
+)

@@ -8,28 +8,53 @@ curl_pool <- function() {
   done <- 0
   for (row in rows) {
     body <- sprintf("{\"messages\":[{\"role\":\"user\",\"content\":\"%s\"}]}", row)
-    handle <- curl::handle_setopt(json_handle(), url = paste0(model$url, "/chat/completions"), postfields = body)
+    handle <- curl::handle_setopt(
+      json_handle(),
+      url = paste0(model$url, "/chat/completions"),
+      postfields = body
+    )
     curl::multi_add(handle, done = \(response) done <<- done + 1, pool = pool)
   }
   curl::multi_run(pool = pool)
   stopifnot(done == length(rows))
 }
 with_ellmer <- function() {
-  answers <- without_jit(ellmer::parallel_chat_text(ellmer_chat(model, FALSE), as.list(rows), max_active = 16, rpm = 1e6))
+  answers <- without_jit(ellmer::parallel_chat_text(
+    ellmer_chat(model, FALSE),
+    as.list(rows),
+    max_active = 16,
+    rpm = 1e6
+  ))
   stopifnot(answers == "Yes")
 }
-times <- race(3, hal = \() stopifnot(hal_map(rows, "{.x}") == "Yes"), pool = curl_pool, ellmer = with_ellmer)
+times <- race(
+  3,
+  hal = \() stopifnot(hal_map(rows, "{.x}") == "Yes"),
+  pool = curl_pool,
+  ellmer = with_ellmer
+)
 report("320 rows of 50 ms: hal", times[["hal"]], "s")
-report("320 rows of 50 ms: hal / curl pool", times[["hal"]] / times[["pool"]], "times", "at most 1.1")
+report(
+  "320 rows of 50 ms: hal / curl pool",
+  times[["hal"]] / times[["pool"]],
+  "times",
+  "at most 1.1"
+)
 report("320 rows of 50 ms: ellmer / hal", times[["ellmer"]] / times[["hal"]], "times", "2")
 
-model <- use_model(list(says("{\"mood\": \"pos\", \"stars\": 4, \"why\": \"It does the job, and quietly\"}")))
+model <- use_model(list(says(
+  "{\"mood\": \"pos\", \"stars\": 4, \"why\": \"It does the job, and quietly\"}"
+)))
 scale <- function(count) {
   apart(model = model, {
     text <- paste(seq_len(!!count), strrep("A fine kettle. ", 20))
     type <- list(mood = factor(levels = c("pos", "neg")), stars = integer(), why = character())
     cache <- tempfile()
-    rate <- \() system.time(stopifnot(hal_map(text, "Rate {.x}", type, .cache = cache)$stars == 4))[["elapsed"]]
+    rate <- \() {
+      system.time(stopifnot(hal_map(text, "Rate {.x}", type, .cache = cache)$stars == 4))[[
+        "elapsed"
+      ]]
+    }
     before <- memory()
     c(first = rate(), again = rate(), memory = memory() - before)
   })

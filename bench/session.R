@@ -24,19 +24,29 @@ plot_cost <- function(label, code) {
   stopifnot(length(images(last_body(plotting$model))) == 1)
   added <- times[["hal"]] - times[["idle"]] - times[["draw"]]
   report(paste0(label, ", beyond drawing it"), added * 1000, "ms")
-  report(paste0(label, ": that / one render to PNG"), added / times[["render"]], "times", "at most 1.3")
+  report(
+    paste0(label, ": that / one render to PNG"),
+    added / times[["render"]],
+    "times",
+    "at most 1.3"
+  )
 }
 plot_cost("A base plot", "plot(mpg ~ wt, mtcars)")
 plot_cost("A ggplot", "ggplot2::ggplot(mtcars, ggplot2::aes(wt, mpg)) + ggplot2::geom_point()")
 
 listing_cost <- function(label, prompt) {
   model <- use_model(list(says("Done.")))
-  times <- race(21, without = \() take_turn(prompt, use_env = FALSE), with = \() take_turn(prompt, use_env = TRUE))
+  times <- race(21, without = \() take_turn(prompt, use_env = FALSE), with = \() {
+    take_turn(prompt, use_env = TRUE)
+  })
   stopifnot(grepl("Objects in the R session", prompts(model)))
   report(paste("`use_env` with", label), diff(times) * 1000, "ms", "under 20 ms")
 }
 table <- data.frame(id = seq_len(1e7), value = runif(1e7), group = sample(letters, 1e7, TRUE))
 listing_cost("a table of 10 million rows", "Sum value by group in table")
 rm(table)
-invisible(list2env(lapply(setNames(1:1e4, paste0("x", 1:1e4)), \(i) if (i %% 10) runif(5) else mtcars), globalenv()))
+invisible(list2env(
+  lapply(setNames(1:1e4, paste0("x", 1:1e4)), \(i) if (i %% 10) runif(5) else mtcars),
+  globalenv()
+))
 listing_cost("10,000 objects, 1,000 of them tables", "Compare x17 with x20 by mpg")

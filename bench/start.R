@@ -3,18 +3,30 @@ source("bench/helpers.R")
 
 model <- use_model(list(whole("Hello.")))
 script <- function(code) {
-  variables <- c("current", OPENAI_BASE_URL = model$url, OPENAI_API_KEY = "made-up", R_ENABLE_JIT = "0"[grepl("ellmer", code)])
+  variables <- c(
+    "current",
+    OPENAI_BASE_URL = model$url,
+    OPENAI_API_KEY = "made-up",
+    R_ENABLE_JIT = "0"[grepl("ellmer", code)]
+  )
   \() processx::run(file.path(R.home("bin"), "Rscript"), c("-e", code), env = variables)
 }
 times <- race(
   11,
   bare = script("1"),
   hal = script("stopifnot(hal::hal('Go', model = 'openai/scripted') == 'Hello.')"),
-  ellmer = script("stopifnot(ellmer::chat_openai_compatible(Sys.getenv('OPENAI_BASE_URL'), model = 'scripted', echo = 'none')$chat('Go') == 'Hello.')")
+  ellmer = script(
+    "stopifnot(ellmer::chat_openai_compatible(Sys.getenv('OPENAI_BASE_URL'), model = 'scripted', echo = 'none')$chat('Go') == 'Hello.')"
+  )
 )
 own <- times - times[["bare"]]
 report("From start to the first answer, less R's start: hal", own[["hal"]] * 1000, "ms")
-report("From start to the first answer, less R's start: ellmer / hal", own[["ellmer"]] / own[["hal"]], "times", "5")
+report(
+  "From start to the first answer, less R's start: ellmer / hal",
+  own[["ellmer"]] / own[["hal"]],
+  "times",
+  "5"
+)
 
 started <- callr::r(function() {
   count <- \() ps::ps_num_threads() + length(ps::ps_children())
@@ -35,7 +47,9 @@ report("Peak memory of 30 steps, above bare R", steps - bare, "MB", "at most 50 
 model <- use_model(rep(list(runs("x <- runif(1); x"), says("Done.")), 2000))
 thousands <- apart(model = model, {
   turns <- function() {
-    for (i in 1:1000) hal("Go", reset = TRUE)
+    for (i in 1:1000) {
+      hal("Go", reset = TRUE)
+    }
     gc()
     memory("VmRSS")
   }

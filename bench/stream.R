@@ -7,7 +7,9 @@ attended <- function() {
   rlang::local_options(rlang_interactive = TRUE, cli.num_colors = 256, hal.memory_prompt = FALSE)
   take_turn()
 }
-times <- race(21, hal = take_turn, styled = attended, floor = \() replay(model, handle, list(charToRaw("{}"))))
+times <- race(21, hal = take_turn, styled = attended, floor = \() {
+  replay(model, handle, list(charToRaw("{}")))
+})
 ellmer <- without_jit(race(2, \() ellmer_chat(model, FALSE)$chat("Go", echo = "output")))
 slower <- max(times[c("hal", "styled")])
 report("A reply of 5,000 chunks: hal, plain", times[["hal"]] * 1000, "ms")

@@ -43,7 +43,7 @@ not \code{required} can be \code{NA}.
 \examples{
 \dontrun{
 df <- mtcars
-hal_extract("Which column of df predicts mpg best?", type = list(column = character(), r = double()))
+hal_extract("Which column predicts mpg best?", type = list(name = character(), r = double()))
 }
 }
 \seealso{

@@ -11,9 +11,10 @@ use std::ffi::{CStr, c_char, c_int};
 
 use extendr_api::prelude::{CanBeNA, GetSexp, Robj};
 use extendr_ffi::{
-    INTEGER_ELT, LOGICAL, LOGICAL_ELT, R_CHAR, R_NaString, R_NamesSymbol, R_NilValue, REAL, REAL_ELT, Rf_allocVector,
-    Rf_getAttrib, Rf_mkCharLenCE, Rf_protect, Rf_setAttrib, Rf_unprotect, Rf_xlength, SET_STRING_ELT, SET_VECTOR_ELT,
-    SEXP, SEXPTYPE, STRING_ELT, TYPEOF, VECTOR_ELT, cetype_t,
+    INTEGER_ELT, LOGICAL, LOGICAL_ELT, R_CHAR, R_NaString, R_NamesSymbol, R_NilValue, REAL,
+    REAL_ELT, Rf_allocVector, Rf_getAttrib, Rf_mkCharLenCE, Rf_protect, Rf_setAttrib, Rf_unprotect,
+    Rf_xlength, SET_STRING_ELT, SET_VECTOR_ELT, SEXP, SEXPTYPE, STRING_ELT, TYPEOF, VECTOR_ELT,
+    cetype_t,
 };
 use hal_core::Error;
 use serde::{Serialize, de::DeserializeOwned};
@@ -36,7 +37,10 @@ pub fn from_r<T: DeserializeOwned>(object: &Robj) -> Result<T, Error> {
 }
 
 pub fn to_r(value: &impl Serialize) -> Result<Robj, Error> {
-    Ok(from_json(&serde_json::to_value(value).map_err(|error| Error::Internal(error.to_string()))?, true))
+    Ok(from_json(
+        &serde_json::to_value(value).map_err(|error| Error::Internal(error.to_string()))?,
+        true,
+    ))
 }
 
 /// Without `simplify`, every array is a list.
@@ -55,7 +59,9 @@ unsafe fn text(string: SEXP) -> String {
     unsafe {
         let bytes = CStr::from_ptr(R_CHAR(string));
         match (Rf_getCharCE(string), bytes.to_str()) {
-            (cetype_t::CE_LATIN1, _) | (cetype_t::CE_NATIVE, Err(_)) => CStr::from_ptr(Rf_translateCharUTF8(string)),
+            (cetype_t::CE_LATIN1, _) | (cetype_t::CE_NATIVE, Err(_)) => {
+                CStr::from_ptr(Rf_translateCharUTF8(string))
+            }
             _ => bytes,
         }
         .to_string_lossy()
@@ -84,28 +90,43 @@ unsafe fn to_json(object: SEXP, depth: usize) -> Result<Value, Error> {
             SEXPTYPE::NILSXP => return Ok(Value::Null),
             SEXPTYPE::VECSXP => {
                 let items = places.clone().map(|at| to_json(VECTOR_ELT(object, at), depth + 1));
-                let (items, names) = (items.collect::<Result<Vec<_>, _>>()?, Rf_getAttrib(object, R_NamesSymbol));
+                let (items, names) =
+                    (items.collect::<Result<Vec<_>, _>>()?, Rf_getAttrib(object, R_NamesSymbol));
                 return Ok(if names == R_NilValue {
                     items.into()
                 } else {
                     places.map(|at| text(STRING_ELT(names, at))).zip(items).collect()
                 });
             }
-            SEXPTYPE::LGLSXP => places.map(|at| known(LOGICAL_ELT(object, at)).map(|flag| flag != 0).into()).collect(),
+            SEXPTYPE::LGLSXP => places
+                .map(|at| known(LOGICAL_ELT(object, at)).map(|flag| flag != 0).into())
+                .collect(),
             SEXPTYPE::INTSXP => places.map(|at| known(INTEGER_ELT(object, at)).into()).collect(),
             SEXPTYPE::REALSXP => places.map(|at| number(REAL_ELT(object, at))).collect(),
             SEXPTYPE::STRSXP => places
                 .map(|at| STRING_ELT(object, at))
                 .map(|string| (string != R_NaString).then(|| text(string)).into())
                 .collect(),
-            other => return Err(Error::Setting(format!("A value of type {other:?} can't be sent as JSON."))),
+            other => {
+                return Err(Error::Setting(format!(
+                    "A value of type {other:?} can't be sent as JSON."
+                )));
+            }
         };
-        Ok(if items.len() == 1 && Rf_inherits(object, c"AsIs".as_ptr()) == 0 { items.remove(0) } else { items.into() })
+        Ok(if items.len() == 1 && Rf_inherits(object, c"AsIs".as_ptr()) == 0 {
+            items.remove(0)
+        } else {
+            items.into()
+        })
     }
 }
 
 /// A vector of this type, with `set` called for each place.
-unsafe fn filled<T>(kind: SEXPTYPE, items: impl ExactSizeIterator<Item = T>, set: impl Fn(SEXP, isize, T)) -> SEXP {
+unsafe fn filled<T>(
+    kind: SEXPTYPE,
+    items: impl ExactSizeIterator<Item = T>,
+    set: impl Fn(SEXP, isize, T),
+) -> SEXP {
     unsafe {
         let vector = Rf_protect(Rf_allocVector(kind, items.len().cast_signed()));
         (0..).zip(items).for_each(|(at, item)| set(vector, at, item));
@@ -134,7 +155,9 @@ unsafe fn strings(texts: impl ExactSizeIterator<Item = Option<impl AsRef<str>>>)
 
 unsafe fn make(value: &Value, simplify: bool) -> SEXP {
     unsafe {
-        let set = |list, at, item| { SET_VECTOR_ELT(list, at, make(item, simplify)); };
+        let set = |list, at, item| {
+            SET_VECTOR_ELT(list, at, make(item, simplify));
+        };
         match value {
             Value::Null => R_NilValue,
             Value::Object(fields) => {
@@ -143,9 +166,10 @@ unsafe fn make(value: &Value, simplify: bool) -> SEXP {
                 Rf_unprotect(2);
                 list
             }
-            Value::Array(items) => {
-                simplify.then(|| vector(items)).flatten().unwrap_or_else(|| filled(SEXPTYPE::VECSXP, items.iter(), set))
-            }
+            Value::Array(items) => simplify
+                .then(|| vector(items))
+                .flatten()
+                .unwrap_or_else(|| filled(SEXPTYPE::VECSXP, items.iter(), set)),
             scalar => vector(std::slice::from_ref(scalar)).unwrap_or(R_NilValue),
         }
     }

@@ -45,11 +45,12 @@ impl Turn {
     pub fn next(&mut self, wait: Duration) -> Result<Option<Event>, Error> {
         let line = &mut *self.line;
         let in_step = std::mem::take(&mut line.in_step);
-        let mut event = match line.held.take().map_or_else(|| receive(&line.events, wait, in_step), Ok) {
-            Ok(event) => event,
-            Err(RecvTimeoutError::Timeout) => return Ok(None),
-            Err(error) => return Err(Error::Internal(error.to_string())),
-        };
+        let mut event =
+            match line.held.take().map_or_else(|| receive(&line.events, wait, in_step), Ok) {
+                Ok(event) => event,
+                Err(RecvTimeoutError::Timeout) => return Ok(None),
+                Err(error) => return Err(Error::Internal(error.to_string())),
+            };
         while matches!(event, Event::Text { .. } | Event::Thought { .. }) {
             match (&mut event, line.events.try_recv().ok()) {
                 (Event::Text { text }, Some(Event::Text { text: more }))
@@ -62,7 +63,10 @@ impl Turn {
                 }
             }
         }
-        line.in_step = matches!(event, Event::Question { .. } | Event::CallStarted { .. } | Event::CallEnded { .. });
+        line.in_step = matches!(
+            event,
+            Event::Question { .. } | Event::CallStarted { .. } | Event::CallEnded { .. }
+        );
         Ok(Some(event))
     }
 
@@ -77,7 +81,11 @@ impl Turn {
 }
 
 /// Within a step the next event is often moments away, and waking a thread takes longer than that.
-fn receive(events: &Receiver<Event>, wait: Duration, in_step: bool) -> Result<Event, RecvTimeoutError> {
+fn receive(
+    events: &Receiver<Event>,
+    wait: Duration,
+    in_step: bool,
+) -> Result<Event, RecvTimeoutError> {
     let start = Instant::now();
     while in_step && start.elapsed() < SOON {
         if let Ok(event) = events.try_recv() {
