@@ -35,6 +35,7 @@ answers_add <- function(answers, report) {
   )
   answers$finished <- answers$finished + length(report$rows)
   answers$failed <- answers$failed + length(report$failed)
+  answers$usage <- report$usage
 }
 
 # Rows with a missing input.

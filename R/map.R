@@ -104,9 +104,9 @@ hal_map <- function(
       I(prompts)
     },
     requests = \(requests) check_requests(requests, .max_requests, verb$route, call),
-    ended = \(report) answers_add(answers, report),
-    show = \(report) map_bar_update(bar, answers, report$usage)
+    ended = \(report) answers_add(answers, report)
   )
+  agent$callbacks$wait <- \() map_bar_update(bar, answers)
   batch <- list(
     count = NROW(.x),
     concurrency = min(.concurrency, if (subscription) max_subscription_rows),
@@ -209,8 +209,9 @@ map_bar <- function(count, frame) {
   )
 }
 
-map_bar_update <- function(bar, answers, usage) {
-  if (!is.null(bar)) {
+map_bar_update <- function(bar, answers) {
+  usage <- answers$usage
+  if (!is.null(bar) && !is.null(usage)) {
     status <- c(
       paste0(commas(answers$finished + answers$failed), "/", commas(answers$count), " rows"),
       paste(commas(answers$failed), "failed"),

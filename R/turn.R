@@ -139,7 +139,6 @@ turn_event <- function(turn, event) {
       turn_callback(turn, "call", call_record(turn, event))
     },
     notice = turn_notice(turn, event),
-    rows = turn$agent$rows$show(event),
     row = turn_enter_row(turn, as.character(event$row)),
     quota = the$quota <- event$report,
     question = turn_answer(turn$handle, event$id, turn_question(turn, event$question))

@@ -24,6 +24,7 @@ const MAX_DEPTH: usize = 64;
 /// Up to here a double holds every whole number.
 const EXACT: u64 = 1 << 53;
 
+#[allow(improper_ctypes, reason = "a SEXP is only ever a pointer")]
 unsafe extern "C" {
     fn Rf_getCharCE(string: SEXP) -> cetype_t;
     fn Rf_translateCharUTF8(string: SEXP) -> *const c_char;
