@@ -15,7 +15,10 @@ pub mod console;
 mod conversation;
 mod error;
 pub mod excel;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 pub mod govern;
+mod json;
 mod link;
 pub mod mcp;
 pub mod pipeline;

@@ -3,7 +3,7 @@
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
     process::{Child, Command, Stdio},
-    sync::{Arc, Mutex, mpsc},
+    sync::{Arc, Mutex, OnceLock, mpsc},
     thread,
 };
 
@@ -11,6 +11,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{
+    json,
     platform::{self, Tree},
     process::lock,
 };
@@ -21,7 +22,7 @@ const MAX_LINE_BYTES: u64 = 64 << 20;
 const TAIL_BYTES: usize = 32 << 10;
 
 #[derive(Clone)]
-pub(crate) struct Writer(mpsc::Sender<Value>);
+pub(crate) struct Writer(pub(crate) mpsc::Sender<Value>);
 
 impl Writer {
     /// That the process has gone is found out by reading.
@@ -33,10 +34,12 @@ impl Writer {
 /// Dropping it ends the process and deletes its folder.
 pub(crate) struct Link {
     pub writer: Writer,
-    /// Each line of output; `None` for one that is not a JSON object.
+    /// Each line of output; `None` for one that is not a JSON object. They end at one that is over a
+    /// limit: to skip it would leave a request unanswered.
     pub lines: tokio::sync::mpsc::Receiver<Option<Value>>,
     /// The end of its standard error, and of the lines that were not JSON.
     tail: Arc<Mutex<Vec<u8>>>,
+    refusal: Arc<OnceLock<String>>,
     child: Child,
     tree: Option<Tree>,
     _folder: Option<TempDir>,
@@ -52,11 +55,12 @@ impl Link {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
         let (writer, outgoing) = mpsc::channel::<Value>();
-        let (incoming, lines) = tokio::sync::mpsc::channel(1024);
+        let (incoming, lines) = tokio::sync::mpsc::channel(16);
         let link = Self {
             writer: Writer(writer),
             lines,
             tail: Arc::default(),
+            refusal: Arc::default(),
             child,
             tree: Some(tree),
             _folder: folder,
@@ -67,11 +71,17 @@ impl Link {
                 .iter()
                 .try_for_each(|message| input.write_all(format!("{message}\n").as_bytes()))
         })?;
-        let tail = link.tail.clone();
+        let (tail, refusal) = (link.tail.clone(), link.refusal.clone());
         thread::Builder::new().spawn(move || {
             let (mut output, mut line) = (BufReader::with_capacity(64 << 10, output), Vec::new());
             while let Ok(1..) = (&mut output).take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
-                let message = serde_json::from_slice(&line).ok().filter(Value::is_object);
+                let message = match parse(&line) {
+                    Ok(message) => message,
+                    Err(cause) => {
+                        let _ = refusal.set(cause);
+                        break;
+                    }
+                };
                 if message.is_none() {
                     keep(&tail, &line);
                 }
@@ -107,10 +117,30 @@ impl Link {
         String::from_utf8_lossy(&std::mem::take(&mut *lock(&self.tail))).into()
     }
 
+    /// What the process did wrong, if that is why its lines ended.
+    pub fn refusal(&self) -> Option<String> {
+        self.refusal.get().map(|cause| refused(cause))
+    }
+
     /// How it ended, if it has.
     pub fn ending(&mut self) -> Option<String> {
         self.child.try_wait().ok().flatten().map(|status| status.to_string())
     }
+}
+
+pub(crate) fn refused(cause: &str) -> String {
+    format!("sent a message that is refused: {cause}")
+}
+
+fn parse(line: &[u8]) -> Result<Option<Value>, String> {
+    if !line.trim_ascii_start().starts_with(b"{") {
+        return Ok(None);
+    }
+    json::check(line)?;
+    if line.len() as u64 >= MAX_LINE_BYTES {
+        return Err(format!("it is over {} MiB", MAX_LINE_BYTES >> 20));
+    }
+    Ok(serde_json::from_slice(line).ok())
 }
 
 fn keep(tail: &Mutex<Vec<u8>>, bytes: &[u8]) {

@@ -18,6 +18,16 @@ use crate::{
     settings::{Sampling, WireFormat},
 };
 
+/// The most text that a model may write in one reply, many times what any can.
+const MAX_WRITTEN_BYTES: usize = 8 << 20;
+
+fn check_written(bytes: usize) -> Result<(), String> {
+    if bytes > MAX_WRITTEN_BYTES {
+        return Err(format!("it has over {} MiB of text", MAX_WRITTEN_BYTES >> 20));
+    }
+    Ok(())
+}
+
 pub(crate) trait Backend: Send {
     /// Takes up this turn's settings. It runs on the host's thread, so it may read the
     /// environment, and must not block.

@@ -42,7 +42,9 @@ pub(super) async fn converse(
 }
 
 /// The value in a reply, or what is wrong with the reply.
-fn read(schema: &Value, reply: &str) -> Result<Value, String> {
+pub(super) fn read(schema: &Value, reply: &str) -> Result<Value, String> {
+    crate::json::check(reply.as_bytes())
+        .map_err(|cause| format!("The reply is refused: {cause}."))?;
     let fenced = match reply.split("```").collect::<Vec<_>>()[..] {
         [_, block, _] => Some(block.strip_prefix("json").unwrap_or(block)),
         _ => None,

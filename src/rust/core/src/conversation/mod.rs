@@ -4,6 +4,8 @@ mod answer;
 pub(crate) mod compact;
 mod context;
 mod event;
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod history;
 mod memory;
 mod record;

@@ -19,12 +19,31 @@ use crate::Error;
 
 const MAX_UNPACKED_BYTES: u128 = 1 << 30;
 const MAX_CELLS: usize = 5_000_000;
+/// The rows and columns that Excel has.
+const SHEET: (u32, u32) = (1 << 20, 1 << 14);
+/// Cells share strings and names, so a small file can stand for a great deal of text.
+const MAX_TEXT_BYTES: usize = 256 << 20;
+
+/// Counts cells. Those of a range count even if they are empty.
+#[derive(Default)]
+pub(super) struct Room(usize);
+
+impl Room {
+    pub fn take(&mut self, cells: usize) -> Result<(), Error> {
+        self.0 += cells;
+        if self.0 > MAX_CELLS {
+            return Err(Error::Limit { what: "The number of cells", limit: "5,000,000" });
+        }
+        Ok(())
+    }
+}
 
 pub(super) struct Book {
     file: Xlsx<BufReader<File>>,
     names: HashMap<String, String>,
     grids: HashMap<String, Rc<Grid>>,
-    cells: usize,
+    cells: Room,
+    text_bytes: usize,
 }
 
 #[derive(Default)]
@@ -91,7 +110,7 @@ impl Book {
             .iter()
             .map(|(name, meaning)| (name.to_lowercase(), meaning.clone()))
             .collect();
-        Ok(Self { file, names, grids: HashMap::new(), cells: 0 })
+        Ok(Self { file, names, grids: HashMap::new(), cells: Room::default(), text_bytes: 0 })
     }
 
     pub fn name_of(&self, sheet: &SheetRef) -> Result<String, Error> {
@@ -122,23 +141,30 @@ impl Book {
         let mut reader = self.file.worksheet_cells_reader(sheet).map_err(unreadable)?;
         while let Some(cell) = reader.next_cell_with_formula().map_err(unreadable)? {
             let (row, column) = cell.pos;
+            if row >= SHEET.0 || column >= SHEET.1 {
+                return Err(unreadable("a cell is outside the sheet"));
+            }
             let shape = cell.formula.filter(|text| !text.is_empty()).map(|text| {
                 formula::shape(&text, row, &mut key);
                 known.get(&key).copied().unwrap_or_else(|| {
                     let text = formula::without_names(&text, &self.names);
+                    self.text_bytes += text.len();
                     grid.shapes.push(Shape { areas: formula::areas(&text), text, row });
                     known.insert(key.clone(), grid.shapes.len() - 1);
                     grid.shapes.len() - 1
                 })
             });
             let value = Value::from(cell.value);
+            if let Value::Text(text) = &value {
+                self.text_bytes += text.len();
+            }
+            if self.text_bytes > MAX_TEXT_BYTES {
+                return Err(Error::Limit { what: "The text of the cells", limit: "256 MiB" });
+            }
             if shape.is_some() || !(value == Value::Unsaved || value == Value::Text("".into())) {
                 grid.columns.entry(column).or_default().push(Cell { row, shape, value });
             }
-            self.cells += 1;
-            if self.cells > MAX_CELLS {
-                return Err(Error::Limit { what: "The number of cells", limit: "5,000,000" });
-            }
+            self.cells.take(1)?;
         }
         grid.columns.values_mut().for_each(|cells| cells.sort_by_key(|cell| cell.row));
         Ok(self.grids.entry(sheet.into()).or_insert(Rc::new(grid)).clone())

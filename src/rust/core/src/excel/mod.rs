@@ -4,6 +4,8 @@
 //! `hal_excel()` writes reads them with readxl.
 
 mod formula;
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod grid;
 mod layout;
 
@@ -17,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use self::{
     formula::{Area, letters},
-    grid::{Book, Grid, Values},
+    grid::{Book, Grid, Room, Values},
     layout::Layout,
 };
 use crate::Error;
@@ -87,6 +89,8 @@ pub fn read(path: &Path, sheet: &SheetRef) -> Result<Table, Error> {
     let Layout { header, columns, rows, totals } = &layout;
     let (span, last) = (columns[0]..=columns[columns.len() - 1], rows[rows.len() - 1]);
 
+    let mut room = Room::default();
+    room.take(columns.len() * rows.len())?;
     let mut outside = BTreeMap::new();
     let mut column = |at: u32| Column {
         name: grid.label(*header, at),
@@ -105,7 +109,7 @@ pub fn read(path: &Path, sheet: &SheetRef) -> Result<Table, Error> {
         else {
             continue;
         };
-        lookups.insert(address, lookup(&*book.grid(&name)?, name, &area));
+        lookups.insert(address, lookup(&*book.grid(&name)?, name, &area, &mut room)?);
     }
     Ok(Table {
         range: address(header + 1..=last, span),
@@ -168,18 +172,19 @@ fn describe(
     })
 }
 
-fn lookup(grid: &Grid, sheet: String, area: &Area) -> Lookup {
+fn lookup(grid: &Grid, sheet: String, area: &Area, room: &mut Room) -> Result<Lookup, Error> {
     let (last_row, last_column) = grid.extent();
     let clip = |range: &RangeInclusive<u32>, last: u32| {
         *range.start()..=(*range.end()).min(last).max(*range.start())
     };
     let (rows, columns) = (clip(&area.rows, last_row), clip(&area.columns, last_column));
     let listed: Vec<u32> = rows.clone().collect();
-    Lookup {
+    room.take(listed.len() * columns.clone().take(256).count())?;
+    Ok(Lookup {
         sheet,
         range: address(rows, columns.clone()),
         columns: columns.take(256).map(|at| grid.values(at, &listed)).collect(),
-    }
+    })
 }
 
 fn address(rows: RangeInclusive<u32>, columns: RangeInclusive<u32>) -> String {

@@ -38,7 +38,7 @@ use crate::{
     Error, Task,
     backend::Target,
     govern::egress::{self, is_secret_name},
-    link::{Link, Writer},
+    link::{Link, Writer, refused},
     process::{Environment, lock, shared},
     task::Reporter,
 };
@@ -70,6 +70,8 @@ const INHERITED: [&str; 21] = [
 /// The first start may download the server.
 const PATIENCE: Duration = Duration::from_secs(120);
 const MAX_PAGES: usize = 1000;
+/// Room for the largest image that vendors take. rmcp parses a message before hal can count its values.
+const MAX_HTTP_MESSAGE_BYTES: usize = 8 << 20;
 
 /// Either a `command` or a `url`.
 #[derive(Deserialize)]
@@ -191,7 +193,12 @@ impl Client {
                 answer
             };
             match answered.await {
-                Ok(result) => Ok(content::read_result(&json!(result))),
+                Ok(result) => {
+                    match crate::json::check(&serde_json::to_vec(&result).unwrap_or_default()) {
+                        Ok(()) => Ok(content::read_result(&json!(result))),
+                        Err(cause) => Err(state.failed(&refused(&cause)).await),
+                    }
+                }
                 Err(ServiceError::McpError(error)) => {
                     Ok((json!({"text": error.message, "failed": true}), Vec::new()))
                 }
@@ -271,6 +278,8 @@ impl State {
         // Its last words may still be on their way.
         tokio::time::sleep(Duration::from_millis(50)).await;
         let scanner = lock(&shared().secrets).scanner();
+        let refusal = lock(&self.link).as_ref().and_then(Link::refusal);
+        let cause = refusal.as_deref().unwrap_or(cause);
         let tail = lock(&self.link).as_ref().map(|link| scanner.mask(&link.tail()));
         let tail = tail
             .filter(|tail| !tail.is_empty())
@@ -291,6 +300,8 @@ fn over_http(mut target: Target) -> StreamableHttpClientTransport<reqwest::Clien
     // By default a broken stream is tried for ever, and its call never ends.
     let mut retries = FixedInterval::default();
     retries.max_times = Some(2);
+    config.max_json_response_size = MAX_HTTP_MESSAGE_BYTES;
+    config.max_sse_event_size = MAX_HTTP_MESSAGE_BYTES;
     config.retry_config = Arc::new(retries);
     StreamableHttpClientTransport::with_client(target.client, config)
 }
@@ -348,7 +359,15 @@ impl Transport<RoleClient> for Pipes {
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleClient>> {
         loop {
-            if let Some(Ok(message)) = self.lines.recv().await?.map(serde_json::from_value) {
+            let Some(line) = self.lines.recv().await? else { continue };
+            // Without some answer, the request would wait for ever.
+            let error = json!({"code": -32603, "message": "The server's answer is not valid MCP."});
+            let stand_in = line["method"]
+                .is_null()
+                .then(|| json!({"jsonrpc": "2.0", "id": line["id"], "error": error}))
+                .filter(|answer| !answer["id"].is_null());
+            let mut readings = [line].into_iter().chain(stand_in);
+            if let Some(message) = readings.find_map(|json| serde_json::from_value(json).ok()) {
                 return Some(message);
             }
         }

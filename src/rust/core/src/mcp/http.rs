@@ -126,8 +126,10 @@ impl State {
                 let body = Limited::new(request.into_body(), MAX_BODY_BYTES)
                     .collect()
                     .await
-                    .map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
-                let message: Value = serde_json::from_slice(&body.to_bytes())
+                    .map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?
+                    .to_bytes();
+                crate::json::check(&body).map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
+                let message: Value = serde_json::from_slice(&body)
                     .ok()
                     .filter(Value::is_object)
                     .ok_or(StatusCode::BAD_REQUEST)?;

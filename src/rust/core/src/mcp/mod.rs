@@ -3,6 +3,8 @@
 
 mod client;
 mod content;
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod http;
 pub mod session;
 
@@ -58,7 +60,9 @@ impl Incoming {
         Request {
             id: Request::new_id(),
             name: content::text(&self.message["params"]["name"]),
-            input: input.ok_or_else(|| "The arguments must be a JSON object.".into()),
+            input: input
+                .ok_or_else(|| "The arguments must be a JSON object.".into())
+                .and_then(|input| crate::json::check_arguments(&input.to_string()).map(|()| input)),
         }
     }
 

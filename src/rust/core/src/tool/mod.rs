@@ -5,6 +5,8 @@ mod builtin;
 mod catalog;
 mod edit;
 pub(crate) mod files;
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod glob;
 mod grep;
 mod host;

@@ -82,6 +82,9 @@ pub(super) async fn exchange(
     let parsed: Result<Parsed, String> =
         context.host.ask(Question::Decode { json: reply.to_string() }).await?;
     let Parsed { text, calls, usage, cut } = parsed.map_err(failed)?;
+    if let Err(cause) = crate::backend::check_written(text.len()) {
+        return Ok(Err(Failure::Unusable(cause)));
+    }
     if !text.is_empty() {
         context.stream_text(text);
     }

@@ -8,6 +8,8 @@ mod custom;
 mod embed;
 mod failure;
 pub mod fetch;
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod openai;
 mod stream;
 mod wire;

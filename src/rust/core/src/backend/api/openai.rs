@@ -261,6 +261,10 @@ impl Stream {
     /// Some servers give no index, or the same one to every call. There a new id, or a name with
     /// no id to tie it to the open call, starts the next call.
     fn call(&mut self, part: CallPart) {
+        // The reply will be refused, and each call costs a search of the others.
+        if self.calls.len() > super::stream::MAX_CALLS {
+            return;
+        }
         let id = part.id.filter(|id| !id.is_empty());
         let name = part.function["name"].as_str().filter(|name| !name.is_empty());
         let open =

@@ -1,6 +1,10 @@
 //! One request and its streamed reply.
 
-use std::{pin::pin, time::Duration};
+use std::{
+    pin::pin,
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
@@ -14,12 +18,12 @@ use super::{
     failure::Failure,
     wire::{Decoder, Delta, Draft},
 };
-use crate::conversation::Context;
+use crate::{backend::check_written, conversation::Context, json};
 
 /// The longest replies are 128,000 tokens, in events of some 300 bytes each.
 const MAX_REPLY_BYTES: usize = 128 << 20;
 const MAX_ERROR_BYTES: usize = 1 << 20;
-const MAX_CALLS: usize = 256;
+pub(super) const MAX_CALLS: usize = 256;
 
 pub(super) async fn exchange(
     target: &Target,
@@ -30,23 +34,32 @@ pub(super) async fn exchange(
     let request = target.client.post(target.url.clone()).headers(target.headers.clone()).body(body);
     let response = send(request, target.patience).await?;
 
+    let written = AtomicUsize::new(0);
+    let fits = |text: &str| {
+        check_written(written.fetch_add(text.len(), Ordering::Relaxed) + text.len())
+            .map_err(Failure::Unusable)
+    };
     let mut emit = |delta| match delta {
-        Delta::Text(text) if !text.is_empty() => context.stream_text(text),
-        Delta::Thought(text) if !text.is_empty() => context.stream_thought(text),
+        Delta::Text(text) if !text.is_empty() && fits(&text).is_ok() => context.stream_text(text),
+        Delta::Thought(text) if !text.is_empty() && fits(&text).is_ok() => {
+            context.stream_thought(text)
+        }
         _ => {}
     };
     let kind = response.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes());
     let whole = kind.is_some_and(|kind| kind.starts_with(b"application/json"));
     let chunks = chunks(response, target.patience, MAX_REPLY_BYTES);
     if whole {
-        decoder.whole(&read_all(chunks).await?, &mut emit)?;
+        decoder.whole(checked(&read_all(chunks).await?)?, &mut emit)?;
+        fits("")?;
     } else {
         // A blank line at the end completes a last event that the server left open.
         let closing = stream::iter([Ok(Bytes::from_static(b"\n\n"))]);
         let mut events = Box::pin(SseByteStream::new(chunks.chain(closing)));
         while let Some(event) = events.next().await {
             if let Some(data) = event?.data.filter(|data| !data.is_empty()) {
-                decoder.event(&data, &mut emit)?;
+                decoder.event(checked(&data)?, &mut emit)?;
+                fits("")?;
             }
             if decoder.ended() {
                 // Only a connection whose body was read to its end is used again.
@@ -60,7 +73,13 @@ pub(super) async fn exchange(
     )
 }
 
+fn checked(text: &str) -> Result<&str, Failure> {
+    json::check(text.as_bytes()).map(|()| text).map_err(Failure::Unusable)
+}
+
 pub(super) fn within_limits(draft: Draft) -> Result<Draft, Failure> {
+    let arguments = draft.calls.iter().map(|call| call.arguments.len());
+    check_written(arguments.sum()).map_err(Failure::Unusable)?;
     if draft.calls.len() > MAX_CALLS {
         return Err(Failure::Unusable(format!("it has over {MAX_CALLS} tool calls")));
     }
@@ -75,7 +94,7 @@ pub(super) async fn json(target: &Target, body: Option<Vec<u8>>) -> Result<Value
     };
     let response = send(request.headers(target.headers.clone()), target.patience).await?;
     let text = read_all(chunks(response, target.patience, MAX_REPLY_BYTES)).await?;
-    serde_json::from_str(&text).map_err(|_| Failure::Unusable("it is not JSON".into()))
+    serde_json::from_str(checked(&text)?).map_err(|_| Failure::Unusable("it is not JSON".into()))
 }
 
 async fn send(request: RequestBuilder, patience: Duration) -> Result<Response, Failure> {

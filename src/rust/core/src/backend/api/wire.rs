@@ -97,6 +97,7 @@ pub(super) struct DraftCall {
 impl DraftCall {
     /// The arguments as an object, or what to tell the model about them.
     pub fn input(&self, stop: Stop) -> Result<Value, String> {
+        crate::json::check_arguments(&self.arguments)?;
         let cut_off = "The reply hit the output token limit inside this call, so it did not run. Send less at once.";
         match (serde_json::from_str(&self.arguments), stop) {
             (_, Stop::Refusal) => {

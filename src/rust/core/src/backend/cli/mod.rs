@@ -7,6 +7,8 @@ mod calls;
 mod claude;
 mod copilot;
 mod dialect;
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod session;
 
 use std::{pin::pin, time::Duration};
@@ -18,7 +20,7 @@ use tokio::{
 };
 
 use self::{calls::Calls, dialect::Signal, session::Session};
-use super::{Backend, api::says_context_full, hash};
+use super::{Backend, api::says_context_full, check_written, hash};
 use crate::{
     Error, Settings,
     conversation::{
@@ -27,6 +29,7 @@ use crate::{
         transcript,
     },
     govern::egress::Scanned,
+    link::refused,
     mcp::{Incoming, PROGRESS},
     process::Environment,
     settings::CliSettings,
@@ -270,7 +273,7 @@ async fn follow(
     warned_of_images: &mut bool,
 ) -> Result<Option<Stop>, Error> {
     let profile = session.dialect.profile();
-    let (mut calls, mut steps) = (Calls::default(), 0);
+    let (mut calls, mut steps, mut written) = (Calls::default(), 0, 0);
     loop {
         let mut call = if profile.announces_calls { calls.in_order() } else { calls.any() };
         let signal = match (&call, calls.waiting.is_empty()) {
@@ -283,6 +286,10 @@ async fn follow(
                 })?
             }
         };
+        if let Signal::Text(text) | Signal::Thought(text) = &signal {
+            written += text.len();
+            check_written(written).map_err(|cause| session.failed(context, &refused(&cause)))?;
+        }
         match signal {
             Signal::Text(text) if !text.is_empty() => context.stream_text(text),
             Signal::Thought(text) if !text.is_empty() => context.stream_thought(text),
@@ -305,6 +312,7 @@ async fn follow(
             _ => {}
         }
         if let Some(call) = call {
+            written = 0;
             let tools = context.tools_stamp();
             if steps > context.settings.max_steps {
                 return Ok(None);

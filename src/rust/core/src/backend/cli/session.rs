@@ -190,7 +190,8 @@ impl Session {
                     // Its last words may still be on their way.
                     tokio::time::sleep(Duration::from_millis(50)).await;
                     let how = self.link.ending().map(|how| format!(" ({how})")).unwrap_or_default();
-                    return Err(self.failed(context, &format!("ended unexpectedly{how}")));
+                    let cause = self.link.refusal().unwrap_or(format!("ended unexpectedly{how}"));
+                    return Err(self.failed(context, &cause));
                 }
             }
         };
@@ -250,7 +251,7 @@ impl Session {
         Some(self)
     }
 
-    fn failed(&self, context: &Context, cause: &str) -> Error {
+    pub fn failed(&self, context: &Context, cause: &str) -> Error {
         let (profile, tail) = (self.dialect.profile(), context.egress.mask(&self.link.tail()));
         if self.dialect.about().version.is_none()
             && (tail.contains("unknown option") || tail.contains("unexpected argument"))

@@ -20,7 +20,7 @@ use crate::{Error, process::lock};
 
 const VERSION: u64 = 1;
 
-pub(super) struct Cache {
+pub(crate) struct Cache {
     folder: PathBuf,
     job: String,
     known: HashMap<u128, Box<RawValue>>,

@@ -3,14 +3,14 @@
 //! The host makes the prompts a few hundred at a time and is sent the answers as they come, so memory
 //! does not grow with the number of rows.
 
-mod cache;
+pub(super) mod cache;
 mod pace;
 
 use std::{
     path::PathBuf,
     pin::pin,
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicUsize, Ordering},
     },
     time::Duration,
@@ -22,7 +22,11 @@ use serde_json::{Value, json};
 
 use self::{cache::Cache, pace::Pace};
 use super::{Context, Event, Question, Stop, Usage, answer};
-use crate::{Error, backend::Backend, process::blocking};
+use crate::{
+    Error,
+    backend::Backend,
+    process::{blocking, lock},
+};
 
 const PROMPTS_AT_ONCE: usize = 256;
 const ANSWERS_AT_ONCE: usize = 1024;
@@ -111,6 +115,8 @@ pub(super) async fn run(
     };
 
     let crew = Arc::new(Crew { pace: Pace::new(batch.concurrency), host: Default::default() });
+    // An answer that the cache could not take is still reported, before that ends the batch.
+    let unkept = &Mutex::new(None);
     let (cache, may_correct) = (&cache, &may_correct);
     let one = move |(index, prompt): (usize, String)| {
         let (row, mut backend) = (Row { index, crew: crew.clone() }, backend.fresh());
@@ -128,7 +134,10 @@ pub(super) async fn run(
             let aside = context.aside(context.system.clone(), Some(row));
             match ask(&aside, &mut *backend, &prompt, may_correct).await {
                 Ok(value) => {
-                    cache.iter().try_for_each(|cache| cache.put(&prompt, &value))?;
+                    if let Some(Err(error)) = cache.as_ref().map(|cache| cache.put(&prompt, &value))
+                    {
+                        *lock(unkept) = Some(error);
+                    }
                     Ok((index, Ok(value)))
                 }
                 Err(error) if ends_batch(&error) => Err(error),
@@ -162,6 +171,9 @@ pub(super) async fn run(
                 report.failed.push(index + 1);
                 report.errors.push(error);
             }
+        }
+        if let Some(error) = lock(unkept).take() {
+            return Err(error);
         }
         if report.rows.len() + report.failed.len() >= ANSWERS_AT_ONCE {
             reporter.flush();

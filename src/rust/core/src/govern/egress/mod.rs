@@ -2,6 +2,8 @@
 //!
 //! The history and the wire formats take only [`Scanned`] text, and only this module makes any.
 
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod labels;
 mod scanner;
 mod secrets;

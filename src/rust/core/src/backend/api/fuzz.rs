@@ -1,0 +1,53 @@
+//! Each line is the data of one event. A reply that is accepted can be sent back.
+
+use super::{anthropic::Anthropic, bridge::Bridge, failure::Failure, openai::OpenAi, wire::Wire};
+use crate::{
+    conversation::{Call, Message, Reasoning, Reply},
+    fuzz::Fuzz,
+    govern::egress::{Scanned, Scanner},
+};
+
+static SCANNER: std::sync::LazyLock<Scanner> = std::sync::LazyLock::new(Scanner::default);
+
+impl Fuzz {
+    pub fn openai(bytes: &[u8]) {
+        decode(&OpenAi, bytes);
+    }
+
+    pub fn anthropic(bytes: &[u8]) {
+        decode(&Anthropic, bytes);
+    }
+
+    pub fn bridge(bytes: &[u8]) {
+        decode(&Bridge, bytes);
+    }
+}
+
+fn decode(wire: &dyn Wire, bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let [mut streamed, mut whole] = [(); 2].map(|()| wire.decoder().unwrap());
+    let faults = text.lines().filter_map(|line| streamed.event(line, &mut drop).err());
+    for fault in faults.chain(whole.whole(&text, &mut drop).err()) {
+        Failure::from(fault).remedy(true, false, 0);
+    }
+    for draft in [streamed, whole].into_iter().filter_map(|decoder| decoder.finish()) {
+        let calls = draft.calls.iter().map(|call| {
+            let input = call.input(draft.stop).unwrap_or_else(|_| serde_json::json!({}));
+            assert!(input.is_object());
+            Call {
+                id: "the-id".into(),
+                name: Scanned::fixed("tool"),
+                input: SCANNER.cleared_json(input),
+            }
+        });
+        let reply = Reply {
+            text: Scanned::fixed("text"),
+            calls: calls.collect(),
+            reasoning: draft
+                .reasoning
+                .map(|data| Reasoning { origin: 1, data: SCANNER.cleared_json(data) }),
+        };
+        let sent = serde_json::Value::from(wire.encode(&Message::Reply(reply), 1, true));
+        assert!(sent.to_string().matches("the-id").count() >= draft.calls.len());
+    }
+}
