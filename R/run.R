@@ -102,12 +102,17 @@ run_provider <- function(tool, input, json) {
 run_watched <- function(turn, code, printed, work) {
   settings <- turn$settings
   snapshot_before(the$snapshot, turn$env, code)
-  guard <- guard_begin(if (!is.null(code$exprs)) turn$rules)
-  on.exit(guard_end(guard))
+  suspendInterrupts({
+    guard <- guard_begin(if (!is.null(code$exprs)) turn$rules)
+    on.exit(suspendInterrupts(guard_end(guard)))
+  })
   ran <- run_captured(work, printed, settings, clock = turn$view$spins)
-  on.exit()
-  restored <- guard_end(guard)
-  changes <- snapshot_after(the$snapshot, code)
+  # Half a comparison would drop the old values of what has changed.
+  suspendInterrupts({
+    on.exit()
+    restored <- guard_end(guard)
+    changes <- snapshot_after(the$snapshot, code)
+  })
   if (length(restored)) {
     restored <- sprintf(
       "The code changed hal's own settings, which were put back: %s.",

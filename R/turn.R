@@ -46,8 +46,10 @@ turn_run <- function(agent, job, env, settings, route, view, call = caller_env()
     turn_callback(turn, "wait")
     if (is.null(event)) view_wait(view) else turn_event(turn, event)
   }
-  on.exit()
-  suspendInterrupts(turn_close(turn))
+  suspendInterrupts({
+    on.exit()
+    turn_close(turn)
+  })
   error <- turn$outcome$error
   # For `hal_status()`.
   the$trouble <- if (isTRUE(error$class %in% c("no_tools", "auth", "cli_version"))) {
