@@ -108,7 +108,7 @@ selection_read <- function(call = caller_env()) {
   if (length(selected) != 1) {
     hal_stop("Select one passage in the editor first.", "editor", call = call)
   }
-  text <- gsub("\r\n", "\n", enc2utf8(selected[[1]]$text), fixed = TRUE)
+  text <- gsub("\r\n", "\n", as_utf8(selected[[1]]$text), fixed = TRUE)
   range <- selected[[1]]$range
   source <- if (is_text(document$path)) document$path else "an unsaved document"
   list(

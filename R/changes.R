@@ -125,7 +125,7 @@ hal_script <- function(file = NULL) {
   ) {
     fail("it exists, and hal_script() did not write it.")
   }
-  problem <- catch_cnd(writeLines(enc2utf8(script), file, useBytes = TRUE), c("warning", "error"))
+  problem <- catch_cnd(writeLines(as_utf8(script), file, useBytes = TRUE), c("warning", "error"))
   if (!is.null(problem)) {
     fail(conditionMessage(problem))
   }

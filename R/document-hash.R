@@ -2,7 +2,7 @@
 # machine, the hour or what ran before.
 
 text_hash <- function(text) {
-  substr(cli::hash_sha256(enc2utf8(paste(text, collapse = "\n"))), 1, 16)
+  substr(cli::hash_sha256(as_utf8(paste(text, collapse = "\n"))), 1, 16)
 }
 
 # Each pattern's match is left out of the hash.

@@ -21,7 +21,7 @@ chunk_new <- function(options) {
     "record",
     NULL
   )
-  prompt <- trimws(paste(enc2utf8(as.character(options$code)), collapse = "\n"))
+  prompt <- trimws(paste(as_utf8(as.character(options$code)), collapse = "\n"))
   chunk <- list(prompt = prompt, refresh = refresh, options = options, knit = knit_state())
   if (options$cache > 0) {
     chunk_stop(

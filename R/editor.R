@@ -97,7 +97,7 @@ editor_replace <- function(call, replacement) {
 
 # The document's R code in its places. A tab would count as several columns.
 code_lines <- function(document) {
-  lines <- gsub("\t", " ", enc2utf8(document$contents), fixed = TRUE)
+  lines <- gsub("\t", " ", as_utf8(document$contents), fixed = TRUE)
   if (grepl("\\.[rq]md$", document$path, ignore.case = TRUE)) {
     fence <- grepl("^ *```", lines)
     opened <- c(FALSE, grepl("^ *```+ *\\{[rR][ ,}]", lines[fence]))[cumsum(fence) + 1]

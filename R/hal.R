@@ -191,7 +191,7 @@ prompt_text <- function(parts, call = caller_env()) {
       stop_argument(part, "...", "text with no missing value", call)
     }
   }
-  prompt <- paste(enc2utf8(as.character(unlist(parts))), collapse = " ")
+  prompt <- paste(as_utf8(as.character(unlist(parts))), collapse = " ")
   if (!grepl("[^[:space:]]", prompt, useBytes = TRUE)) {
     hal_stop(
       c("The prompt is empty.", i = "Give it as text in `...`."),

@@ -199,7 +199,7 @@ vignette_lines <- function(folder, source, built) {
 
 # The part that was asked for, and where to find the rest.
 help_part <- function(lines, query) {
-  lines <- unlist(lapply(enc2utf8(lines), function(line) {
+  lines <- unlist(lapply(as_utf8(lines), function(line) {
     starts <- seq(1, max(1, nchar(line)), by = max_help_bytes / 8)
     if (nchar(line, "bytes") > max_help_bytes / 2) {
       substring(line, starts, starts + max_help_bytes / 8 - 1)

@@ -39,7 +39,7 @@ http_request <- function(
   check = \() NULL,
   call = caller_env()
 ) {
-  body <- if (is.character(body)) charToRaw(enc2utf8(body)) else body
+  body <- if (is.character(body)) charToRaw(as_utf8(body)) else body
   for (hop in 0:max_redirects) {
     request <- list(
       url = url,

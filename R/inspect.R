@@ -69,9 +69,9 @@ inspect_code <- function(code, env, denylist = NULL) {
 
 parse_code <- function(code, keep_source = FALSE) {
   parse(
-    text = gsub("\r\n", "\n", code, fixed = TRUE),
+    text = as_native(gsub("\r\n", "\n", code, fixed = TRUE)),
     keep.source = keep_source,
-    encoding = "UTF-8"
+    encoding = if (in_c_locale()) "unknown" else "UTF-8"
   )
 }
 

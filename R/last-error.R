@@ -109,7 +109,7 @@ stack_leads_to <- function(calls, call) {
 
 # R writes "Error in call : message" or "Error: message", in the user's language.
 error_parse <- function(text) {
-  text <- cli::ansi_strip(iconv(enc2utf8(text), "UTF-8", "UTF-8", sub = "byte"))
+  text <- cli::ansi_strip(iconv(as_utf8(text), "UTF-8", "UTF-8", sub = "byte"))
   call <- "((?:\"(?:\\\\.|[^\"\\\\])*+\"|`[^`\n]*+`|[^\"`\n])*?)"
   pattern <- paste0("(?s)^[^ :]+ [^ :]+ ", call, " : (.*)$")
   parts <- regmatches(text, regexec(pattern, text, perl = TRUE))[[1]]

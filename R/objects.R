@@ -86,7 +86,7 @@ objects_summary <- function(prompt, env, use_env) {
   has_column <- vapply(
     lists,
     function(i) {
-      is.data.frame(values[[i]]) && any(tolower(enc2utf8(names(values[[i]]))) %in% columns)
+      is.data.frame(values[[i]]) && any(tolower(as_utf8(names(values[[i]]))) %in% columns)
     },
     NA
   )
@@ -137,7 +137,7 @@ prompt_names <- function(prompt) {
 }
 
 as_code <- function(names) {
-  names <- strtrim(encodeString(enc2utf8(names)), 80)
+  names <- strtrim(encodeString(as_utf8(names)), 80)
   ifelse(grepl("^[[:alpha:].][[:alnum:]._]*$", names), names, paste0("`", names, "`"))
 }
 
@@ -160,7 +160,7 @@ describe_object <- function(x, first = character()) {
   if (!is.data.frame(x) || !length(x)) {
     return(describe_value(x))
   }
-  names <- enc2utf8(names2(x))
+  names <- as_utf8(names2(x))
   shown <- sort(utils::head(order(!tolower(names) %in% first), max_listed_columns))
   types <- character()
   for (i in shown) {

@@ -69,6 +69,7 @@ undo_store <- function(settings) {
 record_new <- function(cells = list(), files = NULL, irreversible = list(), agent = NULL) {
   record <- new.env(parent = emptyenv())
   record$cells <- cells
+  files$dir <- as_native(files$dir)
   record$files <- files
   record$irreversible <- unique(irreversible)
   # A conversation that has been reset need not stay in memory for this.
@@ -242,6 +243,8 @@ swap_report <- function(results, undo, conversation) {
   )
   hint <- if (undo && any(results$result == "changed since")) {
     "hal_undo(force = TRUE) replaces those too."
+  } else if (undo && any(results$result == "failed")) {
+    "Once that is mended, hal_undo(force = TRUE) tries again."
   }
   hal_inform(paste(c(lines %||% "Nothing was left to change.", hint), collapse = "\n"))
   if (!is.null(restored) && !is.null(conversation)) {

@@ -1,0 +1,22 @@
+# Text in the C locale, as under cron and in many containers. There paths, scripts and data are
+# bytes of UTF-8 that R does not know for such, and to convert them gives "<c3><a9>" or "<U+00E9>".
+
+in_c_locale <- function() {
+  Sys.getlocale("LC_CTYPE") %in% c("C", "POSIX")
+}
+
+# `enc2utf8()` for any locale.
+as_utf8 <- function(x) {
+  if (in_c_locale()) {
+    Encoding(x[Encoding(x) == "unknown" & validUTF8(x)]) <- "UTF-8"
+  }
+  enc2utf8(x)
+}
+
+# A path or code from Rust, in the form that the user's own have.
+as_native <- function(x) {
+  if (length(x) && in_c_locale()) {
+    Encoding(x) <- "unknown"
+  }
+  x
+}
