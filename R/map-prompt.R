@@ -34,7 +34,7 @@ template_new <- function(x, prompt, more, call) {
     pieces <- c(pieces[-length(pieces)], paste0(pieces[[length(pieces)]], "\n\n"), "")
     names <- c(names, ".x")
   }
-  list(pieces = enc2utf8(pieces), columns = columns[names])
+  list(pieces = as_utf8(pieces), columns = columns[names])
 }
 
 map_columns <- function(x, more, call) {
@@ -90,7 +90,7 @@ cell_texts <- function(column, rows) {
   } else {
     as.character(if (inherits(values, c("POSIXt", "difftime"))) plain_vector(values) else values)
   }
-  replace(enc2utf8(text), is.na(values), NA)
+  replace(as_utf8(text), is.na(values), NA)
 }
 
 cell_text <- function(value) {
@@ -108,7 +108,7 @@ cell_text <- function(value) {
 # A line for each column. The row is missing only if all of it is.
 row_texts <- function(table, rows) {
   texts <- lapply(table, cell_texts, rows)
-  lines <- Map(\(name, text) paste0(enc2utf8(name), ": ", text), names(table), texts)
+  lines <- Map(\(name, text) paste0(as_utf8(name), ": ", text), names(table), texts)
   joined <- Reduce(\(all, line) paste0(all, "\n", line), lines) %||% character(length(rows))
   replace(joined, Reduce(`&`, lapply(texts, is.na), TRUE), NA)
 }

@@ -74,7 +74,7 @@ as_plain <- function(x, depth = 1, most = max_result_items) {
     not_json()
   }
   if (!is.null(names(x)) && !is.environment(x) && any(Encoding(names(x)) == "latin1")) {
-    names(x) <- enc2utf8(names(x))
+    names(x) <- as_utf8(names(x))
   }
   if (NROW(x) > most && !is.environment(x)) {
     return(plain_ends(x, depth))

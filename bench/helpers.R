@@ -10,8 +10,11 @@ dir.create("project")
 setwd("project")
 Sys.setenv(R_USER_DATA_DIR = tempfile())
 
+# A model that is collected is stopped.
+kept <- new.env()
+
 use_model <- function(replies) {
-  model <- start_model(replies)
+  model <- kept$model <- start_model(replies)
   hal_register_adapter(hal_adapter_openai("bench", "bench/", model$url))
   options(hal.default_model = "bench/scripted")
   model
