@@ -74,7 +74,7 @@ path_value <- function(path, run) {
 # A string is itself, plain data is JSON, and anything else is its printed form.
 value_text <- function(x) {
   plain <- value_plain(x)
-  if (is_string(plain) && !inherits(plain, "AsIs")) enc2utf8(plain) else json_text(plain)
+  if (is_string(plain) && !inherits(plain, "AsIs")) utf8(plain) else json_text(plain)
 }
 
 value_json <- function(x, pretty = FALSE) {

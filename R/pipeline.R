@@ -146,7 +146,7 @@ pipeline_source <- function(file, text, env) {
   }
   list(
     bytes = if (is.null(file)) {
-      charToRaw(paste(enc2utf8(text), collapse = "\n"))
+      charToRaw(paste(utf8(text), collapse = "\n"))
     } else {
       readBin(normalizePath(file), "raw", min(file.size(file), source_read_bytes))
     },

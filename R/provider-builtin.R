@@ -223,7 +223,7 @@ vectors_provider <- function(call, services, own) {
     search = store$search(arguments$query, arguments[["n"]] %||% 5),
     add = {
       check_strings(arguments$text, "text")
-      id <- arguments[["id"]] %||% vapply(enc2utf8(arguments$text), text_id, "", USE.NAMES = FALSE)
+      id <- arguments[["id"]] %||% vapply(utf8(arguments$text), text_id, "", USE.NAMES = FALSE)
       store$add(id, arguments$text)
       id
     },
