@@ -128,7 +128,8 @@ for (backend in all_backends) {
     model <- use_model(list(
       says("They talked.", on = "You summarise"),
       says("```r\nnrow(.data)\n```", on = "You write R code"),
-      says("1")
+      says("1", over_bytes = 0),
+      list(body = list(data = list(list(id = "scripted"))))
     ))
     home <- withr::local_tempdir()
     local_cleared_environment(c(cli_variables(model), HOME = home, XDG_RUNTIME_DIR = home))
