@@ -248,13 +248,12 @@ swap_report <- function(results, undo, conversation) {
   }
   hal_inform(paste(c(lines %||% "Nothing was left to change.", hint), collapse = "\n"))
   if (!is.null(restored) && !is.null(conversation)) {
-    conversation_note(
-      conversation,
-      sprintf(
-        "[The user ran hal_%s(). %s]",
-        if (undo) "undo" else "redo",
-        paste(lines, collapse = " ")
-      )
+    note <- sprintf(
+      "[The user ran hal_%s(). %s]",
+      if (undo) "undo" else "redo",
+      paste(lines, collapse = " ")
     )
+    # A weak reference still gives a conversation that the collector is about to close.
+    tryCatch(conversation_note(conversation, note), hal_error_detached = identity)
   }
 }
