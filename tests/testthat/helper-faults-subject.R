@@ -1,0 +1,148 @@
+# What the subject of a fault run does: see helper-faults.R. It has only these functions and
+# `planted`. It takes each step when a line comes on its input, and reports on its output.
+
+subject_main <- function() {
+  library(hal)
+  options(hal.memory_prompt = FALSE, hal.context_tokens = 1500, hal.max_steps = 6, warn = 1)
+  dir.create("project/tests", recursive = TRUE)
+  setwd("project")
+  writeLines("x <- 1", "a.R")
+  writeLines(planted[["shaped"]], "notes.txt")
+  writeLines(paste0("SERVICE_KEY=", planted[["renviron"]]), ".Renviron")
+  list2env(list(x = 1, table = datasets::iris, box = list2env(list(n = 0))), globalenv())
+  input <- file("stdin", "r")
+  step <- function(word, work) {
+    if (!length(readLines(input, 1))) {
+      quit()
+    }
+    work
+    subject_say(word)
+  }
+  # Only hal is to be interrupted, not this loop.
+  suspendInterrupts(
+    repeat {
+      step("ready", {
+        plan <- readRDS("~/plan.rds")
+        do.call(Sys.setenv, as.list(plan$variables))
+        options(plan$options)
+        set.seed(plan$seed)
+        start <- subject_state()
+        if (file.exists("~/saved.json") && stats::runif(1) < 0.5) hal_resume("~/saved.json")
+      })
+      step(
+        "stormed",
+        for (i in seq_len(plan$turns)) {
+          subject_turn(plan$backend)
+        }
+      )
+      step("checked", subject_check(plan, start))
+    }
+  )
+}
+
+subject_say <- function(...) {
+  # A sink that hal left behind must not swallow the report of it.
+  lapply(seq_len(sink.number()), \(i) sink())
+  cat("\036", gsub("\n", " ", paste(..., sep = "\t")), "\n", sep = "")
+  flush(stdout())
+}
+
+subject_state <- function() {
+  paths <- list.files(all.files = TRUE, recursive = TRUE, include.dirs = TRUE)
+  objects <- mget(ls(globalenv()), globalenv())
+  c(
+    sapply(paths, \(path) if (!dir.exists(path)) readBin(path, "raw", 1e6), simplify = FALSE),
+    lapply(objects, \(object) if (is.environment(object)) as.list(object) else object),
+    options("digits")
+  )
+}
+
+subject_turn <- function(backend) {
+  rows <- c("a", planted[["variable"]], sample(letters, 2))
+  turns <- list(
+    hal = bquote(hal(.(sample(c("Go", paste("Use", planted[["shaped"]])), 1)))),
+    hal_extract = quote(hal_extract("How many?", type = double())),
+    hal_map = bquote(hal_map(.(rows), "Count", double(), .cache = "~/rows", .tools = "eval_r")),
+    hal_compact = quote(hal_compact())
+  )
+  verb <- sample(names(turns), 1, prob = c(88, 5, 3, 4))
+  ended <- subject_try(turns[[verb]])
+  subject_say("event", paste("turn:", verb))
+  subject_say("event", paste("backend:", backend))
+  subject_say("event", paste("ended:", ended))
+  if (stats::runif(1) < 0.05) {
+    subject_say("event", paste("hal_save:", subject_try(quote(hal_save("~/saved.json")))))
+  }
+}
+
+# How it ended. Any error or warning but one of hal's own, for a known cause, is a fault, and so
+# is anything that a turn left open.
+subject_try <- function(code) {
+  unknown <- function(condition) {
+    # R says this of any package whose function was being loaded when an interrupt came.
+    if (conditionMessage(condition) == "restarting interrupted promise evaluation") {
+      return()
+    }
+    if (
+      !inherits(condition, c("hal_error", "hal_warning")) ||
+        inherits(condition, "hal_error_internal")
+    ) {
+      subject_say("condition", paste(deparse(code)[[1]], conditionMessage(condition)))
+    }
+  }
+  ended <- tryCatch(
+    withCallingHandlers(
+      {
+        allowInterrupts(eval(code, globalenv()))
+        "well"
+      },
+      warning = unknown
+    ),
+    error = function(error) {
+      unknown(error)
+      class(error)[[1]]
+    },
+    interrupt = \(condition) "interrupted"
+  )
+  the <- asNamespace("hal")$the
+  open <- vapply(getAllConnections(), \(number) summary(getConnection(number))$description, "")
+  # An interrupt in one of R's own functions may leave a connection for the collector to close.
+  for (name in open[-(1:4)]) {
+    subject_say("event", paste("connection left:", basename(name)))
+  }
+  left <- c(
+    sink = sink.number() > 0 || sink.number("message") != 2,
+    connection = any(grepl("/hal-[^/]*$", open)),
+    turn = !is.null(the$snapshot) || !is.null(the$session$turn) || !is.null(the$frozen)
+  )
+  for (thing in names(which(left))) {
+    subject_say("trace", sprintf("%s left a %s (%s).", deparse(code)[[1]], thing, ended))
+  }
+  ended
+}
+
+subject_check <- function(plan, start) {
+  # The last signal may still be waiting.
+  subject_try(quote(Sys.sleep(0)))
+  subject_try(plan$sabotage)
+  options(hal.prompt_timeout = 60, hal.prompt_timeout_cold = 60, hal.context_tokens = 1e5)
+  reply <- tryCatch(suppressWarnings(hal(plan$calm)), error = conditionMessage)
+  if (!identical(reply, "Well.")) {
+    subject_say("history", paste("The next prompt failed on", plan$backend, "with:", reply))
+  }
+  options(hal.context_tokens = 1500)
+  subject_say(
+    "event",
+    paste("undo:", if (identical(subject_state(), start)) "no need" else "needed")
+  )
+  hal_undo(plan$turns + 1)
+  now <- subject_state()
+  for (name in union(names(start), names(now))) {
+    if (!identical(now[name], start[name])) {
+      subject_say("undo", paste(name, "is not as it was, on", plan$backend))
+    }
+  }
+  hal_reset()
+  unlink(c("~/rows", tools::R_user_dir("hal")), recursive = TRUE)
+  gc()
+}

@@ -1,0 +1,32 @@
+test_that("R, the history, secrets and undo come through faults and Ctrl-C on every backend", {
+  run <- fault_run(c(wires, "claude", "copilot", wires), c(30, 30, 3, 3, 30, 30), seed = 1)
+  expect_equal(run$faults, character(), ignore_attr = TRUE)
+  expect_equal(sum(run$counts[startsWith(names(run$counts), "turn: ")]), 126)
+  expect_gt(run$counts[["sent: SIGINT"]], 0)
+})
+
+test_that("a fault run finds a leak, a broken history, a change that stays, and growth", {
+  sabotage <- quote(local({
+    call <- list(role = "assistant", tool_calls = list(list(id = "1")))
+    body <- list(messages = list(call), user = Sys.getenv("DB_PASSWORD"))
+    hal:::http_request(Sys.getenv("OPENAI_BASE_URL"), "POST", body = hal:::json_text(body))
+    file.create("hal-stray")
+    clients <- replicate(4, hal:::client_new())
+    sleep <- list(command = "/bin/sleep", args = I("60"))
+    sleep$env <- sleep$headers <- rlang::set_names(list())
+    tasks <- lapply(clients, hal:::client_open, sleep, NULL)
+    options(
+      kept = list(getOption("kept"), clients, tasks, file("./hal-stray", "r"), stats::runif(1e7))
+    )
+    stop("An error with no class.")
+  }))
+  run <- fault_run(wires, 0, seed = 1, sabotage = sabotage, linger = 0)
+  checks <- c("secret", "history", "undo", "threads", "descriptors", "processes", "megabytes")
+  expect_setequal(names(run$faults), c(checks, "trace", "condition"))
+})
+
+test_that("a fault run finds a crash and a hang", {
+  crash <- quote(tools::pskill(Sys.getpid(), tools::SIGKILL))
+  expect_named(fault_run("openai", 0, seed = 1, sabotage = crash)$faults, "crash")
+  expect_named(fault_run("openai", 0, seed = 1, quote(repeat {}), patience = 1)$faults, "hang")
+})

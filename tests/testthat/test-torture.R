@@ -1,0 +1,117 @@
+# Runs `code` in a new R, where a collection follows each allocation inside a call into Rust.
+# Returns its `value`, the `bindings` that it used, and `all` that there are.
+with_torture <- function(on, code) {
+  in_shell('exec "$@"', {
+    used <- new.env()
+    tortured <- function(symbol, ...) {
+      used[[symbol$name]] <- TRUE
+      list(...)
+      gctorture(!!on)
+      on.exit(gctorture(FALSE))
+      .Call(symbol, ...)
+    }
+    hal <- asNamespace("hal")
+    for (name in lsf.str(hal)) {
+      if (".Call" %in% all.names(body(hal[[name]]))) {
+        fun <- hal[[name]]
+        body(fun) <- do.call(substitute, list(body(fun), list(.Call = tortured)))
+        utils::assignInNamespace(name, fun, hal)
+      }
+    }
+    value <- eval(quote(!!rlang::enexpr(code)), new.env(parent = hal))
+    list(value = value, bindings = names(used), all = names(getDLLRegisteredRoutines("hal")$.Call))
+  })
+}
+
+test_that("every call into Rust gives the same under gctorture()", {
+  change <- calls(
+    tool_call("eval_r", code = "x <- 2"),
+    tool_call("create", path = "a", file_text = "b")
+  )
+  local_model(says("Done.", on = "[changed"), c(change, on = "Go"), list(on = "", body = "[1]"))
+  write_workbook(Data = list(A1 = "x", B1 = "y", A2 = 1, B2 = fx("A2*2", 2)))
+  json <- '{"a": [1, null], "b": ["\u00e9", null], "c": [true], "d": [{"e": []}, 9007199254740993]}'
+  pipeline <- 'tool T : R("nchar")\nagent A [openai/m]\n  equips T\npipeline Go(x: Any):\n  x |> A.query("?")'
+  server <- c(node, real_part("tests/cli/mcp-server.mjs"))
+  build <- function(on) {
+    with_torture(on, {
+      x <- 1
+      shared <- list(1)
+      url <- Sys.getenv("OPENAI_BASE_URL")
+      program <- program_parse(charToRaw(!!pipeline))
+      store <- store_new(NULL)
+      vectors <- embed_words(c("a", "b"))
+      client <- mcp_open((!!server)[[1]], (!!server)[[2]])
+      folder <- list(root = getwd(), home = path.expand("~"), working_dir = getwd())
+      folder <- c(folder, list(private = list(), max_rows = 9, seconds = 600))
+      options(hal.prompt_timeout = 600, hal.eval_timeout = 600)
+      list(
+        json = list(json_parse(!!json), json_parse(!!json, FALSE), json_text(json_read(!!json))),
+        big = json_parse(paste0("[", paste0('{"k', 1:40, '": ', !!json, "}", collapse = ","), "]")),
+        # These allocate while they are read.
+        lazy = json_text(list(
+          as.character(1:30 / 7),
+          1:30,
+          iconv(rep("\u00e9", 9), "UTF-8", "latin1")
+        )),
+        objects = list(lists_same(shared, shared, 1L), missing_counts(list(c(1, NA), NA))),
+        text = list(
+          markdown_push(markdown_new(list(colour = TRUE)), "**a**", TRUE),
+          text_visible("\a")
+        ),
+        secrets = list(secret_learn("KEY", "x9x8x7x6"), text_mask(c("a x9x8x7x6", NA))),
+        gate = list(
+          gate_decision(settings_read(), "read", FALSE),
+          audit_decision(NULL, "a", "b", "c")
+        ),
+        error = tryCatch(conversation_resume("none.json", NULL), hal_error = conditionMessage),
+        web = list(http_request(url)$body, fetch_json(url, seconds = 600)),
+        sheet = excel_read("book.xlsx", 1, NULL),
+        turn = list(hal("Go"), conversation_process(the$session$conversation, FALSE)),
+        undo = list(checkpoint_diffs(the$last$files$dir), hal_undo(2), audit_entries()[[1]]$tool),
+        saved = list(hal_save("../a.json"), hal_resume("../a.json"), hal_history(format = "text")),
+        mcp = list(
+          mcp_tools(client)[[1]],
+          mcp_call(client, "photo", list()),
+          client_standing(client)
+        ),
+        served = list(names(served_start(NULL)), served_waiting(0), served_refuse(), served_stop()),
+        program = list(
+          program_outline(program),
+          program_validate(program, as_object(NULL)),
+          program_steps(program, "Go"),
+          program_plan(program, "Go", NULL),
+          program_offers(program, "A", "T", list(T = list(list(name = "nchar"))))
+        ),
+        names = list(
+          patterns_match("T.*", "T", "a"),
+          system_names(),
+          function_method("a.b"),
+          did_you_mean("ab", "abc")
+        ),
+        urls = list(
+          url_escape("a b"),
+          url_under(url, "a", "b", "c") > "",
+          postgres_settings("postgres://a/b")
+        ),
+        files = list(file_replace("../b", "c"), folder_call(folder, list(list = list(glob = "*")))),
+        store = list(
+          is_one_query("select 1"),
+          store_add(store, "n", list(c("1", "2"), c("a", "b"), c("{}", "{}")), vectors, 9),
+          store_search(store, "n", vectors[1, ], 2),
+          store_delete(store, "n", "1"),
+          store_count(store, "n")
+        ),
+        end = list(mcp_close(client), threads_stop())
+      )
+    })
+  }
+  tortured <- build(TRUE)
+  expect_equal(tortured$value, build(FALSE)$value)
+  expect_equal(tortured$value$undo[[2]]$result, c("restored", "restored"))
+  # extendr adds functions that describe the others.
+  expect_setequal(
+    tortured$bindings,
+    grep("_(metadata|wrappers)$", tortured$all, value = TRUE, invert = TRUE)
+  )
+})
