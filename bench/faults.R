@@ -5,6 +5,7 @@ for (name in c("backend", "faults", "faults-subject", "model", "wait")) {
   source(sprintf("tests/testthat/helper-%s.R", name))
 }
 `%||%` <- rlang::`%||%`
+rlang::global_entrace()
 
 # In each 1,000 turns, 24 are on a CLI, where a turn takes far longer.
 cycles <- ceiling(as.numeric(Sys.getenv("HAL_FAULT_TURNS", "10000")) / 1000)

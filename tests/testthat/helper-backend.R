@@ -105,12 +105,20 @@ local_backend <- function(backend, ..., .env = parent.frame()) {
   model
 }
 
+# ps fails now and then if any process on the machine ends while it looks.
+child_processes <- function(parent, recursive = FALSE) {
+  for (attempt in 1:9) {
+    try(return(ps::ps_children(parent, recursive)), silent = TRUE)
+  }
+  ps::ps_children(parent, recursive)
+}
+
 # The processes of the CLIs that this R, or the given one, is running.
 cli_processes <- function(parent = ps::ps_handle()) {
   is_cli <- function(child) {
     tryCatch(grepl("tests/cli/node_modules", ps::ps_exe(child)), error = \(error) FALSE)
   }
-  vapply(Filter(is_cli, ps::ps_children(parent, recursive = TRUE)), ps::ps_pid, 0L)
+  vapply(Filter(is_cli, child_processes(parent, TRUE)), ps::ps_pid, 0L)
 }
 
 # A shell script that stands in for a program, in the only folder that tests look in.

@@ -189,7 +189,7 @@ follow_subject <- function(run, word, harass = NULL, cli = FALSE) {
       } else if (report[[1]] == "event") {
         run$events[[length(run$events) + 1]] <- report[[2]]
       } else {
-        add_fault(run, report[[1]], report[[2]])
+        add_fault(run, report[[1]], paste(c(report[[2]], run$screen), collapse = "\n"))
       }
     }
     if (!subject$is_alive() && !length(lines)) {
@@ -226,11 +226,11 @@ check_sent <- function(run, backend, lines) {
 gauge_subject <- function(run) {
   handle <- run$subject$as_ps_handle()
   # A CLI that was told to stop has a moment in which to do so.
-  try(wait_until(\() !length(ps::ps_children(handle)), run$linger), silent = TRUE)
+  try(wait_until(\() !length(child_processes(handle)), run$linger), silent = TRUE)
   gauges <- c(
     threads = ps::ps_num_threads(handle),
     descriptors = ps::ps_num_fds(handle),
-    processes = length(ps::ps_children(handle)),
+    processes = length(child_processes(handle)),
     megabytes = round(ps::ps_memory_info(handle)[["rss"]] / 2^20)
   )
   run$gauges <- rbind(run$gauges, gauges, deparse.level = 0)

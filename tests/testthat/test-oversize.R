@@ -161,3 +161,26 @@ test_that("a small workbook that stands for a vast table is refused", {
   expect_match(refusal_of(hal:::excel_read("lookup.xlsx", 1, NULL)), "over the limit")
   expect_match(refusal_of(hal:::excel_read("rows.xlsx", 1, NULL)), "damaged")
 })
+
+test_that("a wide or deep result from an MCP server over HTTP fails its call at once", {
+  hello <- '{"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "a", "version": "1"}}'
+  answer <- \(id, result) sprintf('{"jsonrpc": "2.0", "id": %d, "result": %s}', id, result)
+  result <- answer(1, '{"content": [], "structuredContent": {"a": [<fill>0]}}')
+  for (reply in list(list(body = result), list(events = list(result)))) {
+    for (fill in list(list("0,", 4e6), list("[", 1e6))) {
+      local({
+        model <- local_model(
+          list(on = "notifications/", status = 202, body = ""),
+          list(on = "protocolVersion\":", body = answer(0, hello)),
+          c(reply, list(on = "tools/call", fill = fill))
+        )
+        message <- refusal_of({
+          began <- Sys.time()
+          client <- hal:::mcp_open(url = !!model$url)
+          hal:::mcp_call(client, "any", list(), check = \() stopifnot(Sys.time() < began + 60))
+        })
+        expect_match(message, "is refused|did not finish the call")
+      })
+    }
+  }
+})
