@@ -49,7 +49,7 @@ agent_run <- function(agent, job, env, echo, timeout, call = caller_env()) {
     view_new(settings, echo),
     call
   )
-  agent$outcome <- outcome[c("text", "stop_reason", "answered")]
+  agent$outcome <- outcome[c("stop_reason", "answered")]
   outcome_check(outcome, call)
 }
 

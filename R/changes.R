@@ -140,19 +140,17 @@ print.hal_script <- function(x, ...) {
 #' @rdname hal_changes
 #' @export
 hal_audit <- function() {
-  entries <- audit_entries()
-  column <- function(name, missing) {
-    vapply(entries, \(entry) entry[[name]] %||% missing, missing, USE.NAMES = FALSE)
-  }
-  text <- lapply(
-    set_names(c("event", "model", "destination", "tool", "decision", "content")),
-    column,
-    NA_character_
+  columns <- list(
+    time = NA_real_,
+    event = "",
+    model = "",
+    destination = NA_character_,
+    bytes = NA_real_,
+    tool = NA_character_,
+    decision = NA_character_,
+    content = ""
   )
-  list2DF(c(
-    list(time = .POSIXct(column("time", NA_real_))),
-    text[1:3],
-    list(bytes = column("bytes", NA_real_)),
-    text[4:6]
-  ))
+  entries <- records_table(audit_entries(), columns)
+  entries$time <- .POSIXct(entries$time)
+  entries
 }

@@ -136,7 +136,7 @@ HalChat <- R6Class(
 
     #' @description The last turn of the assistant, or `NULL`.
     last_turn = function() {
-      turns <- self$get_turns()
+      turns <- agent_turns(private$agent, last = TRUE)
       if (length(turns)) turns[[length(turns)]]
     },
 

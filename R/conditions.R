@@ -106,3 +106,7 @@ listed <- function(x, most = 10) {
   more <- if (length(x) > most) sprintf(" and %d more", length(x) - most)
   paste0(paste(x[seq_len(min(length(x), most))], collapse = ", "), more)
 }
+
+commas <- function(n) {
+  prettyNum(sprintf("%.0f", n), big.mark = ",", decimal.mark = ".")
+}

@@ -4,7 +4,7 @@
 #' @useDynLib hal, .registration = TRUE
 "_PACKAGE"
 
-# All of the package's mutable state.
+# All of the package's mutable state. A feature with more of its own sets that up in its file.
 the <- new.env(parent = emptyenv())
 # The agent behind `hal()`.
 the$session <- NULL

@@ -81,7 +81,12 @@ cell_texts <- function(column, rows) {
   }
   values <- column[if (length(column) == 1) rep_along(rows, 1) else rows]
   text <- if (is.list(values) && !inherits(values, "POSIXlt")) {
-    vapply(values, cell_text, "", USE.NAMES = FALSE)
+    vapply(
+      values,
+      \(value) if (is.null(value)) NA_character_ else value_text(value),
+      "",
+      USE.NAMES = FALSE
+    )
   } else if (is.double(values) && !is.object(values)) {
     sprintf(
       ifelse(values == trunc(values) & abs(values) < 1e21 & !is.na(values), "%.0f", "%.15g"),
@@ -91,18 +96,6 @@ cell_texts <- function(column, rows) {
     as.character(if (inherits(values, c("POSIXt", "difftime"))) plain_vector(values) else values)
   }
   replace(as_utf8(text), is.na(values), NA)
-}
-
-cell_text <- function(value) {
-  if (is.null(value)) {
-    NA_character_
-  } else if (is_string(value)) {
-    value
-  } else {
-    tryCatch(json_text(as_plain(value, most = Inf)), hal_not_json = \(condition) {
-      printed_form(value)
-    })
-  }
 }
 
 # A line for each column. The row is missing only if all of it is.

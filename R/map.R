@@ -225,7 +225,3 @@ map_bar_update <- function(bar, answers) {
     )
   }
 }
-
-commas <- function(n) {
-  prettyNum(sprintf("%.0f", n), big.mark = ",", decimal.mark = ".")
-}

@@ -114,7 +114,11 @@ serve_listen <- function() {
       served$unlisten <- NULL
       serve_waiting()
     }
-    served$unlisten <- later::later_fd(ring, readfds = served$bell, loop = later::global_loop())
+    served$unlisten <- getExportedValue("later", "later_fd")(
+      ring,
+      readfds = served$bell,
+      loop = later::global_loop()
+    )
   }
 }
 

@@ -29,7 +29,7 @@ hal_model_info <- function(id = NULL, client = NULL) {
   models <- models_list(current_env(), client)
   table <- models_table(models)
   if (is.null(id)) {
-    cat(text_visible(paste0(table$id, "\n", collapse = "")))
+    print_lines(NULL, table$id)
     return(invisible(table$id))
   }
   row <- match(id, table$id)

@@ -13,8 +13,8 @@ conversation_note <- function(conversation, text) {
 conversation_close <- function(conversation) {
   native(.Call(wrap__conversation_close, conversation))
 }
-conversation_records <- function(conversation) {
-  native(.Call(wrap__conversation_records, conversation))
+conversation_records <- function(conversation, last) {
+  native(.Call(wrap__conversation_records, conversation, last))
 }
 conversation_save <- function(conversation, path, call) {
   native(
@@ -147,16 +147,6 @@ native <- function(result, call = NULL) {
     stop(failure_condition(result, call))
   }
   result
-}
-
-utf8 <- function(x) {
-  if (is.character(x)) {
-    enc2utf8(x)
-  } else if (is.list(x)) {
-    rapply(x, enc2utf8, "character", how = "replace")
-  } else {
-    x
-  }
 }
 
 # A list that reaches Rust as an object, even if it is empty.

@@ -137,7 +137,7 @@ agent_stage <- function(run, step) {
           run$view,
           NULL
         )
-        list2env(outcome$usage[intersect(names(call_columns), names(outcome$usage))], call)
+        list2env(outcome$usage[c("input_tokens", "output_tokens", "cost")], call)
         outcome_check(outcome, NULL)
       },
       hal_warning_max_steps = \(warning) invokeRestart("muffleWarning"),
@@ -156,13 +156,13 @@ agent_stage <- function(run, step) {
     stop_pipeline("LIMIT", "The stage was stopped at `max_cost`. Raise it with `hal_configure()`.")
   }
   call_close(call)
-  trimws(outcome$reply %||% "", whitespace = "[\\h\\v]")
+  outcome$reply
 }
 
 agent_settings <- function(settings, numbers, system, tools) {
   settings$system_prompt <- system
   settings$tools <- as.character(tools)
-  settings$sampling <- numbers[intersect(c("temperature", "top_p", "max_tokens"), names(numbers))]
+  settings$sampling <- numbers[names(numbers) %in% c("temperature", "top_p", "max_tokens")]
   settings$max_steps <- as.integer(numbers[["max_steps"]] %||% default_max_steps)
   settings$result_chars <- numbers[["tool_result_chars"]] %||% default_result_chars
   settings$conclude <- TRUE

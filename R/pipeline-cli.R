@@ -90,7 +90,7 @@ command_run <- function(args) {
   } else if (command$name == "validate") {
     print_lines(NULL, vapply(diagnostics_lines(command$file, value), message_mask, ""))
   } else if (is.character(value) && is.null(attributes(value))) {
-    writeLines(utf8(value), useBytes = TRUE)
+    writeLines(as_utf8(value), useBytes = TRUE)
   } else if (!is.null(value)) {
     print(value)
   }

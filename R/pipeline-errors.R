@@ -168,7 +168,7 @@ env_mask <- function(x, depth = 1) {
   }
   for (value in if (is.character(bare)) the$env_values) {
     hit <- grep(value, bare, fixed = TRUE, useBytes = TRUE)
-    masked <- gsub(value, "[REDACTED]", utf8(bare[hit]), fixed = TRUE, useBytes = TRUE)
+    masked <- gsub(value, "[REDACTED]", as_utf8(bare[hit]), fixed = TRUE, useBytes = TRUE)
     Encoding(masked) <- "UTF-8"
     bare[hit] <- masked
   }

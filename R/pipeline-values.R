@@ -74,7 +74,7 @@ path_value <- function(path, run) {
 # A string is itself, plain data is JSON, and anything else is its printed form.
 value_text <- function(x) {
   plain <- value_plain(x)
-  if (is_string(plain) && !inherits(plain, "AsIs")) utf8(plain) else json_text(plain)
+  if (is_string(plain) && !inherits(plain, "AsIs")) as_utf8(plain) else json_text(plain)
 }
 
 value_json <- function(x, pretty = FALSE) {
@@ -83,59 +83,24 @@ value_json <- function(x, pretty = FALSE) {
 
 # Bare vectors and lists, with nothing left out.
 value_plain <- function(x) {
-  tryCatch(plain_whole(x, 1), hal_not_json = \(condition) printed_form(x))
+  tryCatch(plain_whole(x), hal_not_json = \(condition) printed_form(x))
 }
 
-plain_whole <- function(x, depth) {
-  if (is.list(x) && depth > max_json_depth) {
+plain_whole <- function(x) {
+  withCallingHandlers(as_plain(x, max_json_depth, Inf), hal_too_deep = function(condition) {
     stop_pipeline(
       "LIMIT",
       sprintf("A value has over %d levels of lists. Flatten it first.", max_json_depth)
     )
-  }
-  if ((!is.null(dim(x)) && !is.data.frame(x)) || anyDuplicated(names(x)) || anyNA(names(x))) {
-    not_json()
-  }
-  if (is.data.frame(x)) {
-    columns <- lapply(x, \(column) {
-      as.list(plain_whole(if (is.data.frame(column)) column else unname(column), depth + 1))
-    })
-    if (is.character(attr(x, "row.names"))) {
-      columns <- c(list(`_row` = rownames(x)), columns)
-    }
-    return(if (nrow(x)) .mapply(list, columns, NULL) else list())
-  }
-  if (is_bare_list(x) || (is.list(x) && inherits(x, c("AsIs", "list")))) {
-    return(lapply(unclass(x), plain_whole, depth + 1))
-  }
-  values <- plain_vector(x)
-  if (!is.null(names(x))) {
-    set_names(as.list(values), names(x))
-  } else if (inherits(x, "AsIs")) {
-    I(values)
-  } else {
-    values
-  }
+  })
 }
 
 # A list that is sent as JSON. A part that JSON can't hold is an error here, not a printout.
 body_json <- function(x) {
-  tryCatch(json_text(plain_whole(x, 1)), hal_not_json = function(condition) {
+  tryCatch(json_text(plain_whole(x)), hal_not_json = function(condition) {
     stop_pipeline(
       "TOOL_ERROR",
       "Only lists, data frames and plain vectors, with distinct names, can be sent as JSON."
     )
   })
-}
-
-# Records as a data frame. `columns` has a missing value of each column's type.
-records_table <- function(records, columns) {
-  records <- as.list(records)
-  list2DF(Map(
-    \(name, missing) {
-      vapply(records, \(record) as.vector(record[[name]] %||% missing, typeof(missing)), missing)
-    },
-    names(columns),
-    columns
-  ))
 }

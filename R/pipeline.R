@@ -146,7 +146,7 @@ pipeline_source <- function(file, text, env) {
   }
   list(
     bytes = if (is.null(file)) {
-      charToRaw(paste(utf8(text), collapse = "\n"))
+      charToRaw(paste(as_utf8(text), collapse = "\n"))
     } else {
       readBin(normalizePath(file), "raw", min(file.size(file), source_read_bytes))
     },

@@ -223,16 +223,12 @@ vectors_provider <- function(call, services, own) {
     search = store$search(arguments$query, arguments[["n"]] %||% 5),
     add = {
       check_strings(arguments$text, "text")
-      id <- arguments[["id"]] %||% vapply(utf8(arguments$text), text_id, "", USE.NAMES = FALSE)
+      id <- arguments[["id"]] %||% vapply(as_utf8(arguments$text), text_hash, "", USE.NAMES = FALSE)
       store$add(id, arguments$text)
       id
     },
     delete = store$delete(arguments$id)
   )
-}
-
-text_id <- function(text) {
-  substr(cli::hash_sha256(text), 1, 16)
 }
 
 # An unnamed list of constants of one type is a vector.

@@ -42,9 +42,9 @@ record_tool_calls <- function(record) {
   })
 }
 
-agent_turns <- function(agent, system = NULL) {
+agent_turns <- function(agent, system = NULL, last = FALSE) {
   turn <- function(...) list(structure(list(...), class = "hal_turn"))
-  pairs <- lapply(conversation_records(agent$conversation), function(record) {
+  pairs <- lapply(conversation_records(agent$conversation, last), function(record) {
     c(
       turn(role = "user", content = record$prompt),
       turn(
@@ -64,7 +64,7 @@ agent_turns <- function(agent, system = NULL) {
 # A turn that was cancelled before any reply is in no record.
 last_response <- function(agent) {
   outcome <- agent$outcome
-  records <- conversation_records(agent$conversation)
+  records <- conversation_records(agent$conversation, last = TRUE)
   cancelled <- identical(outcome$stop_reason, "interrupted")
   if (!length(records) && !cancelled) {
     return(NULL)
@@ -107,4 +107,16 @@ print.hal_response <- function(x, ...) {
     x,
     c(sprintf("<hal_response: %s>", x$stop_reason), vapply(x$tool_calls, format, ""), x$text)
   )
+}
+
+# Records as a data frame. `columns` has a missing value of each column's type.
+records_table <- function(records, columns) {
+  records <- as.list(records)
+  list2DF(Map(
+    \(name, missing) {
+      vapply(records, \(record) as.vector(record[[name]] %||% missing, typeof(missing)), missing)
+    },
+    names(columns),
+    columns
+  ))
 }

@@ -63,30 +63,32 @@ printed_form <- function(x) {
   paste(utils::capture.output(print(x)), collapse = "\n")
 }
 
-# Bare vectors and lists, which is all that Rust converts. Of over `most` items, the two ends.
-as_plain <- function(x, depth = 1, most = max_result_items) {
-  if (
-    depth > 50 ||
-      (!is.null(dim(x)) && !is.data.frame(x)) ||
-      anyDuplicated(names(x)) ||
-      anyNA(names(x))
-  ) {
+# Bare vectors and lists, which is all that Rust converts, in at most so many `levels`. Of over
+# `most` items, the two ends.
+as_plain <- function(x, levels = 50, most = max_result_items) {
+  if (is.list(x) && levels < 1) {
+    not_json("hal_too_deep")
+  }
+  if ((!is.null(dim(x)) && !is.data.frame(x)) || anyDuplicated(names(x)) || anyNA(names(x))) {
     not_json()
   }
-  if (!is.null(names(x)) && !is.environment(x) && any(Encoding(names(x)) == "latin1")) {
-    names(x) <- as_utf8(names(x))
-  }
   if (NROW(x) > most && !is.environment(x)) {
-    return(plain_ends(x, depth))
+    return(plain_ends(x, levels))
   }
   if (is.data.frame(x)) {
-    return(plain_rows(x, depth, most))
+    return(plain_rows(x, levels, most))
   }
   if (is_bare_list(x) || (is.list(x) && inherits(x, c("AsIs", "list")))) {
-    return(lapply(unclass(x), as_plain, depth + 1, most))
+    return(lapply(unclass(x), as_plain, levels - 1, most))
   }
   values <- plain_vector(x)
-  if (is.null(names(x))) values else set_names(as.list(values), names(x))
+  if (!is.null(names(x))) {
+    set_names(as.list(values), names(x))
+  } else if (inherits(x, "AsIs")) {
+    I(values)
+  } else {
+    values
+  }
 }
 
 plain_vector <- function(x) {
@@ -113,28 +115,28 @@ plain_times <- function(x) {
   ifelse(is.na(x), NA, paste0(format(seconds, "%Y-%m-%dT%H:%M:%S"), fraction, zone))
 }
 
-plain_rows <- function(x, depth, most) {
+plain_rows <- function(x, levels, most) {
   if (!nrow(x)) {
     return(list())
   }
   columns <- lapply(x, \(column) {
-    as.list(as_plain(if (is.data.frame(column)) column else unname(column), depth + 2, most))
+    as.list(as_plain(if (is.data.frame(column)) column else unname(column), levels - 1, most))
   })
   if (is.character(attr(x, "row.names"))) {
     columns <- c(list(`_row` = as.list(rownames(x))), columns)
   }
-  lapply(seq_len(nrow(x)), \(row) lapply(columns, `[[`, row))
+  .mapply(list, columns, NULL)
 }
 
 # The two ends of something long, after a note of its length.
-plain_ends <- function(x, depth) {
+plain_ends <- function(x, levels) {
   each <- max_result_items / 2
   gap <- sprintf("[The two ends of %.0f items follow.]", NROW(x))
   ends <- list(utils::head(x, each), utils::tail(x, each))
-  ends <- lapply(ends, \(end) as.list(as_plain(end, depth)))
+  ends <- lapply(ends, \(end) as.list(as_plain(end, levels)))
   c(if (is.null(names(ends[[1]]))) list(gap) else list(`...` = gap), ends[[1]], ends[[2]])
 }
 
-not_json <- function() {
-  stop(structure(list(message = "not JSON"), class = c("hal_not_json", "condition")))
+not_json <- function(class = NULL) {
+  stop(structure(list(message = "not JSON"), class = c(class, "hal_not_json", "condition")))
 }

@@ -186,7 +186,7 @@ turn_question <- function(turn, question) {
       wrap <- turn$agent$callbacks$permit %||% \(question, ask) ask()
       wrap(question, \() ask_permit(turn, question))
     },
-    review = ask_review(turn, question)
+    review = off_the_clock(ask_review(turn, question))
   )
 }
 

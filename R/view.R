@@ -279,14 +279,17 @@ view_notice <- function(view, ...) {
 }
 
 view_footer <- function(view, usage) {
-  count <- function(n) prettyNum(sprintf("%.0f", n), big.mark = ",", decimal.mark = ".")
-  cached <- if (usage$cached_tokens > 0) sprintf(" (%s cached)", count(usage$cached_tokens)) else ""
+  cached <- if (usage$cached_tokens > 0) {
+    sprintf(" (%s cached)", commas(usage$cached_tokens))
+  } else {
+    ""
+  }
   tokens <- if (usage$input_tokens + usage$output_tokens > 0) {
     sprintf(
       ", %s tokens in%s, %s out",
-      count(usage$input_tokens),
+      commas(usage$input_tokens),
       cached,
-      count(usage$output_tokens)
+      commas(usage$output_tokens)
     )
   }
   screen_inform(sprintf("[%.1f s", now() - view$started), tokens, "]", width = view$width)

@@ -240,14 +240,14 @@ test_that("only a tool's own time-out goes back to the model", {
 
 test_that("the value of a variable never reaches the model", {
   model <- local_model(uses("T__find"), uses("T__note"))
-  withr::local_envvar(SITE = "batterystaple")
+  withr::local_envvar(SITE = "sunshine")
   register_spy(\(call) {
     if (call$method == "note") stop(call$config(1)) else paste("at", call$config(1))
   })
   declared <- "tool T : Spy(Env.SITE) agent A [default] equips T"
   suppressWarnings(hush(flow(declared, "|> T.find() |> A.go(tools: auto)")))
   expect_match(prompts(model), "at [REDACTED]", fixed = TRUE)
-  expect_no_match(sent(model), "batterystaple")
+  expect_no_match(sent(model), "sunshine")
   hal_configure(credential_action = "block", quiet = TRUE)
   expect_code(flow(declared, "|> T.find() |> A.go()"), "SECRET_BLOCKED")
 })

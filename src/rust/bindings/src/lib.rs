@@ -73,8 +73,10 @@ fn conversation_close(conversation: Robj) -> Robj {
 }
 
 #[extendr]
-fn conversation_records(conversation: Robj) -> Robj {
-    with(conversation, |conversation: &mut Conversation| to_r(&conversation.records()))
+fn conversation_records(conversation: Robj, last: Robj) -> Robj {
+    with(conversation, |conversation: &mut Conversation| {
+        to_r(&conversation.records(from_r(&last)?))
+    })
 }
 
 #[extendr]

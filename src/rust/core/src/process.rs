@@ -13,7 +13,7 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use crate::{
     Error,
     backend::Clients,
-    govern::{audit::Audit, egress::Secrets},
+    govern::{audit::Audit, egress::Secrets, workspace::Roots},
     mcp::session::Served,
     signals,
     undo::Tracker,
@@ -31,6 +31,7 @@ pub(crate) struct Shared {
     pub clients: Mutex<Clients>,
     pub secrets: Mutex<Secrets>,
     pub audit: Mutex<Audit>,
+    pub roots: Mutex<Roots>,
     pub tracker: Arc<Tracker>,
     pub watchdog: Watchdog,
     pub served: Mutex<Option<Arc<Served>>>,

@@ -112,9 +112,11 @@ impl Conversation {
         lock(&self.state.notes).push(text);
     }
 
-    /// The turns so far, with no secret in them.
-    pub fn records(&self) -> serde_json::Value {
-        let mut records = serde_json::json!(*lock(&self.state.records));
+    /// The turns so far, or only the `last`, with no secret in them.
+    pub fn records(&self, last: bool) -> serde_json::Value {
+        let all = lock(&self.state.records);
+        let mut records =
+            serde_json::json!(all[if last { all.len().saturating_sub(1) } else { 0 }..]);
         lock(&shared().secrets).scanner().mask_json(&mut records);
         records
     }

@@ -176,7 +176,7 @@ async fn run(context: &Context, slot: &mut Slot, job: Job) -> Outcome {
     let spent = std::mem::take(&mut *context.spent());
     Outcome {
         text,
-        reply: progress.last_reply,
+        reply: progress.last_reply.trim().into(),
         answered,
         status: progress.status,
         stop_reason,

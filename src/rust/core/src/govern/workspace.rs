@@ -1,13 +1,19 @@
 //! Where a path really leads, and what kind of place that is.
 
 use std::{
+    collections::HashMap,
     fs,
     path::{Component, Path, PathBuf},
+    time::{Duration, SystemTime},
 };
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::{Error, settings::Places};
+use crate::{
+    Error,
+    process::{lock, shared},
+    settings::Places,
+};
 
 const ROOT_MARKERS: [&str; 4] = ["DESCRIPTION", "_quarto.yml", "_quarto.yaml", ".git"];
 
@@ -211,22 +217,31 @@ fn absolute_pattern(pattern: &str, home: &Path, root: &Path) -> Option<String> {
 }
 
 pub(crate) fn find_project(working_dir: &Path, home: &Path) -> Option<PathBuf> {
-    let is_root = |dir: &Path| {
-        let rstudio = || {
-            fs::read_dir(dir)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .any(|entry| entry.path().extension().is_some_and(|end| end == "Rproj"))
-        };
-        ROOT_MARKERS.iter().any(|marker| dir.join(marker).exists()) || rstudio()
-    };
     let mut candidates = working_dir
         .ancestors()
         .take_while(|dir| dir.parent().is_some() && !home.starts_with(dir))
         .peekable();
     let own = *candidates.peek()?;
     Some(candidates.find(|dir| is_root(dir)).unwrap_or(own).into())
+}
+
+/// Whether each folder was a project's root, as of the time that it had last changed.
+pub(crate) type Roots = HashMap<PathBuf, (SystemTime, bool)>;
+
+/// Finding out takes a listing, and a folder above the project may have a great many entries.
+fn is_root(dir: &Path) -> bool {
+    // A file system's clock may tick too slowly to tell two recent changes apart.
+    let settled = |time: &SystemTime| time.elapsed().is_ok_and(|age| age > Duration::from_secs(2));
+    let changed = dir.metadata().and_then(|meta| meta.modified()).ok().filter(settled);
+    let mut roots = lock(&shared().roots);
+    if let Some(&(_, known)) = roots.get(dir).filter(|(time, _)| Some(*time) == changed) {
+        return known;
+    }
+    let rstudio = |entry: fs::DirEntry| entry.file_name().as_encoded_bytes().ends_with(b".Rproj");
+    let found = ROOT_MARKERS.iter().any(|marker| dir.join(marker).exists())
+        || fs::read_dir(dir).into_iter().flatten().flatten().any(rstudio);
+    roots.extend(changed.map(|time| (dir.into(), (time, found))));
+    found
 }
 
 /// Follows every link and `..` in an absolute path, whether or not it exists.

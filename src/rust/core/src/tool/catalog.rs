@@ -127,6 +127,9 @@ impl Tool {
 
 impl Catalog {
     pub fn new(settings: &Settings, environment: &Environment) -> Self {
+        if settings.tools.as_ref().is_some_and(Vec::is_empty) {
+            return Self::default();
+        }
         let mut tools = Vec::from(builtin::tools(&shell::description(settings, environment)));
         let mut taken: HashSet<String> =
             tools.iter().map(|tool| tool.wire.clone()).chain(["find_tools".into()]).collect();

@@ -97,7 +97,7 @@ pub(crate) fn check_model(id: &str, allowed: Option<&[String]>) -> Result<(), Er
 
 /// Learns a value that is known to be secret.
 pub fn learn(name: &str, value: &str) {
-    lock(&shared().secrets).learn(name, value);
+    lock(&shared().secrets).learn_named(name, value);
 }
 
 /// The scanner, with the secrets that the environment and the usual files hold now. Call it on the

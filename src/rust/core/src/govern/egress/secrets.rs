@@ -28,6 +28,8 @@ const USUAL_FILES: [&str; 8] = [
     ".aws/credentials",
 ];
 const FILE_VARS: [&str; 4] = ["R_ENVIRON_USER", "R_ENVIRON", "PGPASSFILE", "NETRC"];
+/// Anything shorter would turn up by chance.
+const MIN_WHOLE: usize = 8;
 const MAX_FILE_BYTES: u64 = 256 << 10;
 
 /// A variable looks secret if the last part of its name ends in one of these,
@@ -51,6 +53,8 @@ pub(crate) struct Secrets {
     /// Each value, how it is recognised, and the name that it was found under.
     known: BTreeMap<String, (Reach, String)>,
     scanner: Option<Arc<Scanner>>,
+    /// How often that has changed.
+    generation: u64,
     environment: Option<Arc<Environment>>,
     files: HashMap<PathBuf, (u64, Option<SystemTime>)>,
 }
@@ -63,7 +67,7 @@ impl Secrets {
     }
 
     pub fn generation(&self) -> u64 {
-        self.known.len() as u64
+        self.generation
     }
 
     pub fn refresh(&mut self, environment: &Arc<Environment>, folders: &[PathBuf]) {
@@ -164,6 +168,17 @@ impl Secrets {
         self.learn_variants(name, value, &value.replace('\\', "\\\\").replace('"', "\\\""));
     }
 
+    /// The same for a value that the user has named as secret, even if it is an ordinary word.
+    pub fn learn_named(&mut self, name: &str, value: &str) {
+        self.learn(name, value);
+        if let Some((reach @ Reach::Labelled, _)) =
+            self.known.get_mut(value).filter(|_| value.len() >= MIN_WHOLE)
+        {
+            (*reach, self.scanner) = (Reach::Whole, None);
+            self.generation += 1;
+        }
+    }
+
     fn learn_variants(&mut self, name: &str, value: &str, variant: &str) {
         let value = value.trim();
         if value.contains("PRIVATE KEY-----") {
@@ -207,10 +222,11 @@ impl Secrets {
     fn insert(&mut self, name: &str, value: &str, reach: Reach) {
         if !is_stand_in(value.as_bytes())
             && !self.known.contains_key(value)
-            && (reach != Reach::Whole || value.len() >= 8)
+            && (reach != Reach::Whole || value.len() >= MIN_WHOLE)
         {
             self.known.insert(value.into(), (reach, name.into()));
             self.scanner = None;
+            self.generation += 1;
         }
     }
 }
