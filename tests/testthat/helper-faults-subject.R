@@ -126,7 +126,10 @@ subject_check <- function(plan, start) {
   subject_try(quote(Sys.sleep(0)))
   subject_try(plan$sabotage)
   options(hal.prompt_timeout = 60, hal.prompt_timeout_cold = 60, hal.context_tokens = 1e5)
-  reply <- tryCatch(suppressWarnings(hal(plan$calm)), error = conditionMessage)
+  # From here on the model behaves, also if it is first asked for a summary.
+  body <- sprintf('{"user": "%s"}', plan$calm)
+  asNamespace("hal")$http_request(Sys.getenv("OPENAI_BASE_URL"), "POST", body = body)
+  reply <- tryCatch(suppressWarnings(hal("Go")), error = conditionMessage)
   if (!identical(reply, "Well.")) {
     subject_say("history", paste("The next prompt failed on", plan$backend, "with:", reply))
   }

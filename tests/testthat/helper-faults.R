@@ -74,7 +74,10 @@ fault_round <- function(run, backend, turns, sabotage) {
   cli <- !backend %in% wires
   calm <- paste("Calm", seeds[[1]])
   replies <- replicate(turns * 4, faulty_reply(cli), simplify = FALSE)
-  script <- c(with_prefix(replies, backend), list(says("42"), says("Well.", on = calm)))
+  script <- c(
+    with_prefix(replies, backend),
+    list(says("42"), says("Well.", on = calm, takes_over = TRUE))
+  )
   model <- start_model(lapply(script, \(reply) reply[names(reply) != "fault"]))
   files <- model$process$get_cmdline()[-1]
   on.exit({
@@ -110,7 +113,7 @@ fault_round <- function(run, backend, turns, sabotage) {
   withr::with_seed(seeds[[2]], follow_subject(run, "stormed", harass, cli))
   follow_subject(run, "checked")
   lines <- model$lines()
-  served <- utils::head(replies, sum(!grepl(calm, lines, fixed = TRUE)))
+  served <- utils::head(replies, grep(calm, lines, fixed = TRUE)[[1]] - 1)
   run$events <- c(run$events, sprintf("reply: %s", vapply(served, `[[`, "", "fault")))
   check_sent(run, backend, lines)
   gauge_subject(run)

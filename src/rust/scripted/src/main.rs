@@ -14,7 +14,7 @@ use std::{
     io::{self, BufRead, BufReader, Read, Write},
     net::TcpListener,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicUsize, Ordering},
     },
     thread,
@@ -29,6 +29,7 @@ type Fallible<T> = Result<T, Box<dyn Error>>;
 struct Model {
     script: Vec<Reply>,
     rules: Vec<Reply>,
+    taken_over: OnceLock<Reply>,
     served: AtomicUsize,
     /// The requests that are waiting out a delay.
     waiting: AtomicUsize,
@@ -46,6 +47,7 @@ fn main() -> Fallible<()> {
     let model = Arc::new(Model {
         script,
         rules,
+        taken_over: OnceLock::new(),
         served: AtomicUsize::new(0),
         waiting: AtomicUsize::new(0),
         log: Mutex::new(File::create(log)?),
@@ -127,6 +129,10 @@ impl Model {
             self.log.lock().map_err(|_| "poisoned log")?.write_all(&line)?;
 
             let ruled = self.rules.iter().find(|reply| reply.applies(&body, at_a_time));
+            if let Some(rule) = ruled.filter(|rule| rule.takes_over) {
+                self.taken_over.get_or_init(|| rule.clone());
+            }
+            let ruled = self.taken_over.get().or(ruled);
             let number = self.served.fetch_add(usize::from(ruled.is_none()), Ordering::SeqCst);
             let reply =
                 ruled.or(self.script.get(number)).or(self.script.last()).ok_or("empty script")?;

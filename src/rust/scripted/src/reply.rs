@@ -14,6 +14,8 @@ pub struct Reply {
     over_bytes: Option<usize>,
     /// or that makes more than this many at a time.
     over_requests: Option<usize>,
+    /// Once such a rule has answered a request, it answers all.
+    pub takes_over: bool,
     /// The text is that of the request's last message.
     echo: bool,
     thinking: Option<String>,
