@@ -3,7 +3,8 @@
 paths <- commandArgs(TRUE)
 library(hal, lib.loc = paths[[2]])
 source(file.path(paths[[1]], "tests/testthat/helper-model.R"))
-setwd(tempdir())
+dir.create(project <- tempfile())
+setwd(project)
 
 model <- start_model(list(
   runs("plot(mpg ~ wt, cars)\ncars$ratio <- cars$mpg / cars$wt\nmean(cars$mpg)"),
