@@ -26,6 +26,8 @@ fault_run <- function(
   run <- new.env()
   run$faults <- run$events <- character()
   run$home <- normalizePath(withr::local_tempdir("hal-faults-", dirname(tempdir())))
+  # `unlink()` can't remove the sockets that a killed CLI leaves.
+  withr::defer(system2("rm", c("-rf", shQuote(run$home))))
   run$patience <- patience
   run$linger <- linger
   run$subject <- start_subject(run$home)

@@ -31,6 +31,9 @@ use super::Incoming;
 use crate::process::lock;
 
 const MAX_BODY_BYTES: usize = 32 << 20;
+/// How long the stream of a dropped call stays open. Copilot takes its end for a failed call and
+/// asks its model again, so it must first have been told to stop.
+const UNANSWERED: std::time::Duration = std::time::Duration::from_secs(3);
 const SESSION: &str = "mcp-session-id";
 
 type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
@@ -188,14 +191,23 @@ fn empty(status: StatusCode) -> Reply {
 }
 
 /// `ended` ends the stream, and is set when the stream ends.
-fn events(mut messages: mpsc::UnboundedReceiver<Value>, ended: CancellationToken) -> Reply {
+fn events(messages: mpsc::UnboundedReceiver<Value>, ended: CancellationToken) -> Reply {
     let guard = ended.clone().drop_guard();
-    let frames = stream::poll_fn(move |waker| messages.poll_recv(waker))
-        .take_until(ended.cancelled_owned())
-        .map(move |message| {
+    let next = |messages: Option<mpsc::UnboundedReceiver<Value>>| async {
+        let mut messages = messages?;
+        let Some(message) = messages.recv().await else {
+            tokio::time::sleep(UNANSWERED).await;
+            return None;
+        };
+        let more = message.get("method").map(|_| messages);
+        Some((message, more))
+    };
+    let frames = stream::unfold(Some(messages), next).take_until(ended.cancelled_owned()).map(
+        move |message| {
             let _held = &guard;
             Ok(Frame::data(Bytes::from(format!("data: {message}\n\n"))))
-        });
+        },
+    );
     let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
     response
