@@ -112,6 +112,9 @@ undo_record <- function(agent, snapshot, outcome, settings) {
   if (nrow(changes)) changes_line(changes)
 }
 
+# Each turn's record takes room of its own, however little it changed.
+max_undo_turns <- 1000
+
 # Drops the oldest turns until all that undo holds fits in the limit.
 undo_trim <- function(settings, latest) {
   sizes <- vapply(the$done, \(record) record$bytes, 0)
@@ -125,8 +128,9 @@ undo_trim <- function(settings, latest) {
     as.character(unlist(latest))
   )
   whole <- vapply(the$done, \(record) is.null(record$files) || dir.exists(record$files$dir), NA)
-  kept <- rev(cumsum(rev(sizes)) + on_disk <= limit & cumsum(rev(!whole)) == 0) |
-    seq_along(sizes) == length(sizes)
+  age <- seq_along(sizes)
+  fits <- cumsum(rev(sizes)) + on_disk <= limit & cumsum(rev(!whole)) == 0 & age <= max_undo_turns
+  kept <- rev(fits | age == 1)
   # Undoing an older turn without these would skip a step.
   for (record in the$done[!kept]) {
     unlink(record$files$dir, recursive = TRUE)

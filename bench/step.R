@@ -37,6 +37,8 @@ step_cost <- function(label, code, steps, rounds, targets, ellmer = TRUE) {
     "times",
     targets[["bare"]]
   )
+  own <- times - times[["floor"]]
+  report(paste0(label, "the same, both less the floor"), own[["bare"]] / own[["hal"]], "times", "3")
   if (ellmer) {
     time <- without_jit(race(3, \() stopifnot(ellmer_chat(peer)$chat("Go") == "Done."))) *
       1000 /

@@ -174,3 +174,15 @@ test_that("the model's code can't loosen its rules", {
   expect_match(r_result("hal_undo()"), "A turn is running")
   expect_match(r_result("hal:::the"), "^Permission denied")
 })
+
+test_that("a folder above that becomes a project is seen as one from the next turn", {
+  local_session()
+  dir.create("inner")
+  withr::local_dir("inner")
+  Sys.setFileTime("..", Sys.time() - 60)
+  write <- uses("create", path = "../made.txt", file_text = "a")
+  expect_match(result_of(write), "outside the project")
+  file.create("../study.Rproj")
+  result_of(write)
+  expect_true(file.exists("../made.txt"))
+})

@@ -231,3 +231,13 @@ test_that("hal_script() reproduces what ran and was not undone", {
   expect_error(hal_script("mine.R"), "exists", class = "hal_error_file")
   expect_error(hal_script("none/a.R"), class = "hal_error_file")
 })
+
+test_that("only so many turns are kept, the newest", {
+  local_model(runs("x <- 1"), says("a"), runs("x <- 2"), says("b"), runs("x <- 3"))
+  local_mocked_bindings(max_undo_turns = 2)
+  for (turn in 1:3) {
+    ask()
+  }
+  expect_match(notes_of(hal_undo(3)), "no earlier turn")
+  expect_equal(x, 1)
+})

@@ -36,7 +36,7 @@ impl Turn {
     pub(super) fn new(host: Arc<Host>, events: Receiver<Event>, cancel: CancellationToken) -> Self {
         Self {
             pid: std::process::id(),
-            line: ManuallyDrop::new(Line { host, events, cancel, held: None, in_step: false }),
+            line: ManuallyDrop::new(Line { host, events, cancel, held: None, in_step: true }),
         }
     }
 

@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     fs,
     path::{Component, Path, PathBuf},
-    time::{Duration, SystemTime},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -230,8 +230,11 @@ pub(crate) type Roots = HashMap<PathBuf, (SystemTime, bool)>;
 
 /// Finding out takes a listing, and a folder above the project may have a great many entries.
 fn is_root(dir: &Path) -> bool {
-    // A file system's clock may tick too slowly to tell two recent changes apart.
-    let settled = |time: &SystemTime| time.elapsed().is_ok_and(|age| age > Duration::from_secs(2));
+    // Two changes within one tick of the file system's clock have the same time.
+    let settled = |time: &SystemTime| {
+        let fine = time.duration_since(UNIX_EPOCH).is_ok_and(|since| since.subsec_nanos() > 0);
+        time.elapsed().is_ok_and(|age| age > Duration::from_millis(if fine { 50 } else { 2000 }))
+    };
     let changed = dir.metadata().and_then(|meta| meta.modified()).ok().filter(settled);
     let mut roots = lock(&shared().roots);
     if let Some(&(_, known)) = roots.get(dir).filter(|(time, _)| Some(*time) == changed) {
