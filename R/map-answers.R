@@ -77,6 +77,14 @@ answers_result <- function(answers) {
   result
 }
 
+answers_kept <- function(answers) {
+  sprintf(
+    "`hal_partial()` has the %s of %s rows that were finished.",
+    commas(answers$finished),
+    commas(answers$count)
+  )
+}
+
 answers_warn <- function(answers) {
   if (answers$failed) {
     failed <- answers_part(answers, "failed")

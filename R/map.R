@@ -62,6 +62,7 @@ hal_map <- function(
   .max_requests = NULL
 ) {
   call <- current_env()
+  env <- caller_env()
   checker(\(x) TRUE, "a vector or a data frame")(.x)
   check_text(prompt)
   check_text(.model, null = TRUE)
@@ -79,8 +80,8 @@ hal_map <- function(
     return(answers_result(the$answers <- answers))
   }
 
-  verb <- verb_new(.model, if (plain) prompt_file("map") else type_instructions(type), call)
   own <- settings_read()
+  verb <- verb_new(.model, if (plain) prompt_file("map") else type_instructions(type), call, own)
   settings <- verb$settings
   agent <- verb$agent
   agent$tools <- map_tools(.tools, settings, call)
@@ -122,17 +123,17 @@ hal_map <- function(
     )
   )
   the$answers <- answers
-  outcome <- turn_run(agent, list(rows = batch), caller_env(), settings, verb$route, view)
+  interrupted <- FALSE
+  on.exit(if (interrupted) hal_inform("\n", answers_kept(answers)), add = TRUE)
+  outcome <- withCallingHandlers(
+    turn_run(agent, list(rows = batch), env, settings, verb$route, view, call),
+    interrupt = \(condition) interrupted <<- TRUE
+  )
   # A tool may have called `hal_map()` too.
   the$answers <- answers
-  cli::cli_progress_done(bar %||% "")
+  lapply(bar, cli::cli_progress_done)
   if (!is.null(outcome$error)) {
-    kept <- sprintf(
-      "`hal_partial()` has the %s of %s rows that were finished.",
-      commas(answers$finished),
-      commas(NROW(.x))
-    )
-    outcome$error$hint <- paste(outcome$error$hint, kept)
+    outcome$error$hint <- paste(outcome$error$hint, answers_kept(answers))
     outcome_check(outcome, call)
   }
   answers_warn(answers)

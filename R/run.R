@@ -73,6 +73,8 @@ progress_shower <- function(view) {
   function(text) {
     if (view$echo == "all" && now() - shown >= 1) {
       shown <<- now()
+      # The watchdog's clock may be on this line.
+      cat(if (view$spins && isatty(stderr())) "\r\033[K")
       view_notice(view, "    ", text_mask(substr(text, 1, 2000)))
     }
   }

@@ -246,7 +246,8 @@ test_that("after Ctrl-C the finished rows are at hand, and a bar has shown the p
   )
   console$wait_for("[23]/9 rows, 1 failed, [0-9]+ tokens")
   wait_until(\() length(model$lines()) == 4)
-  console$interrupt()
+  console$process$interrupt()
+  console$wait_for("has the 2 of 9 rows[\\s\\S]*> $")
   expect_match(
     console$enter("cat(hal_partial()[1:4], sep = '|')\ncat('\\n')"),
     "row 1|NA|row 3|NA",
