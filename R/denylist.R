@@ -102,6 +102,7 @@ writers <- c(
   same("dump", "list", "file"),
   same("save cat capture.output", "...", "file"),
   same("save.image sink pdf postscript", "file"),
+  same("hal_save", "path"),
   same("ggsave png jpeg tiff bmp svg cairo_pdf svglite agg_png", "filename"),
   same("file.copy file.symlink file.link", "from", "to"),
   same("file.append", "file1"),

@@ -195,3 +195,7 @@ test_that("a DELETE on a real database asks, and is named as beyond undo", {
   expect_equal(asked(), 2)
   expect_match(notes_of(hal_undo()), "Can't take back: dbExecute")
 })
+
+test_that("saving a conversation is judged as a write", {
+  expect_equal(hits("hal::hal_save(where)"), "hal_save() on a path that is not known in advance")
+})

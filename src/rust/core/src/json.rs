@@ -1,20 +1,45 @@
-//! Limits on JSON from another program, checked before it is parsed. A parsed value takes up to a
-//! few hundred times the room of its text, so a limit on bytes alone protects no memory.
+//! JSON from a model or another program, and the limits that it passes before it is parsed. A parsed
+//! value takes up to a few hundred times the room of its text, so a limit on bytes protects no memory.
+
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use crate::Error;
 
 /// A batch of embeddings, the largest real reply, has a few hundred thousand.
 const MAX_VALUES: usize = 1_000_000;
 
 /// Refuses a message that is too large or too deep, with a cause that starts "it".
 pub(crate) fn check(text: &[u8]) -> Result<(), String> {
-    within(text, 120)
+    within(text, 120, MAX_VALUES)
 }
 
 /// A call's arguments stay in the history, and must fit in the deeper JSON of a request or a file.
 pub(crate) fn check_arguments(text: &str) -> Result<(), String> {
-    within(text.as_bytes(), 32).map_err(|cause| format!("The arguments' JSON is refused: {cause}."))
+    within(text.as_bytes(), 32, MAX_VALUES)
+        .map_err(|cause| format!("The arguments' JSON is refused: {cause}."))
 }
 
-fn within(text: &[u8], levels: usize) -> Result<(), String> {
+/// The value in `text`, or in its first code fence. `None` if that is not JSON.
+pub fn read(text: &str) -> Result<Option<Value>, Error> {
+    let text = text.trim_start_matches('\u{feff}');
+    let is_json = |text: &&str| serde_json::from_str::<IgnoredAny>(text).is_ok();
+    let Some(json) = [Some(text), fenced(text)].into_iter().flatten().find(is_json) else {
+        return Ok(None);
+    };
+    within(json.as_bytes(), 64, usize::MAX)
+        .map_err(|_| Error::Limit { what: "The nesting of JSON", limit: "64 levels" })?;
+    Ok(serde_json::from_str(json).ok())
+}
+
+fn fenced(text: &str) -> Option<&str> {
+    let (_, opened) = text.split_once("```")?;
+    let inside = opened.trim_start_matches(|char: char| char == '`' || char.is_ascii_alphabetic());
+    // A string in the JSON may hold backticks, but not after a line break.
+    inside.split_once("\n```").or_else(|| inside.rsplit_once("```")).map(|(code, _)| code)
+}
+
+fn within(text: &[u8], levels: usize, most: usize) -> Result<(), String> {
     let (mut at, mut depth, mut values) = (0, 0usize, 0);
     while let Some(byte) = text.get(at) {
         at += 1;
@@ -27,7 +52,7 @@ fn within(text: &[u8], levels: usize) -> Result<(), String> {
         }
         if depth > levels {
             return Err(format!("it is nested over {levels} levels deep"));
-        } else if values > MAX_VALUES {
+        } else if values > most {
             return Err("it has over 1,000,000 values".into());
         }
     }
@@ -46,12 +71,36 @@ fn string_end(text: &[u8], mut at: usize) -> usize {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
+    fn a_code_fence_is_ignored() {
+        for text in [
+            r#"{"a": "```"}"#,
+            "```json\r\n{\"a\": \"```\"}\r\n```",
+            "Here it is:\n```\n{\"a\": \"```\"}\n```\nDone.",
+            "```{\"a\": \"```\"}```",
+        ] {
+            assert_eq!(read(text).unwrap(), Some(json!({"a": "```"})), "{text}");
+        }
+        assert_eq!(read("no ```json").unwrap(), None);
+    }
+
+    #[test]
+    fn deep_json_is_a_limit() {
+        let nested = |levels| read(&format!("{}{}", "[".repeat(levels), "]".repeat(levels)));
+        assert!(nested(64).unwrap().is_some());
+        for levels in [65, 100_000] {
+            assert!(matches!(nested(levels), Err(Error::Limit { .. })));
+        }
+    }
+
+    #[test]
     fn only_what_is_outside_strings_counts() {
-        assert!(within(br#"[["[[[\"[[[", "\\"], [1]]"#, 2).is_ok());
-        assert!(within(br#"[["\\", [1]]]"#, 2).is_err());
+        assert!(within(br#"[["[[[\"[[[", "\\"], [1]]"#, 2, 9).is_ok());
+        assert!(within(br#"[["\\", [1]]]"#, 2, 9).is_err());
         assert!(check(format!("[\"{}\"]", ",".repeat(MAX_VALUES)).as_bytes()).is_ok());
         assert!(check(format!("[{}0]", "0,".repeat(MAX_VALUES)).as_bytes()).is_err());
     }

@@ -45,11 +45,12 @@ pub(super) async fn converse(
 pub(super) fn read(schema: &Value, reply: &str) -> Result<Value, String> {
     crate::json::check(reply.as_bytes())
         .map_err(|cause| format!("The reply is refused: {cause}."))?;
-    let fenced = match reply.split("```").collect::<Vec<_>>()[..] {
-        [_, block, _] => Some(block.strip_prefix("json").unwrap_or(block)),
-        _ => None,
+    // Of two blocks, either could be the answer.
+    let after_block = reply.split_once("```").and_then(|(_, inside)| inside.split_once("\n```"));
+    let json = match after_block {
+        Some((_, after)) if after.contains("```") => None,
+        _ => crate::json::read(reply).map_err(|error| error.to_string())?,
     };
-    let json = serde_json::from_str(reply).ok().or_else(|| serde_json::from_str(fenced?).ok());
     let check = |value: Value| for_r(schema, conform(schema, &value)?);
     let checked = json.map_or(Err("The reply is not JSON.".into()), check);
     // A level or a date can't be mistaken for prose, so it needs no quotes.
@@ -126,6 +127,10 @@ mod tests {
     fn a_fence_and_a_bare_level_are_read() {
         assert_eq!(read(&json!({"type": "integer"}), "Here:\n```json\n3.0\n```"), Ok(json!(3)));
         assert_eq!(read(&json!({"type": "string", "enum": ["1", "2"]}), "2"), Ok(json!("2")));
+        assert_eq!(
+            read(&json!({"type": "string"}), "```json\n\"a ``` b\"\n```"),
+            Ok(json!("a ``` b"))
+        );
         let time = json!({"type": "string", "format": "date-time"});
         assert_eq!(read(&time, "2024-03-01T01:00:00+02:00"), Ok(json!("2024-02-29T23:00:00Z")));
         assert_eq!(read(&time, "2024-03-01 01:00"), Ok(json!("2024-03-01T01:00:00")));

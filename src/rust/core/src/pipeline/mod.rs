@@ -8,7 +8,6 @@
 mod agent;
 mod diagnostic;
 mod embed;
-mod json;
 mod lexer;
 mod parser;
 mod plan;
@@ -34,7 +33,6 @@ use self::diagnostic::{Code, Position};
 pub use self::{
     diagnostic::{Diagnostic, did_you_mean},
     embed::{DIMENSIONS, embed},
-    json::read_json,
     plan::Methods,
     rules::pattern_matches,
     sql::is_one_query,
@@ -44,7 +42,10 @@ pub use self::{
     validate::{Known, function_method},
     vectors::{Entry, Store},
 };
-pub use crate::tool::files::{Folder, FolderSettings};
+pub use crate::{
+    json::read as read_json,
+    tool::files::{Folder, FolderSettings},
+};
 
 const MAX_SOURCE: usize = 1 << 20;
 

@@ -272,6 +272,17 @@ mod tests {
     }
 
     #[test]
+    fn a_store_of_format_version_1_still_opens() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let lines = [
+            r#"{"format":"hal-vectors","version":1}"#,
+            r#"{"namespace":"n","id":"a","text":"t","metadata":"null","vector":"AACAPwAAAAA="}"#,
+        ];
+        fs::write(&file, lines.join("\n") + "\n").unwrap();
+        assert_eq!(nearest(&mut Store::new(Some(file.path()))), [(0.6, "a".into())]);
+    }
+
+    #[test]
     fn another_kind_of_file_is_left_alone() {
         let file = tempfile::NamedTempFile::new().unwrap();
         for text in ["a,b\n1,2\n", "{\"format\":\"hal-vectors\",\"version\":2}\n"] {
