@@ -57,7 +57,8 @@ redirect.
 A request that fails with HTTP 408, 409, 429 or 5xx, or whose stream breaks,
 is tried up to three more times, after the server's \code{Retry-After} or a growing
 pause. A wait of over 60 seconds is an error instead. A reply may have up to
-128 MiB and 256 tool calls.
+8 MiB of text and 256 tool calls, whose arguments may be 32 levels deep. No JSON message may
+have over 1,000,000 values.
 }
 
 \examples{
