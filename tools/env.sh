@@ -8,6 +8,8 @@ export R_LIBS="$tools/library${R_LIBS:+:$R_LIBS}"
 export HAL_CHECKOUT="$root"
 export CARGO_TARGET_DIR="$root/src/rust/target"
 mkdir -p "$tools/library"
+# The tests and docs are written in UTF-8. One test runs hal in the C locale.
+[ "$(locale charmap 2>/dev/null)" = UTF-8 ] || export LC_ALL=C.UTF-8
 
 say() { printf '== %s\n' "$*" >&2; }
 die() { printf 'Error: %s\n' "$*" >&2; exit 1; }
