@@ -1,4 +1,4 @@
-# Every other exported function, on an input of the usual size and on one ten times that. What
+# The other exported functions, on an input of the usual size and on one ten times that. What
 # reaches a model is run on each backend.
 source("tests/testthat/helper-backend.R")
 source("tests/testthat/helper-mcp.R")
@@ -33,6 +33,8 @@ fixed(
   `hal_reset()` = hal_reset,
   `hal_plan()` = hal_plan,
   `hal_quota()` = hal_quota,
+  `hal_tools()` = hal_tools,
+  `hal_register_system()` = \() hal_register_system("X", \(call) 1),
   `hal_chat()` = \() hal_chat("ollama/x"),
   `hal_register_adapter()` = \() {
     hal_register_adapter(hal_adapter_openai("x", "x/", "http://127.0.0.1:1"))
@@ -144,6 +146,9 @@ for (backend in all_backends) {
       fixed,
       on(list(
         `hal_status()` = hal_status,
+        `hal_available()` = hal_available,
+        `hal_bridge_status()` = hal_bridge_status,
+        `hal_model_info()` = \() hal_model_info(hal_models()$id[[1]]),
         `hal_models()` = \() suppressWarnings(hal_models()),
         `hal(), in a new conversation` = take_turn,
         `hal_ask()` = \() hal_ask(mtcars, "Go"),
