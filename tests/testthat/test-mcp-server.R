@@ -94,7 +94,8 @@ test_that("with two sessions open, each address reaches its own, and no other to
   expect_equal(status(first$url), 200)
   expect_equal(status(file.path(dirname(first$url), basename(second$url))), 401)
   expect_equal(status(dirname(first$url)), 401)
-  first$console$enter("hal_mcp_stop()")
+  first$console$type("hal_mcp_stop()")
+  wait_until(\() inherits(try(status(first$url), silent = TRUE), "try-error"))
   expect_error(status(first$url), class = "hal_error_connection")
 })
 
