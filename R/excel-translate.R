@@ -1,17 +1,10 @@
 # Has each formula rewritten, and checks it against the saved values.
 
-# The report, in the order in which the columns can be computed.
-excel_translate <- function(table, verb, tolerance, retries) {
-  # The code sees what it will in the script: dplyr, R's default packages and the lookups.
-  dplyr <- scratch_env(
-    mget(getNamespaceExports("dplyr"), asNamespace("dplyr"), inherits = TRUE),
-    default_packages()
-  )
-  env <- scratch_env(
-    set_names(lapply(table$lookups, lookup_value), unname(table$lookup_names)),
-    dplyr
-  )
-  data <- table$saved[setdiff(names(table$saved), names(table$formulas))]
+# The report, in the order in which the columns can be computed. `read` is what the
+# script's reading code gave.
+excel_translate <- function(table, read, verb, tolerance, retries) {
+  env <- scratch_env(read[names(read) != "data"], script_packages())
+  data <- read$data[setdiff(names(read$data), names(table$formulas))]
   rows <- list()
   stopped <- NULL
   for (name in formula_order(table)) {
@@ -32,8 +25,8 @@ excel_translate <- function(table, verb, tolerance, retries) {
           hal_error_secret_blocked = \(error) list(status = "error", note = cause_of(error))
         )
     }
-    if (formula$saved) {
-      data[[name]] <- if (row$status == "verified") row$values else table$saved[[name]]
+    if (name %in% names(table$saved)) {
+      data[[name]] <- if (row$status == "verified") row$values else read$data[[name]]
     }
     hal_inform(name, ": ", row$status, if (!is.null(row$note)) ". ", row$note)
     coverage <- sprintf("%s/%d", row$matched %||% "-", nrow(data))
@@ -47,14 +40,37 @@ excel_translate <- function(table, verb, tolerance, retries) {
     )
   }
   fields <- c("name", "formula", "status", "coverage", "code", "note")
-  list2DF(set_names(
+  report <- list2DF(set_names(
     lapply(seq_along(fields), \(i) vapply(rows, `[[`, "", i, USE.NAMES = FALSE)),
     fields
   ))
+  confirm_pipeline(report, table, read$data, verb, env, tolerance)
 }
 
-default_packages <- function() {
-  if ("package:stats" %in% search()) as.environment("package:stats") else baseenv()
+# Code that matched by itself can differ in the script, where `data` has other columns. So
+# the script's pipeline is run whole, and loses a column at a time until the rest all match.
+confirm_pipeline <- function(report, table, data, verb, env, tolerance) {
+  verified <- which(report$status == "verified")
+  inputs <- list(data = data[columns_read(table, report$name[verified])])
+  # Whether the first `n` steps run and give Excel's values.
+  matches <- function(n) {
+    steps <- verified[seq_len(n)]
+    ran <- verb_run(verb, pipeline_code(report$code[steps]), scratch_env(inputs, env))
+    same <- \(name) all(values_match(ran$value[[name]], table$saved[[name]], tolerance))
+    ran$status == "completed" && all(vapply(report$name[steps], same, NA))
+  }
+  if (!length(verified) || matches(length(verified))) {
+    return(report)
+  }
+  wrong <- verified[[Position(Negate(matches), seq_along(verified), nomatch = length(verified))]]
+  note <- "It matched Excel by itself, but not as a step of the script."
+  report[wrong, c("status", "coverage", "note")] <- list(
+    "unverified",
+    paste0("-/", nrow(data)),
+    note
+  )
+  hal_inform(report$name[[wrong]], ": unverified. ", note)
+  confirm_pipeline(report, table, data, verb, env, tolerance)
 }
 
 # Each column after those that it uses. Those in a circle come last.
@@ -76,12 +92,11 @@ formula_order <- function(table) {
 }
 
 translate_column <- function(name, table, data, verb, env, tolerance, retries) {
-  formula <- table$formulas[[name]]
   prompt <- column_prompt(name, table, env)
   for (attempt in 0:retries) {
     reply <- verb_ask(verb, prompt)$text
     code <- mutate_code(reply_code(reply), name)
-    if (!formula$saved && !is.null(code)) {
+    if (!name %in% names(table$saved) && !is.null(code)) {
       return(list(
         status = "unverifiable",
         code = code,
@@ -116,7 +131,7 @@ translate_column <- function(name, table, data, verb, env, tolerance, retries) {
       )
       ran$feedback <- c(
         row$note,
-        if (verb$settings$share_data == "all") mismatch_examples(name, table, values, wrong)
+        if (verb$settings$share_data == "all") mismatch_examples(name, table, data, values, wrong)
       )
     } else {
       row <- list(
@@ -136,6 +151,7 @@ translate_column <- function(name, table, data, verb, env, tolerance, retries) {
 column_prompt <- function(name, table, env) {
   formula <- table$formulas[[name]]
   used <- names(table$letters)[table$letters %in% formula$uses]
+  classes <- c(numeric = "numeric", date = "POSIXct", logical = "logical", text = "character")
   lookups <- table$lookup_names[intersect(formula$lookups, names(table$lookup_names))]
   paste(
     c(
@@ -151,7 +167,7 @@ column_prompt <- function(name, table, env) {
         "Column %s is %s (%s).",
         table$letters[used],
         as_code(used),
-        vapply(table$saved[used], \(x) class(x)[[1]], "")
+        classes[table$types[used]]
       ),
       sprintf(
         "%s is the variable %s: %s.",
@@ -213,8 +229,9 @@ values_match <- function(got, saved, tolerance) {
   ifelse(is.na(saved) | blank, is.na(saved) & blank, same %in% TRUE)
 }
 
-mismatch_examples <- function(name, table, values, wrong) {
+mismatch_examples <- function(name, table, data, values, wrong) {
   used <- names(table$letters)[table$letters %in% table$formulas[[name]]$uses]
+  used <- intersect(used, names(data))
   shown <- function(x, i) if (is.atomic(x)) format(x[i], digits = 15) else describe_value(x)
   vapply(
     utils::head(wrong, 3),
@@ -222,7 +239,7 @@ mismatch_examples <- function(name, table, values, wrong) {
       inputs <- paste(
         as_code(used),
         "=",
-        vapply(table$saved[used], shown, "", i),
+        vapply(data[used], shown, "", i),
         collapse = ", ",
         recycle0 = TRUE
       )

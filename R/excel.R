@@ -2,10 +2,12 @@
 #'
 #' Reads one table from an `.xlsx` file. The model rewrites each column's formula as
 #' a `mutate()`, which hal runs and compares with the values that Excel saved. The
-#' script reads the inputs with readxl and computes the columns that matched.
+#' script reads the inputs with readxl and computes the columns that matched. hal
+#' checks them on the data that the script's own reading code gives, so it needs
+#' the readxl and dplyr packages.
 #'
-#' The table may start below a title or to the right of column A, and have empty
-#' rows and a row of totals, which are left out. Formulas may use each other, fixed
+#' The table may have notes above, beside or below it, empty rows and a row of
+#' totals, which are all left out. Formulas may use each other, fixed
 #' cells and ranges on any sheet, and defined names. A column whose rows have
 #' different formulas is reported and not translated. An error cell is `NA`, and
 #' matches any value that is not finite.
@@ -47,11 +49,16 @@ hal_excel <- function(path, sheet = 1, model = NULL, tolerance = NULL, retries =
   checker(is_number, "a number, 0 or more")(tolerance)
   retries <- setting_check("do_retries", retries %||% getOption("hal.xl_retries"), "retries") %||%
     settings$do_retries
-  if (!requireNamespace("dplyr", quietly = TRUE)) {
-    hal_stop(
-      c("hal_excel() needs the dplyr package.", i = "Install it, and readxl for the script."),
-      "package"
-    )
+  for (package in c("dplyr", "readxl")) {
+    if (!requireNamespace(package, quietly = TRUE)) {
+      hal_stop(
+        c(
+          sprintf("hal_excel() needs the %s package.", package),
+          i = sprintf('Install it with `install.packages("%s")`.', package)
+        ),
+        "package"
+      )
+    }
   }
 
   table <- excel_table(excel_read(path.expand(path), sheet, call))
@@ -63,9 +70,10 @@ hal_excel <- function(path, sheet = 1, model = NULL, tolerance = NULL, retries =
     )
     return(invisible())
   }
+  read <- reading_run(path, table, call)
   verb <- verb_new(model, prompt_file("excel"), call)
   on.exit(verb_close(verb))
-  report <- excel_translate(table, verb, tolerance, retries)
+  report <- excel_translate(table, read, verb, tolerance, retries)
   script <- structure(
     excel_script(path, table, report),
     hal_excel = report,
@@ -81,7 +89,7 @@ print.hal_excel_code <- function(x, ...) {
   print_lines(x, c(unclass(x)))
 }
 
-# Adds to Rust's table the `saved` values, the `formulas` and the lookups' R names.
+# Adds to Rust's table the `formulas`, the values that Excel `saved` for them, and the lookups' R names.
 excel_table <- function(table) {
   table$present <- lengths(table$columns) > 0
   columns <- table$columns[table$present]
@@ -92,8 +100,8 @@ excel_table <- function(table) {
   names <- make.unique(ifelse(unusable, paste0("column_", letters), substr(names, 1, 200)), "_")
   table$letters <- set_names(letters, names)
   table$types <- set_names(vapply(columns, `[[`, "", "type"), names)
-  table$saved <- list2DF(set_names(lapply(columns, excel_values), names))
   table$formulas <- Filter(length, set_names(lapply(columns, `[[`, "formula"), names))
+  table$saved <- lapply(Filter(length, lapply(table$formulas, `[[`, "saved")), excel_values)
   table$columns <- NULL
   lookups <- make.unique(
     c(
@@ -116,14 +124,4 @@ excel_values <- function(column) {
     switch(column$type, text = "character", logical = "logical", "double")
   )
   if (column$type == "date") .POSIXct(values, "UTC") else values
-}
-
-# One cell is its value, and a range a data frame.
-lookup_value <- function(lookup) {
-  columns <- lapply(lookup$columns, excel_values)
-  if (identical(lengths(columns), 1L)) {
-    columns[[1]]
-  } else {
-    list2DF(set_names(columns, paste0("V", seq_along(columns))))
-  }
 }

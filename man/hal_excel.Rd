@@ -33,11 +33,13 @@ refused) or \code{"error"}.
 \description{
 Reads one table from an \code{.xlsx} file. The model rewrites each column's formula as
 a \code{mutate()}, which hal runs and compares with the values that Excel saved. The
-script reads the inputs with readxl and computes the columns that matched.
+script reads the inputs with readxl and computes the columns that matched. hal
+checks them on the data that the script's own reading code gives, so it needs
+the readxl and dplyr packages.
 }
 \details{
-The table may start below a title or to the right of column A, and have empty
-rows and a row of totals, which are left out. Formulas may use each other, fixed
+The table may have notes above, beside or below it, empty rows and a row of
+totals, which are all left out. Formulas may use each other, fixed
 cells and ranges on any sheet, and defined names. A column whose rows have
 different formulas is reported and not translated. An error cell is \code{NA}, and
 matches any value that is not finite.

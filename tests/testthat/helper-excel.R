@@ -2,7 +2,7 @@
 fx <- function(text, value = NULL, shared = "") list(text = text, value = value, shared = shared)
 
 # Writes an .xlsx file. A sheet is a list of cells by address, or `<row>` elements as text.
-write_workbook <- function(..., date1904 = FALSE, names = character(), path = "book.xlsx") {
+write_workbook <- function(..., date1904 = "0", names = character(), path = "book.xlsx") {
   sheets <- list(...)
   dir <- withr::local_tempdir()
   main <- "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
@@ -35,7 +35,7 @@ write_workbook <- function(..., date1904 = FALSE, names = character(), path = "b
     ),
     `xl/workbook.xml` = c(
       sprintf(
-        '<workbook xmlns="%s" xmlns:r="%s"><workbookPr date1904="%d"/><sheets>',
+        '<workbook xmlns="%s" xmlns:r="%s"><workbookPr date1904="%s"/><sheets>',
         main,
         relation,
         date1904
@@ -47,7 +47,7 @@ write_workbook <- function(..., date1904 = FALSE, names = character(), path = "b
     )
   )
   parts[paste0("xl/", files)] <- lapply(sheets, function(cells) {
-    rows <- if (is.character(cells)) cells else sheet_rows(cells, date1904)
+    rows <- if (is.character(cells)) cells else sheet_rows(cells, date1904 %in% c("1", "true"))
     c(sprintf('<worksheet xmlns="%s"><sheetData>', main), rows, "</sheetData></worksheet>")
   })
   for (name in names(parts)) {

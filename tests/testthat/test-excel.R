@@ -88,7 +88,7 @@ test_that("a real sheet becomes a script that reproduces its values in a new R",
 })
 
 test_that("dates are right in both date systems", {
-  for (date1904 in c(FALSE, TRUE)) {
+  for (date1904 in c("0", "1")) {
     local_model(writes("mutate(due = as.Date(day) + 30)"))
     days <- as.Date(c("2024-02-29", "1950-01-01"))
     sheet <- c(
@@ -180,4 +180,95 @@ test_that("tolerance is relative for large values, and types are not confused", 
   )
   expect_false(values_match("1", 1, 0))
   expect_false(values_match("7", "007", 0))
+})
+
+test_that("what is verified is what the script gives, however the date system is spelled", {
+  days <- as.Date(c("2024-02-29", "1950-01-01"))
+  sheet <- c(
+    down("A", 1, "day", days[1], days[2]),
+    down("B", 1, "year", fx("YEAR(A2)", 2024), fx("YEAR(A3)", 1950)),
+    down("C", 1, "age", fx("$F$1-A2", 1), fx("$F$1-A3", 27088)),
+    down("D", 1, "odd", fx("A2", days[1]), days[2]),
+    list(F1 = days[1] + 1)
+  )
+  for (flag in c("true", "1", "false", "0")) {
+    local_model(
+      writes("mutate(year = as.numeric(format(day, '%Y')))"),
+      writes("mutate(age = as.numeric(cells_F1 - day, units = 'days'))")
+    )
+    script <- translate(write_workbook(S = sheet, date1904 = flag))
+    expect_equal(statuses(script), c(year = "verified", age = "verified", odd = "unverified"))
+    times <- .POSIXct(as.numeric(days) * 86400, "UTC")
+    expect_mapequal(
+      run_script(script),
+      list(day = times, odd = times, year = c(2024, 1950), age = c(1, 27088))
+    )
+  }
+})
+
+test_that("code is checked on the values that the script reads", {
+  # In a column of text, readxl gives a number as the file spells it.
+  local_model(writes("mutate(size = nchar(code))"))
+  sheet <- c(
+    down("A", 1, "code", "ab", 0.1),
+    down("B", 1, "size", fx("LEN(A2)", 2), fx("LEN(A3)", 3))
+  )
+  script <- translate(write_workbook(S = sheet), retries = 0)
+  expect_equal(run_script(script)$size, c(2, 3))
+})
+
+test_that("code that matches by itself but not in the script is not verified", {
+  local_model(
+    writes("mutate(y = x * 2)"),
+    writes("mutate(z = data$y + 1)"),
+    writes("mutate(w = z * 10)")
+  )
+  sheet <- c(
+    down("A", 1, "x", 1, 2),
+    down("B", 1, "y", fx("A2*2", 2), fx("A3*2", 4)),
+    down("C", 1, "z", fx("B2+1", 3), fx("B3+1", 5)),
+    down("D", 1, "w", fx("C2*10", 30), fx("C3*10", 50))
+  )
+  script <- translate(write_workbook(S = sheet))
+  expect_equal(statuses(script), c(y = "verified", z = "unverified", w = "verified"))
+  expect_mapequal(run_script(script), list(x = c(1, 2), y = c(2, 4), z = c(3, 5), w = c(30, 50)))
+})
+
+test_that("readxl's example, with notes above and below its tables, is translated", {
+  path <- readxl::readxl_example("deaths.xlsx")
+  number <- "as.numeric(format(`Date of %s`, '%%Y%%m%%d'))"
+  age <- sprintf("(%s - %s) %%/%% 10000", sprintf(number, "death"), sprintf(number, "birth"))
+  for (sheet in c("arts", "other")) {
+    local_model(writes(sprintf("mutate(Age = %s)", age)))
+    script <- translate(path, sheet)
+    expect_equal(statuses(script), c(Age = "verified"))
+    expect_mapequal(run_script(script), as.list(readxl::read_excel(path, sheet, range = "A5:F15")))
+    expect_match(script, "Rows 16 to 19, below the table, are left out.", fixed = TRUE)
+  }
+})
+
+test_that("notes and parameters on every side of a table are left out", {
+  local_model(writes("mutate(cost = price * cells_B10)"))
+  sheet <- c(
+    list(A1 = "Prices", B1 = "as of", C1 = "May"),
+    down("A", 3, "item", "tea", "jam", "Total", "Source: the shop", NULL, NULL, "Rate"),
+    down("B", 3, "price", 2, 4, NULL, NULL, NULL, NULL, 1.5),
+    down("C", 3, "cost", fx("B4*$B$10", 3), fx("B5*$B$10", 6), fx("SUM(C4:C5)", 9)),
+    list(E3 = 2026, E4 = "Checked", F4 = "by", G4 = "Ann", H4 = "and", I4 = "Bo")
+  )
+  script <- translate(write_workbook(S = sheet))
+  expect_equal(statuses(script), c(cost = "verified"))
+  expect_equal(run_script(script), list(item = c("tea", "jam"), price = c(2, 4), cost = c(3, 6)))
+  expect_match(script, "Row 6, the totals")
+})
+
+test_that("rows of data below the last formula are not taken for notes", {
+  local_model()
+  sheet <- c(
+    down("A", 1, "x", 1, 2, 3, NULL, 4, "Source: a guess"),
+    down("B", 1, "y", fx("A2*2", 2), fx("A3*2", 4))
+  )
+  script <- translate(write_workbook(S = sheet))
+  expect_equal(statuses(script), c(y = "unverified"))
+  expect_equal(run_script(script), list(x = c(1, 2, 3, 4), y = c(2, 4, NA, NA)))
 })

@@ -89,6 +89,17 @@ pub(super) enum Values {
     Text(Vec<Option<String>>),
 }
 
+impl Values {
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Numeric(_) => "numeric",
+            Self::Date(_) => "date",
+            Self::Logical(_) => "logical",
+            Self::Text(_) => "text",
+        }
+    }
+}
+
 fn unreadable(error: impl std::fmt::Display) -> Error {
     Error::Workbook(format!(
         "The file is not an .xlsx workbook, or is damaged or protected by a password ({error})."
@@ -113,6 +124,10 @@ impl Book {
         Ok(Self { file, names, grids: HashMap::new(), cells: Room::default(), text_bytes: 0 })
     }
 
+    pub fn is_1904(&self) -> bool {
+        self.file.has_1904_epoch()
+    }
+
     pub fn name_of(&self, sheet: &SheetRef) -> Result<String, Error> {
         let names = self.file.sheet_names();
         let found = match sheet {
@@ -133,10 +148,8 @@ impl Book {
         if let Some(grid) = self.grids.get(sheet) {
             return Ok(grid.clone());
         }
-        let mut grid = Grid {
-            epoch: if self.file.has_1904_epoch() { 24_107.0 } else { 25_569.0 },
-            ..Grid::default()
-        };
+        let mut grid =
+            Grid { epoch: if self.is_1904() { 24_107.0 } else { 25_569.0 }, ..Grid::default() };
         let (mut known, mut key) = (HashMap::new(), String::new());
         let mut reader = self.file.worksheet_cells_reader(sheet).map_err(unreadable)?;
         while let Some(cell) = reader.next_cell_with_formula().map_err(unreadable)? {

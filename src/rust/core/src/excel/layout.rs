@@ -1,17 +1,19 @@
-//! Finds the table in a sheet, which may have a title and parameters above or beside it, empty rows
-//! in it and totals below it.
+//! Finds the table in a sheet, which may have notes and parameters above, beside or below it, empty
+//! rows in it and a row of totals.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::grid::{Cell, Grid, Value};
+use super::grid::{Cell, Grid, Shape, Value};
 
 /// Rows and columns count from 0.
 pub(super) struct Layout {
     pub header: u32,
     pub columns: Vec<u32>,
-    /// The rows below the header that hold something.
+    /// The table's rows below the header, without the empty ones.
     pub rows: Vec<u32>,
     pub totals: Option<u32>,
+    /// The other rows below the table that hold something in its columns.
+    pub notes: Vec<u32>,
 }
 
 impl Layout {
@@ -19,7 +21,8 @@ impl Layout {
         let formulas = |cells: &[Cell]| cells.iter().filter(|cell| cell.shape.is_some()).count();
         let (&main, cells) =
             grid.columns.iter().max_by_key(|(_, cells)| (formulas(cells), cells.len()))?;
-        let header = header(grid, main, cells)?;
+        let usual = usual_formula(cells);
+        let header = header(grid, main, usual)?;
 
         let below = |cells: &[Cell]| cells.len() - cells.partition_point(|cell| cell.row <= header);
         let named = |column: &u32| grid.cell(header, *column).is_some();
@@ -41,42 +44,118 @@ impl Layout {
             .map(|cell| cell.row)
             .filter(|row| *row > header);
         let mut rows = Vec::from_iter(filled.collect::<BTreeSet<_>>());
-        let totals = match rows[..] {
-            [.., above, last] if is_totals(grid, &columns, above, last) => rows.pop(),
-            _ => None,
-        };
-        (!rows.is_empty()).then_some(Self { header, columns, rows, totals })
+        let length = usual.map_or(rows.len(), |usual| length(grid, &columns, &rows, main, usual));
+        let mut notes = rows.split_off(length);
+        let last = *rows.last()?;
+        let totals = notes.iter().position(|row| is_totals(grid, &columns, last, *row));
+        let totals = totals.map(|at| notes.remove(at));
+        Some(Self { header, columns, rows, totals, notes })
     }
 }
 
-/// The last wide row of text above the main column's formulas, or else the first wide row.
-fn header(grid: &Grid, main: u32, main_cells: &[Cell]) -> Option<u32> {
+/// The formula that most of a column's cells have, and the first row that has it.
+#[derive(Clone, Copy)]
+struct Usual {
+    shape: usize,
+    first_row: u32,
+}
+
+fn usual_formula(cells: &[Cell]) -> Option<Usual> {
     let mut counts: BTreeMap<usize, (usize, u32)> = BTreeMap::new();
-    main_cells
+    cells
         .iter()
         .filter_map(|cell| Some((cell.shape?, cell.row)))
         .for_each(|(shape, row)| counts.entry(shape).or_insert((0, row)).0 += 1);
-    let usual = counts.values().max_by_key(|(count, row)| (*count, std::cmp::Reverse(*row)));
-    let start = usual.map_or(main_cells.last()?.row, |(_, row)| *row);
+    let most = counts.into_iter().max_by_key(|(_, (count, row))| (*count, std::cmp::Reverse(*row)));
+    most.map(|(shape, (_, first_row))| Usual { shape, first_row })
+}
 
-    let cells_of = |row: u32| grid.columns.keys().filter_map(move |column| grid.cell(row, *column));
-    let above: BTreeSet<u32> = grid
-        .columns
-        .values()
-        .flat_map(|cells| cells.iter().take(100))
+fn is_text(cell: &Cell) -> bool {
+    matches!(cell.value, Value::Text(_))
+}
+
+/// The last wide row of text above the main column's formulas, or else the first wide row.
+fn header(grid: &Grid, main: u32, usual: Option<Usual>) -> Option<u32> {
+    let start = usual.map_or(grid.columns[&main].last()?.row, |usual| usual.first_row);
+
+    // Notes beside the table must not count. So a row is judged only by the columns that adjoin
+    // the main one, and those that its formula reads.
+    let filled = |column: &u32| grid.cell(start, *column).is_some();
+    let areas = usual.map_or(&[][..], |usual| &grid.shapes[usual.shape].areas);
+    let read = areas.iter().filter(|area| !area.fixed && area.sheet.is_none());
+    let judged: BTreeSet<u32> = (0..main)
+        .rev()
+        .take_while(filled)
+        .chain((main..).take_while(filled))
+        .chain(read.map(|area| *area.columns.start()).filter(filled))
+        .collect();
+
+    let cells_of = |row: u32| judged.iter().filter_map(move |column| grid.cell(row, *column));
+    let above: BTreeSet<u32> = judged
+        .iter()
+        .flat_map(|column| grid.columns[column].iter().take(100))
         .map(|cell| cell.row)
         .filter(|row| *row < start)
         .collect();
-    let width = cells_of(start).count();
-    let wide: Vec<u32> =
-        above.into_iter().take(100).filter(|row| 2 * cells_of(*row).count() > width).collect();
-    let is_names = |row: &&u32| {
-        cells_of(**row).all(|cell| matches!(cell.value, Value::Text(_)))
-            && grid.cell(**row, main).is_some()
+    let wide: Vec<u32> = above
+        .into_iter()
+        .take(100)
+        .filter(|row| 2 * cells_of(*row).count() > judged.len())
+        .collect();
+    let names_main = |row: &&u32| grid.cell(**row, main).is_some_and(is_text);
+    let all_names = |row: &&u32| names_main(row) && cells_of(**row).all(is_text);
+    let names = match usual {
+        Some(_) => wide.iter().rfind(all_names).or(wide.iter().rfind(names_main)),
+        None => wide.iter().find(all_names),
     };
-    let names =
-        if usual.is_some() { wide.iter().rfind(is_names) } else { wide.iter().find(is_names) };
     names.or(wide.iter().find(|row| grid.cell(**row, main).is_some())).or(wide.first()).copied()
+}
+
+/// How many of `rows` are the table's: those down to where the main formula ends, and any that
+/// follow and look like more data. These stay so that a formula that stops short is reported.
+fn length(grid: &Grid, columns: &[u32], rows: &[u32], main: u32, usual: Usual) -> usize {
+    let has_formula =
+        |row: &u32| grid.cell(*row, main).is_some_and(|cell| cell.shape == Some(usual.shape));
+    let Some(last) = rows.iter().rposition(has_formula) else { return rows.len() };
+    let formula = &grid.shapes[usual.shape];
+    let more = rows[last..].windows(2).take_while(|pair| {
+        !is_totals(grid, columns, pair[0], pair[1])
+            && is_data(grid, columns, formula, rows[last], pair[0], pair[1])
+    });
+    last + 1 + more.count()
+}
+
+/// Whether `row`, which comes next after `above`, holds data like that of the row `example`.
+fn is_data(
+    grid: &Grid,
+    columns: &[u32],
+    formula: &Shape,
+    example: u32,
+    above: u32,
+    row: u32,
+) -> bool {
+    let is_parameter = formula
+        .areas
+        .iter()
+        .any(|area| area.fixed && area.sheet.is_none() && area.rows == (row..=row));
+    let pairs = || {
+        columns
+            .iter()
+            .filter_map(|column| Some((grid.cell(example, *column)?, grid.cell(row, *column))))
+    };
+    let fills_down = pairs().any(|(known, cell)| {
+        known.shape.is_some() && cell.is_some_and(|cell| cell.shape == known.shape)
+    });
+    let inputs = || pairs().filter(|(known, _)| known.shape.is_none());
+    let alike: Vec<&Cell> = inputs()
+        .filter_map(|(known, cell)| cell.filter(|cell| is_text(cell) == is_text(known)))
+        .collect();
+    // Text alone, after an empty row, is a note even if the table's inputs are text too.
+    let stands_apart = row > above + 1 && alike.iter().all(|cell| is_text(cell));
+    let is_full =
+        pairs().all(|(known, cell)| cell.is_some_and(|cell| is_text(cell) == is_text(known)));
+    fills_down
+        || (!is_parameter && !stands_apart && (is_full || 2 * alike.len() > inputs().count()))
 }
 
 /// Whether a row sums up its own columns, and goes on with none of the formulas above it.

@@ -1,7 +1,7 @@
 //! Reads a sheet as a table of input columns and formula columns.
 //!
-//! Values come out as readxl gives them for the same range and types, because the script that
-//! `hal_excel()` writes reads them with readxl.
+//! The inputs' values are not returned, only where they are and their types. `hal_excel()` gets
+//! them by running its script's own reading code, so that it verifies what the script will give.
 
 mod formula;
 #[cfg(any(test, feature = "fuzz"))]
@@ -37,10 +37,14 @@ pub struct Table {
     sheet: String,
     /// The cells below the names.
     range: String,
-    /// The rows of the range, from 1, that are empty. `values` leaves them out.
+    /// The rows of the range, from 1, that are empty. Saved values leave them out.
     empty_rows: Vec<usize>,
     /// The sheet's row of totals, which the range leaves out.
     totals_row: Option<u32>,
+    /// The sheet's other rows below the table that hold something.
+    note_rows: Vec<u32>,
+    /// Whether the workbook counts its dates from 1904.
+    date1904: bool,
     /// The sheet's number for each row.
     rows: Vec<u32>,
     /// One for each column of the range; `None` for a gap.
@@ -53,8 +57,7 @@ pub struct Table {
 struct Column {
     name: String,
     letter: String,
-    #[serde(flatten)]
-    values: Values,
+    r#type: &'static str,
     formula: Option<Formula>,
 }
 
@@ -67,14 +70,16 @@ struct Formula {
     lookups: BTreeSet<String>,
     /// The first row that has another formula or none, and how many do.
     odd_rows: Option<(u32, usize)>,
-    saved: bool,
+    /// What Excel computed, unless the workbook was never calculated.
+    saved: Option<Values>,
 }
 
 #[derive(Serialize)]
 struct Lookup {
     sheet: String,
     range: String,
-    columns: Vec<Values>,
+    types: Vec<&'static str>,
+    one_cell: bool,
 }
 
 pub fn read(path: &Path, sheet: &SheetRef) -> Result<Table, Error> {
@@ -86,7 +91,7 @@ pub fn read(path: &Path, sheet: &SheetRef) -> Result<Table, Error> {
             "The sheet \"{sheet}\" has no table: it needs a row of names, and rows below it."
         ))
     })?;
-    let Layout { header, columns, rows, totals } = &layout;
+    let Layout { header, columns, rows, totals, notes } = &layout;
     let (span, last) = (columns[0]..=columns[columns.len() - 1], rows[rows.len() - 1]);
 
     let mut room = Room::default();
@@ -95,7 +100,7 @@ pub fn read(path: &Path, sheet: &SheetRef) -> Result<Table, Error> {
     let mut column = |at: u32| Column {
         name: grid.label(*header, at),
         letter: letters(at),
-        values: grid.values(at, rows),
+        r#type: grid.values(at, rows).type_name(),
         formula: describe(&grid, &layout, &sheet, at, &mut outside),
     };
     let columns: Vec<_> =
@@ -119,6 +124,8 @@ pub fn read(path: &Path, sheet: &SheetRef) -> Result<Table, Error> {
             .map(|(at, _)| at + 1)
             .collect(),
         totals_row: totals.map(|row| row + 1),
+        note_rows: notes.iter().map(|row| row + 1).collect(),
+        date1904: book.is_1904(),
         rows: rows.iter().map(|row| row + 1).collect(),
         sheet,
         columns,
@@ -168,7 +175,8 @@ fn describe(
         saved: layout
             .rows
             .iter()
-            .any(|row| grid.cell(*row, column).is_some_and(grid::Cell::has_value)),
+            .any(|row| grid.cell(*row, column).is_some_and(grid::Cell::has_value))
+            .then(|| grid.values(column, &layout.rows)),
     })
 }
 
@@ -179,11 +187,12 @@ fn lookup(grid: &Grid, sheet: String, area: &Area, room: &mut Room) -> Result<Lo
     };
     let (rows, columns) = (clip(&area.rows, last_row), clip(&area.columns, last_column));
     let listed: Vec<u32> = rows.clone().collect();
-    room.take(listed.len() * columns.clone().take(256).count())?;
+    room.take(listed.len() * columns.clone().count())?;
     Ok(Lookup {
         sheet,
         range: address(rows, columns.clone()),
-        columns: columns.take(256).map(|at| grid.values(at, &listed)).collect(),
+        one_cell: listed.len() == 1 && columns.start() == columns.end(),
+        types: columns.map(|at| grid.values(at, &listed).type_name()).collect(),
     })
 }
 
