@@ -3,7 +3,7 @@
 
 cell_new <- function(name, action, other, read, write, mark = identity) {
   cell <- new.env(parent = emptyenv())
-  cell$name <- name
+  cell$name <- as_valid_text(name)
   cell$action <- action
   cell$other <- other
   cell$read <- read
@@ -20,7 +20,12 @@ cell_remember <- function(cell) {
 }
 
 cell_is_untouched <- function(cell) {
-  identical(cell$mark(), cell$expected)
+  is_same_state(cell$mark(), cell$expected)
+}
+
+# Two states that can't be compared count as different, so that neither is lost.
+is_same_state <- function(first, second) {
+  or_else(identical(first, second), FALSE)
 }
 
 # Returns "", or the message of the error that stopped it.
@@ -43,14 +48,14 @@ binding_cell <- function(env, name, before, label) {
   force(env)
   force(name)
   read <- function() {
-    if (!exists(name, env, inherits = FALSE)) {
+    if (!has_binding(name, env)) {
       list()
     } else if (bindingIsActive(name, env)) {
       list(active = activeBindingFunction(name, env))
     } else if (env_binding_are_lazy(env, name)) {
       list(promises = before$promises)
     } else {
-      list(value = env[[name]])
+      list(value = .subset2(env, name))
     }
   }
   write <- function(state, current) {
@@ -64,7 +69,7 @@ binding_cell <- function(env, name, before, label) {
     }
     switch(
       names(state) %||% "none",
-      value = assign(name, state$value, env),
+      value = assign(name, state$value, envir = env),
       active = makeActiveBinding(name, state$active, env),
       promises = do.call(delayedAssign, list(name, as.symbol(name), state$promises, env))
     )
@@ -72,7 +77,7 @@ binding_cell <- function(env, name, before, label) {
   }
   now <- read()
   lost <- has_name(before, "promises") && is.null(before$promises)
-  if (lost || identical(now, before)) {
+  if (lost || is_same_state(now, before)) {
     return(NULL)
   }
   action <- if (!is.null(label) || (length(before) && length(now))) {
@@ -89,13 +94,13 @@ binding_cell <- function(env, name, before, label) {
 fingerprint <- function(x, depth = 1) {
   if (missing(x)) {
     NULL
-  } else if (inherits(x, "data.table")) {
+  } else if (is_table(x) && has_class(x, "data.table")) {
     table_hash(x)
   } else if (depth > max_follow_depth) {
     x
   } else if (is_followable(x) && !identical(x, globalenv())) {
-    x <- as.environment(x)
-    names <- setdiff(sort(names(x), method = "radix"), c("self", "super", ".self"))
+    x <- stored_environment(x)
+    names <- setdiff(sort_names(state_names(x)), c("self", "super", ".self"))
     lapply(plain_bindings(x, names), fingerprint, depth + 1)
   } else if (is_bare_list(x) && length(x) <= max_followed) {
     list(attributes(x), lapply(x, fingerprint, depth + 1))
@@ -107,19 +112,24 @@ fingerprint <- function(x, depth = 1) {
 # All of a table but the indexes, which a mere query adds.
 table_parts <- function(table) {
   attributes <- attributes(table)
-  kept <- setdiff(sort(names(attributes)), c("index", ".internal.selfref", "row.names"))
-  list(columns = .subset(table, seq_along(table)), attributes = attributes[kept])
+  kept <- setdiff(sort_names(names(attributes)), c("index", ".internal.selfref", "row.names"))
+  list(columns = stored_values(table), attributes = attributes[kept])
 }
 
 table_hash <- function(table) {
-  hash(table_parts(table))
+  or_else(hash(table_parts(table)), NA)
+}
+
+# A copy that shares no memory with the table. `data.table::copy()` calls methods of its class.
+table_copy <- function(table) {
+  duplicate(table, shallow = FALSE)
 }
 
 # The table is changed back in place, so that every name for it sees that.
 table_cell <- function(table, copy, label) {
   force(table)
   write <- function(state, current) {
-    previous <- data.table::copy(current)
+    previous <- table_copy(current)
     table_fill(table, state)
     previous
   }
@@ -130,13 +140,13 @@ table_fill <- function(table, from) {
   for (name in c("sorted", "index")) {
     data.table::setattr(table, name, NULL)
   }
-  extra <- setdiff(seq_along(table), seq_along(from))
+  extra <- setdiff(seq_len(stored_length(table)), seq_len(stored_length(from)))
   if (length(extra)) {
     data.table::set(table, j = extra, value = NULL)
   }
   # By place, since names may have been changed or repeated.
-  for (i in seq_along(from)) {
-    column <- if (i <= length(table)) i else paste0(".hal_column_", i)
+  for (i in seq_len(stored_length(from))) {
+    column <- if (i <= stored_length(table)) i else paste0(".hal_column_", i)
     data.table::set(table, j = column, value = list(.subset2(from, i)))
   }
   for (name in setdiff(
@@ -146,7 +156,7 @@ table_fill <- function(table, from) {
     value <- if (name == "row.names") .row_names_info(from, 0) else attr(from, name, exact = TRUE)
     data.table::setattr(table, name, value)
   }
-  data.table::setnames(table, names(from))
+  data.table::setnames(table, stored_names(from))
 }
 
 option_cell <- function(name, before) {
@@ -162,14 +172,19 @@ directory_cell <- function(before) {
   cell_new("getwd()", "changed", before, getwd, \(state, current) setwd(state))
 }
 
-# `object.size()` reads every string, which takes long on a large table.
+# An estimate, which is 0 for an object that can't be measured.
 object_bytes <- function(x) {
+  or_else(stored_bytes(x), 0)
+}
+
+# `object.size()` reads every string, which takes long on a large table.
+stored_bytes <- function(x, depth = 1) {
   if (missing(x)) {
     0
   } else if (is.atomic(x)) {
-    length(x) * switch(typeof(x), raw = 1, logical = , integer = 4, complex = 16, 8)
-  } else if (is.list(x) && length(unclass(x)) <= 10000) {
-    sum(vapply(unclass(x), object_bytes, 0))
+    stored_length(x) * switch(typeof(x), raw = 1, logical = , integer = 4, complex = 16, 8)
+  } else if (is.list(x) && stored_length(x) <= 10000 && depth <= 20) {
+    sum(vapply(stored_values(x), stored_bytes, 0, depth + 1))
   } else {
     as.numeric(utils::object.size(x))
   }

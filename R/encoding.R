@@ -20,3 +20,19 @@ as_native <- function(x) {
   }
   x
 }
+
+# Text that is safe to search, measure and show. A byte that is not valid is written as "<e9>".
+as_valid_text <- function(x) {
+  iconv(as_utf8(x), "UTF-8", "UTF-8", sub = "byte")
+}
+
+# The places of the strings that are not valid in the encoding that R has for them.
+which_invalid <- function(x) {
+  suspects <- which(!validUTF8(x))
+  suspects[is.na(iconv(x[suspects], "", "UTF-8"))]
+}
+
+# Names in an order that is the same in every locale. `sort()` fails on text that is not valid.
+sort_names <- function(names) {
+  names[order(as_valid_text(names), method = "radix")]
+}

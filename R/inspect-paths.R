@@ -25,15 +25,19 @@ constant <- function(x, scan) {
 
 as_constant <- function(value) {
   if (is.character(value)) {
-    value
-  } else if (inherits(value, "connection") && unclass(value) %in% getAllConnections()) {
-    about <- summary(getConnection(value))
+    if (stored_length(value) <= max_constant_length) stored_values(value)
+  } else if (is_live_connection(value)) {
+    about <- summary.connection(getConnection(.subset2(value, 1)))
     if (about$class %in% file_connections) {
       about$description
     } else if (about$class %in% c("terminal", "textConnection")) {
       ""
     }
   }
+}
+
+is_live_connection <- function(x) {
+  is.integer(x) && has_class(x, "connection") && isTRUE(stored_values(x) %in% getAllConnections())
 }
 
 constant_call <- function(x, scan) {
@@ -112,8 +116,9 @@ constant_format <- function(pieces) {
 # `config$out`, where `config` is a plain list in the session.
 constant_field <- function(x, scan) {
   name <- as.character(x[[2]])
-  if (is.null(scan$known[[name]]) && inherits(peek(name, scan$frames), "list")) {
-    as_constant(.subset2(peek(name, scan$frames), as.character(x[[3]])[[1]]))
+  value <- if (is.null(scan$known[[name]])) peek(name, scan$frames)
+  if (is.list(value) && has_class(value, "list")) {
+    as_constant(.subset2(value, as.character(x[[3]])[[1]]))
   }
 }
 
@@ -151,7 +156,7 @@ scan_paths <- function(paths, scan, role) {
   if (is.null(paths) || role == "part") {
     return(invisible())
   }
-  paths <- paths[!is.na(paths) & nzchar(paths) & nchar(paths, "bytes") < 1024]
+  paths <- paths[!is.na(paths) & validEnc(paths) & nzchar(paths) & nchar(paths, "bytes") < 1024]
   paths <- in_working_dir(paths, scan)
   partial <- grepl(unknown_part, paths, fixed = TRUE, useBytes = TRUE)
   found(scan, role, paths[!partial])

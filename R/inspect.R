@@ -105,7 +105,7 @@ scan_code <- function(exprs, scan) {
 
 # Whether a variable could stand for a path or a function.
 may_hold_name <- function(x) {
-  is.character(x) || is.function(x) || inherits(x, "connection") || inherits(x, "list")
+  is.character(x) || is.function(x) || has_class(x, c("connection", "list"))
 }
 
 # Grows the field in place: `c()` would make long code quadratic.
@@ -399,7 +399,7 @@ is_variable <- function(name, scan) {
   if (!is.null(scan$known[[name]])) {
     return(TRUE)
   }
-  defined <- any(vapply(scan$frames, \(frame) exists(name, frame, inherits = FALSE), NA))
+  defined <- any(vapply(scan$frames, \(frame) has_binding(name, frame), NA))
   defined && !is.function(peek(name, scan$frames))
 }
 

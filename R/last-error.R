@@ -80,7 +80,7 @@ error_read <- function() {
   error <- if (!is.null(the$error$text)) error_parse(the$error$text)
   # rlang prints an error itself, and leaves R only a part of its message.
   condition <- if (any(vapply(calls, is_call, NA, "signal_abort"))) last_error()
-  whole <- if (!is.null(condition)) plain_message(condition)
+  whole <- if (!is.null(condition)) or_else(as_valid_text(plain_message(condition)), NULL)
   if (!is.null(whole) && grepl(substr(error$message %||% "", 1, 12), whole, fixed = TRUE)) {
     error <- list(message = whole, call = conditionCall(condition))
   } else if (!stack_leads_to(calls, error[["call"]])) {
@@ -109,7 +109,7 @@ stack_leads_to <- function(calls, call) {
 
 # R writes "Error in call : message" or "Error: message", in the user's language.
 error_parse <- function(text) {
-  text <- cli::ansi_strip(iconv(as_utf8(text), "UTF-8", "UTF-8", sub = "byte"))
+  text <- cli::ansi_strip(as_valid_text(text))
   call <- "((?:\"(?:\\\\.|[^\"\\\\])*+\"|`[^`\n]*+`|[^\"`\n])*?)"
   pattern <- paste0("(?s)^[^ :]+ [^ :]+ ", call, " : (.*)$")
   parts <- regmatches(text, regexec(pattern, text, perl = TRUE))[[1]]
@@ -122,6 +122,7 @@ error_parse <- function(text) {
 
 # R cuts a long call short, and then only its function is known.
 call_from_text <- function(text) {
+  text <- as_valid_text(text)
   name <- regmatches(
     text[[1]],
     regexpr("^[[:alpha:].][[:alnum:]._]*(?=\\()", text[[1]], perl = TRUE)
@@ -146,6 +147,8 @@ call_outline <- function(call) {
     if (!is.call(x) || depth > 6 || is_call(x, c("c", "list", "structure", ":", "function"))) {
       return(quote(.))
     }
+    # A formula is a call with a class.
+    x <- unclass(x)
     parts <- lapply(utils::head(as.list(x), 9), outline, depth + 1)
     # The names of a list that was spread over the arguments may be data too.
     names(parts) <- ifelse(vapply(parts, identical, NA, quote(.)), "", names2(parts))

@@ -133,9 +133,6 @@ lists_same <- function(first, second, places) {
 list_release <- function(list) {
   native(.Call(wrap__list_release, list))
 }
-missing_counts <- function(columns) {
-  native(.Call(wrap__missing_counts, columns))
-}
 threads_stop <- function() {
   native(.Call(wrap__threads_stop))
 }

@@ -1,5 +1,4 @@
-# Looks at the user's objects without running anything of theirs: no promise is
-# forced and no active binding is called.
+# Finds the user's objects and describes them, by the rules of stored.R.
 
 max_listed_objects <- 30
 max_listed_columns <- 50
@@ -14,18 +13,11 @@ everyday_words <- words(
   "who why will with you your"
 )
 
-# The values of an environment's plain bindings. Pass the list to
-# `list_release()` when done, or the next write to any of them makes a copy.
-plain_bindings <- function(env, names) {
-  plain <- !(env_binding_are_active(env, names) | env_binding_are_lazy(env, names))
-  mget(names[plain & names != "..."], env)
-}
-
 # `env` and the environments round it that belong to the user, innermost first.
 user_frames <- function(env) {
   frames <- list()
   while (!identical(env, emptyenv()) && !identical(env, globalenv()) && !is_system_env(env)) {
-    frames <- c(frames, env)
+    frames <- c(frames, list(env))
     env <- parent.env(env)
   }
   c(frames, globalenv())
@@ -34,22 +26,22 @@ user_frames <- function(env) {
 is_system_env <- function(env) {
   isNamespace(env) ||
     identical(env, baseenv()) ||
-    grepl("^(package|imports):", environmentName(env))
+    isTRUE(grepl("^(package|imports):", attr(env, "name", exact = TRUE), useBytes = TRUE))
 }
 
 # The value that `name` has in these frames, or `NULL` if that can't be known.
 peek <- function(name, frames) {
   for (frame in frames) {
-    if (nzchar(name) && exists(name, frame, inherits = FALSE)) {
+    if (nzchar(name) && has_binding(name, frame)) {
       if (
         name == "..." ||
           bindingIsActive(name, frame) ||
           env_binding_are_lazy(frame, name) ||
-          is_missing(frame[[name]])
+          is_missing(.subset2(frame, name))
       ) {
         return(NULL)
       }
-      return(frame[[name]])
+      return(.subset2(frame, name))
     }
   }
 }
@@ -59,7 +51,7 @@ peek <- function(name, frames) {
 peek_all <- function(names, frames) {
   values <- list()
   for (frame in frames) {
-    here <- vapply(names, exists, NA, frame, inherits = FALSE)
+    here <- vapply(names, exists, NA, envir = frame, inherits = FALSE)
     if (any(here)) {
       own <- plain_bindings(frame, names[here])
       all <- c(values, own)
@@ -77,7 +69,7 @@ objects_summary <- function(prompt, env, use_env) {
   if (isFALSE(use_env)) {
     return(NULL)
   }
-  names <- ls(env, sorted = FALSE)
+  names <- ls(envir = env, sorted = FALSE)
   values <- plain_bindings(env, names)
   on.exit(list_release(values))
   words <- prompt_names(prompt)
@@ -86,17 +78,17 @@ objects_summary <- function(prompt, env, use_env) {
   has_column <- vapply(
     lists,
     function(i) {
-      is.data.frame(values[[i]]) && any(tolower(as_utf8(names(values[[i]]))) %in% columns)
+      is_table(values[[i]]) && any(column_words(values[[i]]) %in% columns)
     },
     NA
   )
-  matches <- union(intersect(words, names), sort(names(values)[lists[has_column]]))
+  matches <- union(intersect(words, names), sort_names(names(values)[lists[has_column]]))
   if (!length(names) || (is.null(use_env) && !length(matches))) {
     return(NULL)
   }
 
   shown <- utils::head(
-    c(matches, sort(setdiff(names, matches), method = "radix")),
+    c(matches, sort_names(setdiff(names, matches))),
     max_listed_objects
   )
   lines <- vapply(
@@ -120,8 +112,13 @@ objects_summary <- function(prompt, env, use_env) {
       c("[Objects in the R session]", lines, if (left) sprintf("... and %d more objects", left)),
       collapse = "\n"
     ),
-    matches = if (is.null(use_env)) matches
+    matches = if (is.null(use_env)) as_valid_text(matches)
   )
+}
+
+# A table's column names, in the form in which they are compared with a prompt's words.
+column_words <- function(table) {
+  tolower(as_valid_text(stored_names(table)))
 }
 
 # The words of a prompt that may be names.
@@ -143,29 +140,35 @@ as_code <- function(names) {
 
 # Class and size. The names of a list or of rows may be data, so they are left out.
 describe_value <- function(x) {
-  size <- if (is.data.frame(x)) {
-    c(.row_names_info(x, 2), length(x))
-  } else if (is.atomic(x) || is.list(x)) {
-    attr(x, "dim", exact = TRUE) %||% length(x)
-  }
-  class <- class(x)[[1]]
-  if (is.null(x) || is.null(size) || (is.object(x) && is.list(x) && !is.data.frame(x))) {
+  class <- if (is.object(x)) as_valid_text(class(x)[[1]]) else class(x)[[1]]
+  size <- or_else(value_size(x), NULL)
+  if (is.null(size)) {
     return(class)
   }
   sprintf("%s [%s]", class, paste(sprintf("%.0f", size), collapse = " x "))
 }
 
+# The length of a list with a class, such as a fitted model, says nothing of its size.
+value_size <- function(x) {
+  if (is_table(x)) {
+    c(stored_rows(x), stored_length(x))
+  } else if (!is.null(x) && (is.atomic(x) || (is.list(x) && !is.object(x)))) {
+    attr(x, "dim", exact = TRUE) %||% stored_length(x)
+  }
+}
+
 # The same with a data frame's columns, those in `first` before the others.
 describe_object <- function(x, first = character()) {
-  if (!is.data.frame(x) || !length(x)) {
+  if (!is_table(x) || !stored_length(x)) {
     return(describe_value(x))
   }
-  names <- as_utf8(names2(x))
-  shown <- sort(utils::head(order(!tolower(names) %in% first), max_listed_columns))
+  names <- stored_names(x)
+  shown <- sort(utils::head(order(!column_words(x) %in% first), max_listed_columns))
   types <- character()
   for (i in shown) {
     types <- c(types, class(.subset2(x, i))[[1]])
   }
+  types <- as_valid_text(types)
   short <- c(numeric = "num", integer = "int", character = "chr", logical = "lgl", factor = "fct")[
     types
   ]

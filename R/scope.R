@@ -15,9 +15,20 @@ scope_new <- function(env, label) {
 }
 
 scope_read <- function(scope) {
-  names <- names(scope$env)
-  scope$names <- names[!names %in% c(".Random.seed", "...")]
+  scope$names <- state_names(scope$env)
   scope$values <- plain_bindings(scope$env, scope$names)
+}
+
+# The bindings whose change is a change to the session. An object of a reference class
+# gains a binding for each of its methods when that method is first used.
+state_names <- function(env) {
+  names <- binding_names(env)
+  methods <- if (any(names == ".refClassDef")) {
+    values <- plain_bindings(env, names)
+    on.exit(list_release(values))
+    names(values)[vapply(values, has_class, NA, "refMethodDef")]
+  }
+  names[!names %in% c(".Random.seed", "...", methods)]
 }
 
 # The changes since the last look, as actions named by object. With `keep`, the
@@ -47,7 +58,7 @@ scope_compare <- function(scope, assigned, keep = TRUE) {
     } else if (i <= length(created)) {
       list()
     } else if (
-      exists(names[[i]], scope$promises %||% emptyenv(), inherits = FALSE) &&
+      has_binding(names[[i]], scope$promises %||% emptyenv()) &&
         bindingIsActive(names[[i]], scope$promises)
     ) {
       list(active = activeBindingFunction(names[[i]], scope$promises))
@@ -70,9 +81,9 @@ scope_compare <- function(scope, assigned, keep = TRUE) {
 # The cells for the bindings that ended up different.
 scope_finish <- function(scope) {
   list_release(scope$values)
-  names <- sort(names(scope$before), method = "radix")
+  names <- sort_names(names(scope$before))
   if (!is.null(scope$promises)) {
-    unchanged <- setdiff(names(scope$promises), names)
+    unchanged <- setdiff(binding_names(scope$promises), names)
     rm(list = unchanged, envir = scope$promises)
   }
   cells <- lapply(names, \(name) binding_cell(scope$env, name, scope$before[[name]], scope$label))

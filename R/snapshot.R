@@ -6,6 +6,9 @@
 max_followed <- 200
 max_follow_depth <- 4
 
+# dbplyr keeps counters in these options, and sets them whenever it writes a query.
+counter_options <- c("dbplyr_column_name", "dbplyr_subquery_name", "dbplyr_table_name")
+
 snapshot_new <- function(settings) {
   snapshot <- new.env(parent = emptyenv())
   snapshot$scopes <- list()
@@ -29,8 +32,8 @@ snapshot_before <- function(snapshot, env, code) {
   frames <- user_frames(code$env %||% env)
   # A promise that is about to be read and then assigned is about to be forced anyway.
   for (name in code$rewritten) {
-    if (exists(name, env, inherits = FALSE) && env_binding_are_lazy(env, name)) {
-      try(env[[name]], silent = TRUE)
+    if (has_binding(name, env) && env_binding_are_lazy(env, name)) {
+      try(.subset2(env, name), silent = TRUE)
       snapshot_pause(snapshot)
     }
   }
@@ -56,10 +59,11 @@ snapshot_after <- function(snapshot, code) {
     return(NULL)
   }
   changes <- changes[!duplicated(names(changes))]
+  names <- as_valid_text(names(changes))
   parts <- NULL
   for (action in c("created", "changed", "removed")) {
     if (any(changes == action)) {
-      parts <- c(parts, paste0(action, ": ", listed(names(changes)[changes == action], 20)))
+      parts <- c(parts, paste0(action, ": ", listed(names[changes == action], 20)))
     }
   }
   paste0("[", paste(parts, collapse = "; "), "]")
@@ -87,8 +91,8 @@ function_symbols <- function(fun) {
 }
 
 may_change_in_place <- function(x, in_place) {
-  if (inherits(x, "data.frame")) {
-    in_place || inherits(x, "data.table")
+  if (is_table(x)) {
+    in_place || has_class(x, "data.table")
   } else {
     is.environment(x) || is.function(x) || is_bare_list(x)
   }
@@ -111,13 +115,13 @@ follow_value <- function(snapshot, value, label, in_place, depth) {
   if (missing(value) || is.atomic(value)) {
     return(invisible())
   }
-  if (is.data.frame(value)) {
+  if (is_table(value)) {
     if (may_change_in_place(value, in_place)) {
       snapshot_table(snapshot, value, label, in_place)
     }
   } else if (depth <= max_follow_depth && length(snapshot$scopes) < max_followed) {
     if (is_followable(value)) {
-      follow_environment(snapshot, as.environment(value), label, in_place, depth)
+      follow_environment(snapshot, stored_environment(value), label, in_place, depth)
     } else if (is_bare_list(value)) {
       for (i in seq_len(min(length(value), max_followed))) {
         if (is.list(value[[i]]) || is.environment(value[[i]])) {
@@ -131,12 +135,12 @@ follow_value <- function(snapshot, value, label, in_place, depth) {
 # ggplot2 changes its own objects as it draws, and a chat's state is hal's.
 is_followable <- function(value) {
   is.environment(value) &&
-    !inherits(
+    !has_class(
       value,
       c("ggproto", "HalChat", "HalClient", "R6ClassGenerator", "refObjectGenerator")
     ) &&
     !identical(value, emptyenv()) &&
-    !is_system_env(as.environment(value))
+    !is_system_env(stored_environment(value))
 }
 
 follow_environment <- function(snapshot, env, label, in_place, depth) {
@@ -173,11 +177,13 @@ snapshot_table <- function(snapshot, table, label, in_place) {
     return(invisible())
   }
   size <- object_bytes(table)
-  if (size <= snapshot$room) {
+  copy <- if (size <= snapshot$room) or_else(table_copy(table), NULL)
+  if (!is.null(copy)) {
     snapshot$room <- snapshot$room - size
-    snapshot$tables[[key]] <- list(table = table, copy = data.table::copy(table), label = label)
+    snapshot$tables[[key]] <- list(table = table, copy = copy, label = label)
   } else if (in_place) {
-    snapshot$irreversible <- c(snapshot$irreversible, list(list(kind = "object", name = label)))
+    lost <- list(kind = "object", name = as_valid_text(label))
+    snapshot$irreversible <- c(snapshot$irreversible, list(lost))
   }
 }
 
@@ -192,7 +198,7 @@ snapshot_finish <- function(snapshot) {
   }
   cells <- unlist(lapply(snapshot$scopes, scope_finish), recursive = FALSE, use.names = FALSE)
   for (kept in snapshot$tables) {
-    if (!identical(table_parts(kept$table), table_parts(kept$copy))) {
+    if (!is_same_state(table_parts(kept$table), table_parts(kept$copy))) {
       cells <- c(cells, table_cell(kept$table, kept$copy, kept$label))
     }
     list_release(kept)
@@ -201,7 +207,7 @@ snapshot_finish <- function(snapshot) {
   options <- all_options()
   loaded <- !all(loadedNamespaces() %in% snapshot$namespaces)
   for (name in if (!identical(options, snapshot$options)) {
-    names_differing(snapshot$options, options)
+    setdiff(names_differing(snapshot$options, options), counter_options)
   }) {
     if (!loaded || any(grepl(paste0(name, " ="), gsub(" *=", " =", snapshot$text), fixed = TRUE))) {
       cells <- c(cells, option_cell(name, snapshot$options[[name]]))

@@ -42,25 +42,35 @@ as_declared <- function(value, schema) {
 # `text` or a `value` for JSON, and the result's `shape`.
 tool_result <- function(result) {
   force(result)
-  sent <- if (is_string(result) && !is.object(result)) {
-    list(text = result)
-  } else if (
-    is.null(result) ||
-      (is.atomic(result) && length(result) == 1 && is.na(result) && !is.nan(result))
-  ) {
-    list(text = "null")
-  } else {
-    tryCatch(list(value = as_plain(result)), hal_not_json = \(condition) {
-      list(text = printed_form(result))
-    })
-  }
-  c(sent, list(shape = paste("Value:", describe_object(result))))
+  shape <- paste("Value:", describe_object(result))
+  # The tool has done its work, so a result that can't be shown is not a failure of the call.
+  c(or_else(result_content(result), list(text = shape)), list(shape = shape))
 }
 
+result_content <- function(result) {
+  scalar <- is.atomic(result) && stored_length(result) == 1
+  if (is_string(result) && !is.object(result)) {
+    return(list(text = as_valid_text(result)))
+  }
+  tryCatch(
+    {
+      value <- as_plain(result)
+      absent <- is.null(value) || (scalar && is.na(value[[1]]) && !is.nan(value[[1]]))
+      if (absent) list(text = "null") else list(value = value)
+    },
+    hal_not_json = \(condition) list(text = printed_form(result))
+  )
+}
+
+# Some classes, such as sf's shapes, print themselves as a message.
 printed_form <- function(x) {
   old <- options(digits = 15, max.print = max_result_items)
   on.exit(options(old))
-  paste(utils::capture.output(print(x)), collapse = "\n")
+  lines <- utils::capture.output(withCallingHandlers(print(x), message = function(condition) {
+    cat(conditionMessage(condition))
+    tryInvokeRestart("muffleMessage")
+  }))
+  paste(as_valid_text(lines), collapse = "\n")
 }
 
 # Bare vectors and lists, which is all that Rust converts, in at most so many `levels`. Of over
@@ -69,38 +79,54 @@ as_plain <- function(x, levels = 50, most = max_result_items) {
   if (is.list(x) && levels < 1) {
     not_json("hal_too_deep")
   }
-  if ((!is.null(dim(x)) && !is.data.frame(x)) || anyDuplicated(names(x)) || anyNA(names(x))) {
+  if (has_class(x, "POSIXlt")) {
+    x <- as.POSIXct(x)
+  }
+  names <- attr(x, "names", exact = TRUE)
+  if (!fits_json(x) || anyDuplicated(names) || anyNA(names)) {
     not_json()
   }
-  if (NROW(x) > most && !is.environment(x)) {
+  if ((if (is_table(x)) stored_rows(x) else stored_length(x)) > most) {
     return(plain_ends(x, levels))
   }
-  if (is.data.frame(x)) {
+  if (is_table(x)) {
     return(plain_rows(x, levels, most))
   }
-  if (is_bare_list(x) || (is.list(x) && inherits(x, c("AsIs", "list")))) {
-    return(lapply(unclass(x), as_plain, levels - 1, most))
+  values <- if (is.list(x)) {
+    lapply(stored_values(x), as_plain, levels - 1, most)
+  } else {
+    plain_vector(x)
   }
-  values <- plain_vector(x)
-  if (!is.null(names(x))) {
-    set_names(as.list(values), names(x))
-  } else if (inherits(x, "AsIs")) {
+  if (!is.null(names)) {
+    set_names(as.list(values), as_valid_text(names))
+  } else if (!is.list(x) && has_class(x, "AsIs")) {
     I(values)
   } else {
     values
   }
 }
 
+# Matrices, and objects such as a fitted model, are better read as they print.
+fits_json <- function(x) {
+  if (!is.null(attr(x, "dim", exact = TRUE))) {
+    return(FALSE)
+  }
+  is.null(x) || is.atomic(x) || (is.list(x) && has_class(x, c("data.frame", "AsIs", "list")))
+}
+
+# The classes named here are converted by their own methods, since what they store is a code.
 plain_vector <- function(x) {
   if (is.null(x)) {
     NULL
-  } else if (inherits(x, "POSIXt")) {
+  } else if (has_class(x, "POSIXt")) {
     plain_times(as.POSIXct(x))
-  } else if (inherits(x, c("factor", "Date", "integer64", "hms"))) {
-    as.character(x)
-  } else if (inherits(x, "difftime")) {
+  } else if (has_class(x, c("factor", "Date", "integer64", "hms"))) {
+    as_valid_text(as.character(x))
+  } else if (has_class(x, "difftime")) {
     ifelse(is.na(x), NA, paste(as.numeric(x), units(x)))
-  } else if (typeof(x) %in% c("logical", "integer", "double", "character")) {
+  } else if (is.character(x)) {
+    as_valid_text(as.vector(unclass(x)))
+  } else if (typeof(x) %in% c("logical", "integer", "double")) {
     as.vector(unclass(x))
   } else {
     not_json()
@@ -116,14 +142,17 @@ plain_times <- function(x) {
 }
 
 plain_rows <- function(x, levels, most) {
-  if (!nrow(x)) {
+  if (!stored_rows(x)) {
     return(list())
   }
-  columns <- lapply(x, \(column) {
-    as.list(as_plain(if (is.data.frame(column)) column else unname(column), levels - 1, most))
+  columns <- lapply(stored_values(x), \(column) {
+    named <- !is_table(column) && !is.null(attr(column, "names", exact = TRUE))
+    as.list(as_plain(if (named) unname(column) else column, levels - 1, most))
   })
-  if (is.character(attr(x, "row.names"))) {
-    columns <- c(list(`_row` = as.list(rownames(x))), columns)
+  names(columns) <- as_valid_text(stored_names(x))
+  rows <- attr(x, "row.names")
+  if (is.character(rows)) {
+    columns <- c(list(`_row` = as.list(as_valid_text(rows))), columns)
   }
   .mapply(list, columns, NULL)
 }

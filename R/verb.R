@@ -105,8 +105,15 @@ data_preview <- function(data, expr, settings) {
   if (settings$share_data == "schema") {
     return(outline)
   }
+  # `str()` calls the object's methods, which may fail.
+  lines <- or_else(c("str(.data):", str_lines(data)), outline)
+  preview <- paste(c(if (length(source)) c(".data comes from:", source), lines), collapse = "\n")
+  shared_text(preview, outline, "str()", settings)
+}
+
+str_lines <- function(data) {
   # `str()` of a long column reads all of it.
-  short <- is.data.frame(data) && nrow(data) > 10
+  short <- is_table(data) && stored_rows(data) > 10
   lines <- utils::capture.output(utils::str(
     if (short) utils::head(data, 10) else data,
     max.level = 2,
@@ -117,11 +124,7 @@ data_preview <- function(data, expr, settings) {
   if (short) {
     lines[[1]] <- describe_value(data)
   }
-  preview <- paste(
-    c(if (length(source)) c(".data comes from:", source), "str(.data):", utils::head(lines, 300)),
-    collapse = "\n"
-  )
-  shared_text(preview, outline, "str()", settings)
+  as_valid_text(utils::head(lines, 300))
 }
 
 # `text` if `share_data` lets it leave, else its `outline`.

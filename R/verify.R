@@ -1,6 +1,9 @@
 # What a step did to a data frame. It only reports.
 
 with_verification <- function(before, after) {
+  if (!is_table(before) || !is_table(after)) {
+    return(after)
+  }
   report <- verification(before, after)
   hal_inform(paste(format(report), collapse = "; "))
   if (report$identical_output || report$zero_rows) {
@@ -9,24 +12,33 @@ with_verification <- function(before, after) {
   }
   attr(after, "hal_verify") <- report
   # `attr<-` leaves a data.table with no room for `:=`.
-  if (inherits(after, "data.table")) data.table::setalloccol(after) else after
+  if (has_class(after, "data.table")) data.table::setalloccol(after) else after
 }
 
-# Other classes may have their own idea of what is missing.
 na_counts <- function(columns) {
-  counts <- set_names(as.integer(missing_counts(columns)), names(columns))
-  plain <- vapply(
-    columns,
-    \(column) !is.object(column) || inherits(column, c("factor", "Date", "POSIXct")),
-    NA
-  )
-  rest <- is.na(counts) | !plain
-  counts[rest] <- vapply(columns[rest], \(column) if (anyNA(column)) sum(is.na(column)) else 0L, 0L)
-  counts
+  vapply(columns, na_count, 0L)
+}
+
+# Counts what is stored, since `is.na()` would call a method of the column's class.
+na_count <- function(column) {
+  if (is_table(column)) {
+    sum(na_counts(stored_values(column)))
+  } else if (is.list(column) && has_class(column, c("POSIXlt", "vctrs_rcrd"))) {
+    # These store a vector for each field, and a missing value is missing in all of them.
+    na_count(.subset2(column, 1))
+  } else if (is.double(column) && has_class(column, "integer64")) {
+    # bit64's missing value has the bits of a negative zero.
+    sum(1 / unclass(column) == -Inf & unclass(column) == 0, na.rm = TRUE)
+  } else if ((is.atomic(column) || is.list(column)) && anyNA(unclass(column))) {
+    sum(is.na(unclass(column)))
+  } else {
+    0L
+  }
 }
 
 verification <- function(before, after) {
-  shared <- set_names(intersect(names2(before), names2(after)))
+  rows <- c(before = stored_rows(before), after = stored_rows(after))
+  shared <- set_names(intersect(stored_names(before), stored_names(after)))
   old <- .subset(before, shared)
   new <- .subset(after, shared)
   same <- lists_same(old, new, seq_along(shared))
@@ -35,32 +47,33 @@ verification <- function(before, after) {
   na_after[!same] <- na_counts(new[!same])
   classes <- Map(\(old, new) list(before = class(old), after = class(new)), old, new)
   parts <- function(x) {
-    list(.subset(x, seq_along(x)), attributes(x)[setdiff(sort(names(attributes(x))), "hal_verify")])
+    kept <- setdiff(sort_names(names(attributes(x))), "hal_verify")
+    list(stored_values(x), attributes(x)[kept])
   }
   report <- list(
-    nrow_before = nrow(before),
-    nrow_after = nrow(after),
-    ncol_before = length(before),
-    ncol_after = length(after),
-    cols_added = setdiff(names2(after), shared),
-    cols_removed = setdiff(names2(before), shared),
+    nrow_before = rows[["before"]],
+    nrow_after = rows[["after"]],
+    ncol_before = stored_length(before),
+    ncol_after = stored_length(after),
+    cols_added = setdiff(stored_names(after), shared),
+    cols_removed = setdiff(stored_names(before), shared),
     class_changes = Filter(\(pair) !identical(pair$before, pair$after), classes),
     na_before = na_before,
     na_after = na_after,
     new_na_cols = unname(shared[na_before == 0 & na_after > 0]),
-    na_increase_cols = unname(shared[nrow(before) == nrow(after) & na_after > na_before]),
+    na_increase_cols = unname(shared[rows[["before"]] == rows[["after"]] & na_after > na_before]),
     # A table that `:=` changed is its own input, and there is nothing to compare.
-    identical_output = !(inherits(after, "data.table") && is_reference(before, after)) &&
-      identical(dim(before), dim(after)) &&
+    identical_output = !(has_class(after, "data.table") && is_reference(before, after)) &&
+      rows[["before"]] == rows[["after"]] &&
       identical(parts(before), parts(after)),
-    zero_rows = nrow(after) == 0
+    zero_rows = rows[["after"]] == 0
   )
   structure(report, class = "hal_verification")
 }
 
 #' @export
 format.hal_verification <- function(x, ...) {
-  finding <- function(label, names) if (length(names)) paste(label, listed(names))
+  finding <- function(label, names) if (length(names)) paste(label, listed(as_valid_text(names)))
   retyped <- vapply(
     x$class_changes,
     \(pair) sprintf("(%s to %s)", pair$before[[1]], pair$after[[1]]),

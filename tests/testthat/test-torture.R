@@ -54,7 +54,7 @@ test_that("every call into Rust gives the same under gctorture()", {
           1:30,
           iconv(rep("\u00e9", 9), "UTF-8", "latin1")
         )),
-        objects = list(lists_same(shared, shared, 1L), missing_counts(list(c(1, NA), NA))),
+        objects = lists_same(shared, shared, 1L),
         text = list(
           markdown_push(markdown_new(list(colour = TRUE)), "**a**", TRUE),
           text_visible("\a")

@@ -7,7 +7,6 @@ mod console;
 mod convert;
 mod interrupt;
 mod mcp;
-mod missing;
 mod objects;
 mod pipeline;
 mod task;
@@ -254,11 +253,6 @@ fn list_release(list: Robj) -> Robj {
 }
 
 #[extendr]
-fn missing_counts(columns: Robj) -> Robj {
-    respond(|| to_r(&missing::counts(&columns)))
-}
-
-#[extendr]
 fn threads_stop() -> Robj {
     respond(|| {
         hal_core::shutdown();
@@ -301,6 +295,5 @@ extendr_module! {
     fn checkpoints_prune;
     fn lists_same;
     fn list_release;
-    fn missing_counts;
     fn threads_stop;
 }
