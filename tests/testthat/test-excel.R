@@ -272,3 +272,16 @@ test_that("rows of data below the last formula are not taken for notes", {
   expect_equal(statuses(script), c(y = "unverified"))
   expect_equal(run_script(script), list(x = c(1, 2, 3, 4), y = c(2, 4, NA, NA)))
 })
+
+test_that("a table that reaches row 100,000 is read", {
+  local_model(writes("mutate(y = x * 2)"))
+  sheet <- list(
+    A99998 = "x",
+    B99998 = "y",
+    A99999 = 1,
+    B99999 = fx("A99999*2", 2),
+    A100000 = 2,
+    B100000 = fx("A100000*2", 4)
+  )
+  expect_equal(run_script(translate(write_workbook(S = sheet))), list(x = c(1, 2), y = c(2, 4)))
+})

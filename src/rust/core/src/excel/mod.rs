@@ -196,7 +196,12 @@ fn lookup(grid: &Grid, sheet: String, area: &Area, room: &mut Room) -> Result<Lo
     })
 }
 
+/// A range as readxl takes it. In the usual form, `A2:C9`, it refuses a row of over five digits.
 fn address(rows: RangeInclusive<u32>, columns: RangeInclusive<u32>) -> String {
+    if rows.end() + 1 > 99_999 {
+        let corner = |row: &u32, column: &u32| format!("R{}C{}", row + 1, column + 1);
+        return corner(rows.start(), columns.start()) + ":" + &corner(rows.end(), columns.end());
+    }
     format!(
         "{}{}:{}{}",
         letters(*columns.start()),
