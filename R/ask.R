@@ -30,28 +30,18 @@ gate_decision <- function(settings, effect, written, approve = FALSE) {
 gate_call <- function(settings, label, effect, input, view, written = TRUE) {
   decision <- gate_decision(settings, effect, written)
   asks <- decision %in% c("ask", "policy") && !label %in% view$always
+  body <- arguments_text(input)
   answer <- if (!asks) {
     if (decision == "deny") "no" else "yes"
   } else {
     turn <- env(settings = settings, route = route_none, view = view, warnings = character())
-    shown <- vapply(
-      input,
-      \(x) if (is.atomic(x) && length(x) == 1) deparse1(x) else describe_value(x),
-      ""
-    )
-    body <- text_mask(paste0(
-      names2(input),
-      ifelse(have_name(input), " = ", ""),
-      shown,
-      collapse = "\n"
-    ))
     reply <- ask_permit(
       turn,
       list(
         tool = label,
         effect = effect,
         input = input,
-        preview = list(title = "", body = body, diff = FALSE),
+        preview = list(title = "", body = text_mask(body), diff = FALSE),
         reason = if (effect == "write") "may change things" else "acts outside the session",
         always = paste("the tool", label)
       )
@@ -69,8 +59,18 @@ gate_call <- function(settings, label, effect, input, view, written = TRUE) {
     " by the user"
   }
   file <- if (!is.null(settings$audit_file)) absolute_path(settings$audit_file)
-  audit_decision(file, label, paste0(if (answer == "yes") "allowed" else "refused", by), "")
+  audit_decision(file, label, paste0(if (answer == "yes") "allowed" else "refused", by), body)
   answer
+}
+
+# A line for each argument: its value if that is one short thing, and else its type and size.
+arguments_text <- function(input) {
+  shown <- vapply(
+    input,
+    \(x) if (is_scalar_atomic(x) && !is.object(x)) deparse1(x) else describe_value(x),
+    ""
+  )
+  paste0(names2(input), ifelse(have_name(input), " = ", ""), shown, collapse = "\n")
 }
 
 ask_permit <- function(turn, question) {
@@ -99,15 +99,31 @@ ask_permit <- function(turn, question) {
       )
     )
   )
-  reply <- trimws(read_answer(sprintf("[%s/%s/%s] ", keys[[1]], toupper(keys[[2]]), keys[[3]])))
-  if (tolower(reply) %in% c(keys[[1]], "yes")) {
-    list(answer = "yes")
-  } else if (tolower(reply) %in% c(keys[[3]], "always")) {
-    list(answer = "always")
-  } else if (unexpected && !grepl("^no?\\b", reply, ignore.case = TRUE)) {
-    refusal("")
-  } else {
-    refusal(sub("^no?([ ,:.]+|$)", "", reply, ignore.case = TRUE))
+  prompt <- sprintf("[%s/%s/%s] ", keys[[1]], toupper(keys[[2]]), keys[[3]])
+  reply <- read_choice(prompt, letters = !unexpected)
+  if (reply$choice == "no") refusal(reply$reason) else list(answer = reply$choice)
+}
+
+# The user's `choice`, which is "yes", "always" or "no", and the `reason` for a no. Without
+# `letters` only whole words count, and other text is taken for R code that was being typed.
+read_choice <- function(prompt, letters = TRUE) {
+  repeat {
+    reply <- trimws(read_answer(prompt))
+    words <- setdiff(
+      strsplit(tolower(reply), "[ ,.!]+")[[1]],
+      c("please", "thanks", "thank", "you")
+    )
+    yes <- c("yes", if (letters) c("y", "yeah", "yep", "ok", "okay", "sure"))
+    always <- c("always", if (letters) "a")
+    if (length(words) && all(words %in% c(yes, always))) {
+      return(list(choice = if (any(words %in% always)) "always" else "yes"))
+    }
+    if (!isTRUE(words[1] %in% yes) || !letters) {
+      is_reason <- letters || grepl("^no?\\b", reply, ignore.case = TRUE)
+      reason <- if (is_reason) sub("^no?([ ,:.]+|$)", "", reply, ignore.case = TRUE) else ""
+      return(list(choice = "no", reason = reason))
+    }
+    cat("A yes can't have conditions. Answer y, or n and what you want instead.\n")
   }
 }
 
@@ -125,7 +141,12 @@ ask_function <- function(turn, policy, question) {
   if (turn$route$backend == "copilot") {
     kinds <- c("allow_once", "reject_once")
     request$sessionId <- turn$agent$id
-    request$toolCall <- list(title = question$tool, rawInput = request$input)
+    request$toolCall <- list(
+      title = question$tool,
+      kind = call_kinds[[question$effect]],
+      status = "pending",
+      rawInput = request$input
+    )
     request$options <- lapply(kinds, \(kind) list(optionId = kind, kind = kind))
   }
   snapshot_pause(the$snapshot)
@@ -164,7 +185,7 @@ ask_review <- function(turn, question) {
     ),
     paste0("Send this", if (question$image) " and the plot", " to the model?")
   )
-  if (identical(turn$route$backend, "mcp")) read_yes("[yes/NO] ", "yes") else read_yes("[y/N] ")
+  if (identical(turn$route$backend, "mcp")) read_yes("[yes/NO] ", FALSE) else read_yes("[y/N] ")
 }
 
 # For the user's own values, on their way to a model in bulk.
@@ -192,8 +213,8 @@ confirm <- function(question) {
   is_interactive() && read_yes(paste(question, "[y/N] "))
 }
 
-read_yes <- function(prompt, words = c("y", "yes")) {
-  tolower(trimws(read_answer(prompt))) %in% words
+read_yes <- function(prompt, letters = TRUE) {
+  read_choice(prompt, letters)$choice == "yes"
 }
 
 read_answer <- function(prompt) {

@@ -29,53 +29,45 @@
 #' hal_script()
 #' hal_audit()
 hal_changes <- function() {
-  record <- the$last %||% undo_next(force = FALSE, first = FALSE) %||% record_new()
-  dir <- record$files$dir
+  checkpoint <- journal_latest() %||%
+    journal_next(undo = TRUE, force = FALSE, current_env()) %||%
+    checkpoint_new()
+  dir <- checkpoint$files$dir
   structure(
-    record_changes(record),
-    diffs = if (!is.null(dir) && dir.exists(dir)) checkpoint_diffs(dir),
+    checkpoint$changes[c("kind", "name", "action", "undoable")],
+    diffs = if (!is.null(dir) && dir.exists(dir)) checkpoint_files_diffs(dir),
     class = c("hal_changes", "data.frame")
   )
 }
 
-# Files that someone else changed during the turn are not the turn's changes.
-record_changes <- function(record) {
-  files <- Filter(\(file) !file$foreign, as.list(record$files$changes))
-  cells <- record$cells[!duplicated(vapply(record$cells, \(cell) cell$name, ""))]
-  others <- record$irreversible
-  column <- function(things, name, type = "") vapply(things, \(thing) thing[[name]], type)
-  list2DF(list(
-    kind = c(rep_along(cells, "object"), rep_along(files, "file"), column(others, "kind")),
-    name = column(c(cells, files, others), "name"),
-    action = c(
-      column(c(cells, files), "action"),
-      ifelse(column(others, "kind") == "object", "changed", "ran")
-    ),
-    undoable = c(rep_along(cells, TRUE), column(files, "undoable", NA), rep_along(others, FALSE))
-  ))
-}
-
-changes_line <- function(changes) {
+# Such as "created fit; changed a.R, b.R".
+changes_phrase <- function(changes) {
   names <- changes$name
   long <- changes$kind == "command" & (nchar(names) > 40 | grepl("\n", names, fixed = TRUE))
   names[long] <- paste0(substr(sub("\n.*", "", names[long]), 1, 37), "...")
   names[changes$kind == "command"] <- paste0("`", names[changes$kind == "command"], "`")
-  phrase <- function(rows) {
-    groups <- split(
-      names[rows],
-      factor(changes$action[rows], c("created", "changed", "removed", "ran")),
-      drop = TRUE
-    )
-    text <- paste(names(groups), vapply(groups, listed, "", 5), collapse = "; ")
-    paste0(toupper(substr(text, 1, 1)), substring(text, 2))
-  }
-  paste(
-    c(
-      if (any(changes$undoable)) paste0(phrase(changes$undoable), ". hal_undo() reverts this."),
-      if (!all(changes$undoable)) paste0(phrase(!changes$undoable), ", which can't be undone.")
-    ),
-    collapse = " "
+  groups <- split(
+    names,
+    factor(changes$action, c("created", "changed", "removed", "ran")),
+    drop = TRUE
   )
+  paste(names(groups), vapply(groups, listed, "", 5), collapse = "; ")
+}
+
+# What is said at the end of a turn, or `NULL` if it changed nothing.
+changes_line <- function(changes) {
+  sentence <- function(rows, ending) {
+    if (any(rows)) {
+      text <- changes_phrase(lapply(changes, `[`, rows))
+      paste0(toupper(substr(text, 1, 1)), substring(text, 2), ending)
+    }
+  }
+  sentences <- c(
+    sentence(changes$undoable, ". hal_undo() reverts this."),
+    sentence(changes$open, ", which undo leaves alone while open."),
+    sentence(!changes$undoable & !changes$open, ", which can't be undone.")
+  )
+  if (length(sentences)) paste(sentences, collapse = " ")
 }
 
 #' @export
@@ -103,7 +95,7 @@ script_header <- "# Written by hal_script()"
 #' @export
 hal_script <- function(file = NULL) {
   check_text(file, null = TRUE)
-  code <- unlist(lapply(the$script, \(turn) if (!isTRUE(turn$undone)) turn$code))
+  code <- unlist(lapply(the$journal$script, \(turn) if (!isTRUE(turn$undone)) turn$code))
   script <- structure(
     paste(c(script_header, trimws(code)), collapse = "\n\n"),
     class = "hal_script"

@@ -56,7 +56,7 @@ HalClient <- R6Class(
       check_function(on_thought, null = TRUE)
       check_flag(quiet)
       agent <- agent_new(model = model)
-      agent$callbacks <- list(text = on_text, thought = on_thought, call = on_tool_call)
+      agent$callbacks <- callbacks_new(on_text, on_thought, on_tool_call)
       agent$quiet <- quiet
       # A client that a model's code makes is held to that model's rules.
       if (is.null(the$frozen)) {

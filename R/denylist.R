@@ -20,7 +20,7 @@ default_denylist <- words(
 # These end the session, or wait for a person. No setting allows them.
 blocking_functions <- words(
   "quit q readline browser menu askYesNo select.list file.choose locator identify debug debugonce recover",
-  "edit fix askpass getPass askForPassword restartSession hal_setup"
+  "edit fix askpass getPass askForPassword restartSession"
 )
 
 # These always ask, though a checkpoint covers what they do to the project.
@@ -41,7 +41,7 @@ lasting_functions <- words(
   # The session's environment, and its packages
   "Sys.setenv Sys.unsetenv readRenviron assignInNamespace assignInMyNamespace unlockBinding install.packages",
   "remove.packages update.packages install_github install_git install_cran install_version install_local",
-  "install_deps pkg_install pkg_remove pak hal_install_bridge",
+  "install_deps pkg_install pkg_remove pak",
   # Databases
   "dbExecute dbSendStatement dbWriteTable dbAppendTable dbCreateTable dbRemoveTable dbWriteTableArrow",
   "dbAppendTableArrow copy_to db_copy_to sqlSave sqlDrop sqlUpdate",

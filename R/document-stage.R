@@ -18,6 +18,7 @@ local_stage <- function(chunk, seed, frame = caller_env()) {
   stage$agent <- agent_new(tools = the$session$tools, mode = "agent")
   stage$agent$callbacks <- list(
     text = \(text) stage_text(stage, text),
+    discard = \() stage_discard(stage),
     call = \(call) if (call$status != "pending") stage_call(stage, call)
   )
   random <- globalenv()$.Random.seed
@@ -67,6 +68,13 @@ stage_text <- function(stage, text) {
     stage$steps[[last]]$text <- paste0(stage$steps[[last]]$text, text)
   } else {
     stage$steps[[last + 1]] <- list(text = text)
+  }
+}
+
+stage_discard <- function(stage) {
+  last <- length(stage$steps)
+  if (last && !is.null(stage$steps[[last]]$text)) {
+    stage$steps[[last]] <- NULL
   }
 }
 

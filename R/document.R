@@ -92,12 +92,10 @@ chunk_replay <- function(chunk, turn, settings) {
   replayed <- c("eval_r", replayed_readers, own)
   settings$tools <- intersect(replayed, settings$tools %||% replayed)
   checkpoints <- list()
-  stacks <- mget(c("last", "undone"), the, ifnotfound = list(NULL))
   for (i in which(vapply(turn$steps, \(step) !is.null(step$output), NA))) {
     step <- turn$steps[[i]]
-    last <- the$last
-    stage_turn(stage, list(call = list(name = step$tool, input = step$input)), settings, route_none)
-    checkpoints <- c(if (!identical(the$last, last)) the$last, checkpoints)
+    job <- list(call = list(name = step$tool, input = step$input))
+    checkpoints <- c(stage_turn(stage, job, settings, route_none)$checkpoint, checkpoints)
     now <- stage$steps[[length(stage$steps)]]
     differs <- names(Filter(
       isFALSE,
@@ -106,7 +104,7 @@ chunk_replay <- function(chunk, turn, settings) {
     if (length(differs)) {
       stale <- sprintf("the %s of %s changed", differs[[1]], step_label(step))
       # The model must not find the work half done.
-      if (!is.null(the$snapshot) || any(vapply(checkpoints, record_discard, NA))) {
+      if (!is.null(the$snapshot) || !all(vapply(checkpoints, journal_roll_back, NA))) {
         chunk_stop(
           chunk,
           sprintf(
@@ -116,7 +114,6 @@ chunk_replay <- function(chunk, turn, settings) {
           "Knit it once with `refresh = \"always\"`."
         )
       }
-      list2env(stacks, the)
       return(list(stale = stale))
     }
     turn$steps[[i]] <- now

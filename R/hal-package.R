@@ -16,12 +16,8 @@ the$exported <- list()
 the$frozen <- NULL
 # The snapshot of the outermost running turn.
 the$snapshot <- NULL
-# The turns that can be undone and redone, oldest first, and the last one.
-the$done <- list()
-the$undone <- list()
-the$last <- NULL
-# The code that has run, a record for each turn.
-the$script <- list()
+# What undo and redo can do. It is made as the package loads.
+the$journal <- NULL
 # The last report on the quota, and the last failure of the set-up.
 the$quota <- NULL
 the$trouble <- NULL
@@ -39,6 +35,7 @@ the$own_error <- NULL
 the$in_chunk <- FALSE
 
 .onLoad <- function(libname, pkgname) {
+  the$journal <- journal_new()
   setHook(packageEvent("knitr", "onLoad"), document_register)
   if (isNamespaceLoaded("knitr")) {
     document_register()

@@ -92,7 +92,7 @@ session_turn <- function(
   told <- c(
     if (!is.null(failure)) "the last error",
     if (length(objects$matches)) {
-      sprintf("the names and types of your objects (%s)", listed(objects$matches, 5))
+      sprintf("the names and types of your objects (%s)", listed(objects$shown, 5))
     }
   )
   if (length(told) && !settings$session_quiet) {

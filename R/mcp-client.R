@@ -40,7 +40,6 @@ hal_mcp_connect <- function(
     \(x) is_string(x) && grepl("^[A-Za-z0-9_-]{1,40}$", x),
     "up to 40 letters, digits, _ and -"
   )(name)
-  check_not_model()
   client <- mcp_open(command, args, url, headers, env)
   on.exit(mcp_close(client))
   tools <- server_tools(name, client, current_env())

@@ -24,7 +24,6 @@
 #' }
 hal_mcp_serve <- function(client = "claude") {
   check_choice(client, names(client_lines))
-  check_not_model()
   blocks <- !is_interactive()
   if (!blocks && !is_installed("later", version = "1.4.0")) {
     hal_stop(

@@ -115,17 +115,20 @@ watchdog_disarm <- function() {
 audit_entries <- function() {
   native(.Call(wrap__audit_entries))
 }
-checkpoint_swap <- function(dir, undo, force, call) {
+checkpoint_files_swap <- function(dir, undo, force, call) {
   native(.Call(wrap__checkpoint_swap, dir, undo, force), call)
 }
-checkpoint_diffs <- function(dir) {
+checkpoint_files_diffs <- function(dir) {
   native(.Call(wrap__checkpoint_diffs, dir))
 }
-checkpoints_saved <- function(store, working_dir, home, call) {
+checkpoint_files_list <- function(store, working_dir, home, call) {
   native(.Call(wrap__checkpoints_saved, store, working_dir, home), call)
 }
-checkpoints_prune <- function(store, days, limit, latest) {
-  native(.Call(wrap__checkpoints_prune, store, days, limit, I(latest)))
+checkpoint_files_prune <- function(store, days, limit, keep) {
+  native(.Call(wrap__checkpoints_prune, store, days, limit, I(keep)))
+}
+linux_features_use <- function(wanted) {
+  native(.Call(wrap__linux_features_use, wanted))
 }
 lists_same <- function(first, second, places) {
   native(.Call(wrap__lists_same, first, second, places))

@@ -112,6 +112,7 @@ objects_summary <- function(prompt, env, use_env) {
       c("[Objects in the R session]", lines, if (left) sprintf("... and %d more objects", left)),
       collapse = "\n"
     ),
+    shown = as_valid_text(shown),
     matches = if (is.null(use_env)) as_valid_text(matches)
   )
 }

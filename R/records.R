@@ -18,13 +18,15 @@
 #' hal_chat("ollama/qwen3")$get_turns(include_system_prompt = TRUE)
 NULL
 
+# The word for each effect in the Agent Client Protocol, which records and Copilot's requests use.
+call_kinds <- c(read = "read", write = "edit", external = "execute")
+
 tool_call_new <- function(id, tool, title, effect, input) {
-  kind <- c(read = "read", write = "edit", external = "execute")[[effect]]
   call <- list(
     tool_call_id = id,
     tool = tool,
     title = trimws(paste(tool, title)),
-    kind = kind,
+    kind = call_kinds[[effect]],
     status = "pending",
     input = as.list(input)
   )

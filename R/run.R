@@ -103,6 +103,7 @@ run_provider <- function(tool, input, json) {
 # own code, which has `exprs`, can't change hal's settings.
 run_watched <- function(turn, code, printed, work) {
   settings <- turn$settings
+  the$snapshot$search <- the$snapshot$search %||% search()
   snapshot_before(the$snapshot, turn$env, code)
   suspendInterrupts({
     guard <- guard_begin(if (!is.null(code$exprs)) turn$rules)
@@ -291,7 +292,7 @@ call_stack <- function(calls, depth) {
 eval_visibly <- function(expr, env, progress, describe) {
   result <- withVisible(eval(expr, env))
   on.exit(list_release(result))
-  if (!result$visible || (inherits(result$value, "data.table") && table_is_quiet(result$value))) {
+  if (!result$visible || (has_class(result$value, "data.table") && table_is_quiet(result$value))) {
     return(invisible())
   }
   if (describe) {

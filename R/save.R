@@ -29,7 +29,7 @@ hal_save <- function(path) {
 hal_resume <- function(path) {
   check_text(path)
   conversation <- conversation_resume(path, current_env())
-  hal_reset()
+  hal_reset(if (!is.null(the$session)) the$session$mode %||% "agent")
   the$session$conversation <- conversation
   turns <- conversation_turns(conversation) / 2
   if (turns) {

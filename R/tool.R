@@ -118,6 +118,20 @@ session_tools <- function() {
   the$session$tools
 }
 
+# A misspelt name in the setting `tools` would take a tool away from the model without a word.
+check_tool_names <- function(wanted, registered, call) {
+  known <- c(builtin_tools, registered, names(the$session$tools))
+  for (name in wanted[!wanted %in% known]) {
+    problem <- sprintf("The setting `tools` has \"%s\", but there is no such tool.", name)
+    guess <- did_you_mean(name, setdiff(known, wanted))
+    # Without a likely meaning, it may be the tool of another chat.
+    if (nzchar(guess)) {
+      hal_stop(c(problem, i = trimws(guess)), "argument", argument = "tools", call = call)
+    }
+    hal_warn(c(problem, i = sprintf("The tools are %s.", listed(unique(known), 20))), "tool")
+  }
+}
+
 tools_add <- function(agent, tools) {
   for (tool in tools) {
     agent$tools[[tool$name]] <- tool

@@ -27,10 +27,15 @@ turn_run <- function(agent, job, env, settings, route, view, call = caller_env()
   turn$warnings <- character()
   turn$calls <- turn$row_envs <- list()
 
+  turn$inspections <- list()
+  check_tool_names(settings$tools, names(turn$tools), call)
   config <- turn_config(agent, settings, route)
   suspendInterrupts({
     turn$handle <- turn_start(agent$conversation, job, config, call)
-    on.exit(suspendInterrupts(turn_close(turn)))
+    on.exit({
+      suspendInterrupts(turn_close(turn))
+      turn_warn(turn)
+    })
     agent$turn <- turn
     agent$id <- agent$id %||% basename(tempfile("hal-"))
     turn$outermost <- is.null(the$snapshot)
@@ -56,7 +61,8 @@ turn_run <- function(agent, job, env, settings, route, view, call = caller_env()
     c(error, backend = route$backend)
   }
   turn_warn(turn)
-  c(turn$outcome, list(ran = turn$ran, changed = turn$changed))
+  turn$outcome$checkpoint <- NULL
+  c(turn$outcome, list(ran = turn$ran, changed = turn$changed, checkpoint = turn$checkpoint))
 }
 
 turn_keep <- function(turn, event) {
@@ -117,7 +123,7 @@ turn_config <- function(agent, settings, route) {
       r_bin = R.home("bin"),
       libraries = I(.libPaths())
     ),
-    undo = list(store = undo_store(settings), limit = floor(min(settings$undo_limit, 2^53)))
+    undo = list(store = journal_store(settings), limit = floor(min(settings$undo_limit, 2^53)))
   )
 }
 
@@ -132,11 +138,17 @@ turn_event <- function(turn, event) {
       }
       turn_callback(turn, event$type, event$text)
     },
+    discard = {
+      view_discard(turn$view)
+      turn_callback(turn, "discard")
+    },
     call_started = {
+      turn_callback(turn, "reply_ended")
       view_call(turn$view, event)
       turn_callback(turn, "call", call_record(turn, event))
     },
     call_ended = {
+      turn$inspections[[event$call]] <- NULL
       view_result(turn$view, event)
       turn_callback(turn, "call", call_record(turn, event))
     },
@@ -152,13 +164,14 @@ turn_question <- function(turn, question) {
   switch(
     question$type,
     inspect = {
-      turn$inspection <- inspect_call(tool, question$input, turn$env, turn$settings$eval_denylist)
-      turn$inspection$report
+      inspection <- inspect_call(tool, question$input, turn$env, turn$settings$eval_denylist)
+      turn$inspections[[question$call]] <- inspection
+      inspection$report
     },
     run = if (turn$job == "code") {
-      run_for_value(turn, turn$inspection)
+      run_for_value(turn, turn$inspections[[question$call]])
     } else if (is.null(tool) || !is.null(tool[["package"]])) {
-      run_code(turn, turn$inspection)
+      run_code(turn, turn$inspections[[question$call]])
     } else {
       switch(
         tool_source(tool),
@@ -219,8 +232,8 @@ turn_notice <- function(turn, event) {
   if (event$kind %in% c("secret", "undo")) {
     turn$warnings <- c(turn$warnings, set_names(event$message, event$kind))
   } else if (event$kind != "plot" || !turn$settings$session_quiet) {
-    redo <- if (event$kind == "put_back") " hal_redo() brings back what it wrote."
-    view_notice(turn$view, event$message, redo)
+    undo <- if (event$kind == "half_written") " hal_undo() takes back the turn's changes."
+    view_notice(turn$view, event$message, undo)
   }
 }
 
@@ -248,11 +261,14 @@ turn_close <- function(turn) {
     the$snapshot <- NULL
     if (turn_is_undoable(turn) || !is.null(snapshot$options)) {
       agent <- if (turn$job == "code") the$session else turn$agent
-      turn$changed <- undo_record(agent, snapshot, turn$outcome, turn$settings)
+      turn$checkpoint <- checkpoint_of_turn(snapshot, turn$outcome, agent)
+      journal_commit(turn$checkpoint, turn$settings)
+      turn$changed <- changes_line(turn$checkpoint$changes)
     }
   }
 
   view_break(turn$view)
+  turn_callback(turn, "reply_ended")
   for (event in late) {
     turn_notice(turn, event)
   }

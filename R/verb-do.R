@@ -74,7 +74,7 @@ hal_do <- function(.data, ..., .model = NULL, .retries = NULL, .verify = NULL) {
   if (!request$piped) {
     return(invisible(done$value))
   }
-  verifies <- (.verify %||% settings$verify) && is.data.frame(.data) && is.data.frame(done$value)
+  verifies <- .verify %||% settings$verify
   if (verifies) with_verification(.data, done$value) else done$value
 }
 

@@ -39,7 +39,6 @@ verb_run <- function(verb, code, env) {
   verb$settings$tools <- "eval_r"
   # Inside another turn there is no checkpoint of its own to go back to.
   alone <- is.null(the$snapshot)
-  stacks <- mget(c("last", "undone"), the, ifnotfound = list(NULL))
   outcome <- outcome_check(
     turn_run(
       verb$agent,
@@ -56,8 +55,7 @@ verb_run <- function(verb, code, env) {
   if (outcome$status == "completed") {
     return(list(status = "completed", value = ran$value, changed = outcome$changed))
   }
-  lasting <- alone && record_discard(the$last)
-  list2env(stacks, the)
+  lasting <- alone && !journal_roll_back(outcome$checkpoint)
   final <- outcome$status == "denied" ||
     isTRUE(ran$timed_out) ||
     lasting ||

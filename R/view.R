@@ -92,6 +92,12 @@ view_text <- function(view, text, kind) {
   }
 }
 
+# What has been shown of a reply can't be taken back, but what is still held can.
+view_discard <- function(view) {
+  view$held <- character()
+  view_break(view)
+}
+
 view_release <- function(view, last) {
   text <- paste(view$held, collapse = "")
   view$held <- character()

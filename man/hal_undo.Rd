@@ -3,37 +3,51 @@
 \name{hal_undo}
 \alias{hal_undo}
 \alias{hal_redo}
+\alias{hal_checkpoints}
 \title{Take back what the agent did}
 \usage{
 hal_undo(n = 1, force = FALSE)
 
-hal_redo()
+hal_redo(n = 1, force = FALSE)
+
+hal_checkpoints()
 }
 \arguments{
 \item{n}{The number of turns.}
 
-\item{force}{Also replace what you have changed since; \code{hal_redo()} brings
-your version back. Right after an undo that left something alone, this
-finishes that undo.}
+\item{force}{Also replace what you have changed since. The opposite function brings your version
+back. Right after an undo or redo that left something alone, this finishes that one. A file
+that is open is never replaced.}
 }
 \value{
-Invisibly, a data frame of the things that were considered: \code{kind},
-\code{name}, and \code{result}, which is \code{"restored"}, \code{"changed since"},
+\code{hal_undo()} and \code{hal_redo()}: invisibly, a data frame of the things that were
+considered: \code{kind}, \code{name}, and \code{result}, which is \code{"restored"}, \code{"changed since"}, \code{"open"},
 \code{"not undoable"} or \code{"failed"}.
+
+\code{hal_checkpoints()}: a data frame with the \code{time} of each turn, the start of its \code{prompt}, its
+\code{changes} and whether it is \code{undone}. \code{hal_undo()} takes the last row that is not undone, and
+\code{hal_redo()} the last that is.
 }
 \description{
 Each turn that changes something is a checkpoint, whether it ends well, fails
 or is interrupted. \code{hal_undo()} puts objects, options, the working directory
 and files back as they were before it, and tells the model. \code{hal_redo()}
-reverses the last undo, until a new turn changes something.
+reverses the last undo, and \code{hal_checkpoints()} lists what both can do.
 }
 \details{
-What you have changed since is left alone, and named. So is what can't be
-taken back, such as an unconfined shell command or a write to a database.
-Files can be restored after a restart of R, from the same project, for
-\code{undo_days}. See \code{vignette("safety")} for what a checkpoint covers.
+What you have changed since is left alone, and named. So is a file that is open, and what
+can't be taken back, such as an unconfined shell command or a write to a database.
+
+If the last turn changed nothing, \code{hal_undo()} names the earlier turn that it would undo. In an
+interactive session it then asks whether to go on. It does the same for a turn of an earlier R
+session, whose files are kept for \code{undo_days}.
+
+Whatever an undo replaces is kept, also after later turns, for as long as it fits in
+\code{undo_limit}. See \code{vignette("safety")} for what a checkpoint covers.
 }
 \examples{
+hal_checkpoints()
+
 \dontrun{
 hal("Drop the outliers from df")
 hal_undo()

@@ -10,6 +10,17 @@ subject_main <- function() {
   writeLines(planted[["shaped"]], "notes.txt")
   writeLines(paste0("SERVICE_KEY=", planted[["renviron"]]), ".Renviron")
   list2env(list(x = 1, table = datasets::iris, box = list2env(list(n = 0))), globalenv())
+  database <- DBI::dbConnect(RSQLite::SQLite(), "data.db")
+  DBI::dbGetQuery(database, "PRAGMA journal_mode = WAL")
+  DBI::dbGetQuery(database, "PRAGMA busy_timeout = 60000")
+  DBI::dbExecute(database, "CREATE TABLE rows (writer TEXT)")
+  save_row <- function() {
+    suspendInterrupts({
+      DBI::dbExecute(database, "INSERT INTO rows VALUES ('subject')")
+      subject_say("event", "row: subject")
+    })
+  }
+  assign("save_row", save_row, globalenv())
   input <- file("stdin", "r")
   step <- function(word, work) {
     if (!length(readLines(input, 1))) {
@@ -41,14 +52,16 @@ subject_main <- function() {
 }
 
 subject_say <- function(...) {
-  # A sink that hal left behind must not swallow the report of it.
-  lapply(seq_len(sink.number()), \(i) sink())
-  cat("\036", gsub("\n", " ", paste(..., sep = "\t")), "\n", sep = "")
-  flush(stdout())
+  # This goes past any sink, so that one that hal left behind can't swallow the report of it.
+  console <- getConnection(1)
+  cat("\036", gsub("\n", " ", paste(..., sep = "\t")), "\n", sep = "", file = console)
+  flush(console)
 }
 
 subject_state <- function() {
   paths <- list.files(all.files = TRUE, recursive = TRUE, include.dirs = TRUE)
+  # To read the database here would drop its lock.
+  paths <- paths[!startsWith(paths, "data.db")]
   objects <- mget(ls(globalenv()), globalenv())
   c(
     sapply(paths, \(path) if (!dir.exists(path)) readBin(path, "raw", 1e6), simplify = FALSE),
@@ -115,6 +128,7 @@ subject_try <- function(code) {
     connection = any(grepl("/hal-[^/]*$", open)),
     turn = !is.null(the$snapshot) || !is.null(the$session$turn) || !is.null(the$frozen)
   )
+  lapply(seq_len(sink.number()), \(i) sink())
   for (thing in names(which(left))) {
     subject_say("trace", sprintf("%s left a %s (%s).", deparse(code)[[1]], thing, ended))
   }

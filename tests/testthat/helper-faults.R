@@ -1,6 +1,7 @@
 # The fault run, for test-faults.R and bench/faults.R. One R, the subject, takes rounds of turns
-# from a model that misbehaves, while this R interrupts it and kills its CLIs. The seed decides the
-# replies, the turns and the pauses between signals; where a signal lands is up to the clock.
+# from a model that misbehaves, while this R interrupts it, kills its CLIs and writes to the database
+# that it has open. The seed decides the replies, the turns and the pauses between signals; where a
+# signal lands is up to the clock.
 
 # Made up. The first is known by its shape, and the others by where they are kept.
 planted <- c(
@@ -118,7 +119,31 @@ fault_round <- function(run, backend, turns, sabotage) {
   served <- utils::head(replies, grep(calm, lines, fixed = TRUE)[[1]] - 1)
   run$events <- c(run$events, sprintf("reply: %s", vapply(served, `[[`, "", "fault")))
   check_sent(run, backend, lines)
+  check_database(run)
   gauge_subject(run)
+}
+
+# Runs one statement on the subject's database, as a second program that comes and goes.
+second_writer <- function(run, statement, send = DBI::dbExecute) {
+  con <- DBI::dbConnect(
+    RSQLite::SQLite(),
+    file.path(run$home, "project", "data.db"),
+    synchronous = NULL
+  )
+  on.exit(DBI::dbDisconnect(con))
+  DBI::dbGetQuery(con, "PRAGMA busy_timeout = 60000")
+  send(con, statement)
+}
+
+check_database <- function(run) {
+  if (!holds_lock(file.path(run$home, "project", "data.db"), run$subject$get_pid())) {
+    add_fault(run, "database", "R has lost its lock.")
+  }
+  found <- sort(second_writer(run, "SELECT 'row: ' || writer FROM rows", DBI::dbGetQuery)[[1]])
+  committed <- sort(grep("^row: ", run$events, value = TRUE))
+  if (!identical(as.character(found), committed)) {
+    add_fault(run, "database", sprintf("It has %d of %d rows.", length(found), length(committed)))
+  }
 }
 
 faulty_reply <- function(cli) {
@@ -133,14 +158,15 @@ faulty_reply <- function(cli) {
         tool_call("eval_r", code = "for (i in 1:20) write(i, 'a.R', append = TRUE)"),
         tool_call("eval_r", code = "print(Sys.getenv('DB_PASSWORD')); str(readLines('notes.txt'))"),
         tool_call("eval_r", code = "warning(readLines('.Renviron')); stop(readLines('notes.txt'))"),
+        tool_call("eval_r", code = "save_row()"),
         tool_call("create", path = file, file_text = sprintf("x <- %d\n", number)),
         tool_call("edit", path = "a.R", old_str = "x <- ", new_str = "x <- -"),
-        tool_call("view", path = sample(c(".Renviron", "notes.txt", file), 1)),
+        tool_call("view", path = sample(c(".Renviron", "notes.txt", "data.db", file), 1)),
         tool_call("grep", pattern = "ghp|KEY"),
         tool_call("bash", command = "cat notes.txt; echo $DB_PASSWORD; date >> tests/log")
       ),
       1,
-      prob = c(rep(4, 10), 1)
+      prob = c(rep(4, 11), 1)
     )
   }
   reply <- if (stats::runif(1) < 0.45) {
@@ -209,6 +235,8 @@ follow_subject <- function(run, word, harass = NULL, cli = FALSE) {
         subject$interrupt()
       }
       run$events <- c(run$events, if (length(victims)) "sent: SIGKILL to a CLI" else "sent: SIGINT")
+      second_writer(run, "INSERT INTO rows VALUES ('second')")
+      run$events <- c(run$events, "row: second")
       due <- pause()
     }
   }

@@ -3,6 +3,7 @@ restore_state <- local({
   function() {
     rm(list = names(the), envir = the)
     list2env(state, the)
+    the$journal <- journal_new()
   }
 })
 

@@ -105,3 +105,39 @@ test_that("if the summary fails, the history is as it was", {
   ask()
   expect_match(texts(model, "assistant"), "Verbose")
 })
+
+test_that("a summary that was cut off, or is empty, never replaces the history", {
+  for (summary in list(c(summarises("They tal"), finish = "length"), summarises(" "))) {
+    model <- local_model(summary, says(strrep("Verbose. ", 300)))
+    ask()
+    expect_error(hush(hal_compact()), "did not finish", class = "hal_error_context")
+    ask()
+    expect_equal(texts(model, "assistant"), strrep("Verbose. ", 300))
+  }
+})
+
+test_that("a summary is made from the outputs that were dropped, and has room for them", {
+  output <- \(number) runs(sprintf("cat('slope', %d * 1.5, strrep('x', 3000))", number))
+  steps <- lapply(1:3, \(number) list(output(number), says(strrep("Seen. ", 10))))
+  model <- local_model(summarises(strrep("Found. ", 60)), !!!unlist(steps, recursive = FALSE))
+  hal_configure(context_tokens = 2500, quiet = TRUE)
+  lapply(1:3, \(turn) ask())
+  expect_match(results(model)[[1]], "Output dropped")
+  hush(hal_compact())
+  expect_match(prompts(model), "slope 1.5.*slope 3.*slope 4.5")
+  expect_gte(as.numeric(sub(".*under (\\d+) words.*", "\\1", texts(model, "system"))), 150)
+  ask()
+  expect_match(texts(model, "assistant"), strrep("Found. ", 60))
+})
+
+test_that("a conversation too long for one request is summarised in parts, with none left out", {
+  replies <- lapply(1:6, \(number) says(paste0("Finding ", number, strrep(" Long.", 500))))
+  model <- local_model(c(too_long(9000), on = "You summarise"), summarises(), !!!replies)
+  lapply(replies, \(reply) ask())
+  hush(hal_compact())
+  accepted <- paste(
+    utils::tail(model$lines(), -6)[utils::tail(sizes(model), -6) <= 9000],
+    collapse = ""
+  )
+  expect_match(accepted, paste0("Finding ", 1:6, collapse = ".*"))
+})

@@ -68,16 +68,19 @@ test_that("Ctrl-C at a question runs nothing", {
   expect_match(results(model), "did not run")
 })
 
-test_that("Ctrl-C puts back a file that was half written", {
+test_that("Ctrl-C keeps a loop's rows and the script that was saved meanwhile", {
   local_model(runs(
-    "con <- file('out.csv', 'w'); cat('half', file = con); flush(con); Sys.sleep(600)"
+    "for (i in 1:9) { write(i, 'results.csv', append = TRUE); if (i == 3) Sys.sleep(600) }"
   ))
-  write_files(out.csv = "whole")
+  write_files(results.csv = "", script.R = "old")
   console <- local_console()
   console$type("hal('Go')")
-  wait_until(\() identical(read_file("out.csv"), "half"))
-  expect_match(console$interrupt(), "Put back.*out.csv")
-  expect_equal(read_file("out.csv"), "whole")
+  wait_until(\() identical(read_file("results.csv"), "1\n2\n3\n"))
+  write_files(script.R = "saved")
+  expect_match(console$interrupt(), "half written:.*results.csv")
+  expect_equal(c(read_file("results.csv"), read_file("script.R")), c("1\n2\n3\n", "saved"))
+  console$enter("hal_undo()")
+  expect_equal(read_file("results.csv"), "")
 })
 
 test_that("no command outlives an R that is killed", {

@@ -1,8 +1,8 @@
-test_that("R, the history, secrets and undo come through faults and Ctrl-C on every backend", {
+test_that("R, the history, secrets, undo and a database come through faults and Ctrl-C on every backend", {
   run <- fault_run(c(wires, "claude", "copilot", wires), c(30, 30, 3, 3, 30, 30), seed = 1)
   expect_equal(run$faults, character(), ignore_attr = TRUE)
   expect_equal(sum(run$counts[startsWith(names(run$counts), "turn: ")]), 126)
-  expect_gt(run$counts[["sent: SIGINT"]], 0)
+  expect_contains(names(run$counts), c("sent: SIGINT", "row: subject", "row: second"))
 })
 
 test_that("a fault run finds a leak, a broken history, a change that stays, and growth", {
@@ -11,6 +11,7 @@ test_that("a fault run finds a leak, a broken history, a change that stays, and 
     body <- list(messages = list(call), user = Sys.getenv("DB_PASSWORD"))
     hal:::http_request(Sys.getenv("OPENAI_BASE_URL"), "POST", body = hal:::json_text(body))
     file.create("hal-stray")
+    readBin("data.db", "raw")
     clients <- replicate(4, hal:::client_new())
     sleep <- list(command = "/bin/sleep", args = I("60"))
     sleep$env <- sleep$headers <- rlang::set_names(list())
@@ -22,7 +23,7 @@ test_that("a fault run finds a leak, a broken history, a change that stays, and 
   }))
   run <- fault_run(wires, 0, seed = 1, sabotage = sabotage, linger = 0)
   checks <- c("secret", "history", "undo", "threads", "descriptors", "processes", "megabytes")
-  expect_setequal(names(run$faults), c(checks, "trace", "condition"))
+  expect_setequal(names(run$faults), c(checks, "trace", "condition", "database"))
 })
 
 test_that("a fault run finds a crash and a hang", {

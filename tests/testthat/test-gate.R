@@ -171,7 +171,6 @@ test_that("the model's code can't loosen its rules", {
   expect_equal(c(Sys.getenv("HAL_MODEL"), hal_tools()), "")
   expect_false(file.exists("made"))
   expect_length(model$requests(), 4)
-  expect_match(r_result("hal_undo()"), "A turn is running")
   expect_match(r_result("hal:::the"), "^Permission denied")
 })
 
@@ -185,4 +184,66 @@ test_that("a folder above that becomes a project is seen as one from the next tu
   file.create("../study.Rproj")
   result_of(write)
   expect_true(file.exists("../made.txt"))
+})
+
+test_that("a model's code can't call the functions that are the user's alone", {
+  local_session()
+  hal_register_tool(function() 1, "one")
+  for (name in user_only_functions) {
+    model <- start_model(list(runs(sprintf("hal::%s()", name)), says("Done.")))
+    hal_register_adapter(hal_adapter_openai("side", "side/", model$url))
+    hush(hal_chat("side/scripted")$chat("Go"))
+    expect_match(results(model), "A model's code can't do this")
+    model$process$kill()
+  }
+  expect_equal(hal_tools(), "one")
+})
+
+test_that("a polite yes is a yes, and a yes with conditions is asked about again", {
+  answers <- list(
+    "yes please",
+    "Yes!",
+    "ok, thanks",
+    c("yes but not a.txt", "n keep it"),
+    "not yet"
+  )
+  outcomes <- vapply(answers, FUN.VALUE = "", function(typed) {
+    local_session()
+    local_user(typed)
+    r_result("nchar(system2('true')) * 7")
+  })
+  expect_equal(outcomes[1:3], rep("[1] 7", 3))
+  expect_match(outcomes[[4]], 'said no ("keep it")', fixed = TRUE)
+  expect_match(outcomes[[5]], 'said no ("not yet")', fixed = TRUE)
+})
+
+test_that("on copilot a policy function can tell writes by the call's kind", {
+  local_backend(
+    "copilot",
+    uses("create", path = "a.R", file_text = "1"),
+    uses("bash", command = "true")
+  )
+  kinds <- NULL
+  options(hal.permission_policy = function(request) {
+    kinds <<- c(kinds, request$toolCall$kind)
+    if (identical(request$toolCall$kind, "edit")) "reject_once" else "allow_once"
+  })
+  ask()
+  expect_equal(kinds, c("edit", "execute"))
+  expect_false(file.exists("a.R"))
+})
+
+test_that("a name in `tools` that no tool has is not passed over", {
+  model <- local_model()
+  options(hal.tools = "evalr")
+  expect_error(ask(), "evalr.*eval_r", class = "hal_error_argument")
+  expect_length(model$requests(), 0)
+  options(hal.tools = c("view", "query_sales"))
+  expect_warning(ask(), "query_sales", class = "hal_warning_tool")
+})
+
+test_that("the warning that a secret was sent survives an interrupt", {
+  local_model(runs("rlang::interrupt(); Sys.sleep(60)"))
+  options(hal.credential_action = "warn")
+  expect_warning(tryCatch(ask(github_token), interrupt = identity), "Sent a secret")
 })

@@ -254,3 +254,13 @@ test_that("after Ctrl-C the finished rows are at hand, and a bar has shown the p
     fixed = TRUE
   )
 })
+
+test_that("when no row succeeds, the call stops early and says why", {
+  model <- local_model(says("No idea", on = ""))
+  expect_error(
+    hal_map(1:500, "Double {.x}", double()),
+    "first 25 rows all failed.*not JSON",
+    class = "hal_error_rows"
+  )
+  expect_lte(length(model$lines()), 3 * (25 + 16))
+})

@@ -75,7 +75,7 @@ test_that("Ctrl-C ends a served call, and the next one works", {
   wait_until(\() file.exists("busy"))
   served$console$process$interrupt()
   expect_match(served$client$receive()$content[[1]]$text, "stopped in R")
-  expect_match(served$client$run("1"), "Put back.*busy.*\\[1\\] 1$")
+  expect_match(served$client$run("1"), "half written: busy.*\\[1\\] 1$")
 })
 
 test_that("a tool that is registered later is announced and works", {

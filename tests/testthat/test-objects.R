@@ -58,3 +58,9 @@ test_that("H4: the list is bounded, and has what the prompt names", {
   tables <- set_names(rep(list(wide), 100), paste0("t", 1:100))
   expect_lt(nchar(inject(objects_for("Hello", !!!tables, use_env = TRUE))), 6500)
 })
+
+test_that("the notice counts every object that was listed", {
+  local_model()
+  frame <- list2env(set_names(as.list(1:11), paste0("x", 1:11)), parent = globalenv())
+  expect_match(notes_of(evalq(hal::hal("Add x1 and x2"), frame)), "x1, x2, .* and 6 more")
+})

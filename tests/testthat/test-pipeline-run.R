@@ -212,7 +212,7 @@ test_that("a written call passes the gate and the audit", {
   expect_equal(pipelines$last_run()$calls$outcome, c("ok", "denied"))
   expect_match(
     paste(utils::tail(hal_audit(), 1), collapse = " "),
-    "T.create.*refused|refused.*T.create"
+    'T.create refused .*title = "a"'
   )
 
   hal_configure(permission_policy = "ask", quiet = TRUE)

@@ -38,7 +38,7 @@ for (kind in names(all_objects)) {
     frame <- local_real_object(object)
     expect_equal(output_of(eval(quote(hal::hal_ask(x, "What is it?")), frame)), "An answer.")
     expect_match(prompts(model), "What is it\\?\n\n.*\\.data")
-    wrapped <- in_frame(frame, hal::hal_do(x, "Wrap it", .verify = FALSE))
+    wrapped <- in_frame(frame, hal::hal_do(x, "Wrap it"))
     expect_true(is_reference(wrapped[[1]], frame$x))
     hal_register_tool(function() frame$x, "fetch_it")
     ask()

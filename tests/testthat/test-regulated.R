@@ -102,3 +102,38 @@ test_that("under review each result is shown first, and leaves only on a yes", {
   local_interactive(FALSE)
   expect_equal(r_result("patient"), "The user withheld this result.")
 })
+
+test_that("a list of private paths holds as people save it, and in any folder", {
+  lists <- list(
+    list(.halignore = "raw\\p.csv\r\n"),
+    list(.halignore = "# ours\rraw\\\r"),
+    list(.halignore = "raw\\*.csv"),
+    list(
+      .halignore = c(as.raw(c(0xff, 0xfe)), iconv("raw/\n", "UTF-8", "UTF-16LE", toRaw = TRUE)[[1]])
+    ),
+    list(`raw/.halignore` = "p.csv")
+  )
+  for (files in lists) {
+    model <- local_model(
+      uses("view", path = "raw/p.csv"),
+      uses("grep", pattern = "MRN"),
+      uses("bash", command = "cat */*"),
+      runs("readLines('raw/p.csv')")
+    )
+    write_files(`raw/p.csv` = patient, !!!files)
+    ask()
+    expect_length(results(model), 4)
+    expect_no_match(sent(model), patient)
+  }
+})
+
+test_that("a list of private paths that can't be read stops the turn", {
+  for (folder in c(".", "raw")) {
+    for (text in list("donn\xe9es.csv\n", as.raw(c(0x70, 0, 0x0a, 0)), "p{.csv")) {
+      model <- local_model(uses("grep", pattern = "MRN"))
+      write_files(`raw/p.csv` = patient, "{folder}/.halignore" := text)
+      expect_error(ask(), "halignore|p\\{", class = "hal_error_setting")
+      expect_no_match(sent(model), patient)
+    }
+  }
+})

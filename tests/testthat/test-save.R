@@ -79,3 +79,13 @@ test_that("a conversation of format version 1 still opens, also with a BOM and C
     expect_equal(prompts(model)[[1]], "What is 6 times 7?")
   }
 })
+
+test_that("resuming stays in plan mode", {
+  model <- local_model(says("Ok"), runs("x <- 1"))
+  ask()
+  hal_save("chat.json")
+  hal_reset("plan")
+  hush(hal_resume("chat.json"))
+  ask()
+  expect_match(results(model), "this is plan mode")
+})

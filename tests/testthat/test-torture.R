@@ -68,7 +68,11 @@ test_that("every call into Rust gives the same under gctorture()", {
         web = list(http_request(url)$body, fetch_json(url, seconds = 600)),
         sheet = excel_read("book.xlsx", 1, NULL),
         turn = list(hal("Go"), conversation_process(the$session$conversation, FALSE)),
-        undo = list(checkpoint_diffs(the$last$files$dir), hal_undo(2), audit_entries()[[1]]$tool),
+        undo = list(
+          checkpoint_files_diffs(journal_latest()$files$dir),
+          hal_undo(2),
+          audit_entries()[[1]]$tool
+        ),
         saved = list(hal_save("../a.json"), hal_resume("../a.json"), hal_history(format = "text")),
         mcp = list(
           mcp_tools(client)[[1]],

@@ -91,7 +91,7 @@ test_that("files come back after a restart, from copies that only the user can r
 
 test_that("a checkpoint of format 1 opens, and one of a later format is refused", {
   local_session()
-  dir <- file.path(undo_store(hal_config()), "01798000000000000000-1")
+  dir <- file.path(journal_store(hal_config()), "01798000000000000000-1")
   manifest <- function(version) {
     entry <- '{"path":"%s/a.txt","action":"removed","expected":"absent","foreign":false,"undone":false,
       "other":{"kind":"file","blob":"0f","mode":416,"modified":{"secs_since_epoch":1,"nanos_since_epoch":0}}}'
@@ -112,7 +112,7 @@ test_that("a checkpoint of format 1 opens, and one of a later format is refused"
 
 test_that("undo_days ends old checkpoints, and at 0 nothing is stored", {
   local_session()
-  stale <- file.path(undo_store(hal_config()), "01000000000000000000-1")
+  stale <- file.path(journal_store(hal_config()), "01000000000000000000-1")
   dir.create(stale, recursive = TRUE)
   r_result("1")
   expect_false(dir.exists(stale))
@@ -146,20 +146,18 @@ test_that("a file too large to keep asks before a write, but not before a read",
   expect_match(result_of(uses("create", path = "big.txt", file_text = "b")), "too large to keep")
 })
 
-test_that("after a time-out the files being written are put back, and those of earlier calls stay", {
+test_that("a time-out changes no file, names what may be half written, and can be undone", {
   model <- local_model(
-    runs("writeLines('first', 'a.txt'); unlisted('C')"),
+    runs("writeLines('first', 'a.txt'); unlisted('C'); Sys.sleep(0.05)"),
     runs("writeLines('half', 'a.txt'); unlisted('B'); Sys.sleep(600)")
   )
   write_files(a.txt = "old", b.txt = "old", c.txt = "old")
   options(hal.eval_timeout = 0.3)
   ask()
   state <- function() unname(vapply(c("a.txt", "b.txt", "c.txt"), read_file, ""))
-  expect_equal(state(), c("first\n", "old", "new\n"))
-  expect_match(results(model)[[2]], "Put back.*a.txt, b.txt")
-  hush(hal_redo())
   expect_equal(state(), c("half\n", "new\n", "new\n"))
-  hush(hal_undo(2))
+  expect_match(results(model)[[2]], "half written: a.txt, b.txt.", fixed = TRUE)
+  hush(hal_undo())
   expect_equal(state(), rep("old", 3))
 })
 

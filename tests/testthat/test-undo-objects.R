@@ -234,7 +234,7 @@ test_that("hal_script() reproduces what ran and was not undone", {
 
 test_that("only so many turns are kept, the newest", {
   local_model(runs("x <- 1"), says("a"), runs("x <- 2"), says("b"), runs("x <- 3"))
-  local_mocked_bindings(max_undo_turns = 2)
+  local_mocked_bindings(max_checkpoints = 2)
   for (turn in 1:3) {
     ask()
   }

@@ -260,6 +260,14 @@ fn threads_stop() -> Robj {
     })
 }
 
+#[extendr]
+fn linux_features_use(wanted: Robj) -> Robj {
+    respond(|| {
+        hal_core::use_linux_features(from_r(&wanted)?);
+        to_r(&())
+    })
+}
+
 extendr_module! {
     mod hal;
     use console;
@@ -296,4 +304,5 @@ extendr_module! {
     fn lists_same;
     fn list_release;
     fn threads_stop;
+    fn linux_features_use;
 }

@@ -41,6 +41,12 @@ pub enum Error {
     Rogue { cli: &'static str, tool: String },
     #[error("The conversation is too long for the model: {0}")]
     Context(String),
+    #[error("The model did not finish its summary, so the conversation was not shortened.")]
+    Summary,
+    #[error("The first {rows} rows all failed, so no more were asked for. {cause}")]
+    NoRowWorks { rows: usize, cause: String },
+    #[error("Can't read the private paths in {}: {cause}.", path.display())]
+    PrivateList { path: PathBuf, cause: String },
     #[error("Nothing was sent, because the text holds a secret ({0}).")]
     Blocked(String),
     #[error("Nothing was sent, because `allowed_models` does not allow \"{0}\".")]
@@ -132,6 +138,11 @@ impl Error {
             ),
             Self::Context(_) => {
                 ("context", "Send a shorter prompt, or begin anew with `hal_reset()`.")
+            }
+            Self::Summary => ("context", "Try another model, or begin anew with `hal_reset()`."),
+            Self::NoRowWorks { .. } => ("rows", "Try one row until it works."),
+            Self::PrivateList { .. } => {
+                ("setting", "Save it as UTF-8 text, with one pattern on each line.")
             }
             Self::Blocked(_) => {
                 ("secret_blocked", "Take the secret out, or set `credential_action = \"redact\"`.")

@@ -15,6 +15,7 @@ pub mod console;
 mod conversation;
 mod error;
 pub mod excel;
+mod files;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
 pub mod govern;
@@ -31,14 +32,13 @@ mod task;
 mod tool;
 pub mod undo;
 pub mod watchdog;
-mod write;
 
 pub use backend::fetch;
 pub use conversation::{Conversation, Event, Job, Turn};
 pub use error::Error;
+pub use files::write::replace_text;
+pub use platform::use_linux_features;
 pub use process::shutdown;
 pub use settings::Settings;
-pub use signals::blocked as without_signals;
 pub use task::{Message, Task};
 pub use tool::Effect;
-pub use write::replace_text;

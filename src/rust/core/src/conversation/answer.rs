@@ -51,13 +51,11 @@ pub(super) fn read(schema: &Value, reply: &str) -> Result<Value, String> {
         Some((_, after)) if after.contains("```") => None,
         _ => crate::json::read(reply).map_err(|error| error.to_string())?,
     };
-    let check = |value: Value| for_r(schema, conform(schema, &value)?);
+    let check = |value: Value| for_r(schema, conform(schema, &value, "field")?);
     let checked = json.map_or(Err("The reply is not JSON.".into()), check);
     // A level or a date can't be mistaken for prose, so it needs no quotes.
     let exact = !schema["enum"].is_null() || !schema["format"].is_null();
-    checked
-        .or_else(|fault| exact.then(|| check(reply.into()).ok()).flatten().ok_or(fault))
-        .map_err(|fault| fault.replace(" argument", " field"))
+    checked.or_else(|fault| exact.then(|| check(reply.into()).ok()).flatten().ok_or(fault))
 }
 
 /// Checks what R asks of a value beyond its JSON type, and writes times in one form.

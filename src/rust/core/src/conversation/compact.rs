@@ -1,17 +1,22 @@
 //! Shortens a history that is too long for its model: first old tool output goes, and if that is not
 //! enough, all but the first prompt and the latest messages become a summary.
 
-use super::{Context, Message, Notice, transcript};
+use super::{Context, Message, Notice, Stop, history::full_transcript};
 use crate::{Error, backend::Backend, tool::clip};
 
 /// Most text has fewer, but the vendor's own count is used too once there is one.
 const BYTES_PER_TOKEN: u64 = 4;
 /// Less than this is not worth a request.
 const LEAST_BYTES: usize = 400;
-/// A longer summary saves the next one little.
-const MAX_SUMMARY_BYTES: usize = 12_000;
-/// How often a transcript that is itself too long is halved.
-const MAX_HALVINGS: u32 = 8;
+/// The length that is asked for. A shorter summary has no room for the findings, and a longer one
+/// leaves too little room for the conversation to go on.
+const SUMMARY_WORDS: std::ops::RangeInclusive<usize> = 150..=1500;
+/// How much of a dropped output is kept for a later summary.
+const KEPT_OUTPUT_BYTES: usize = 4000;
+/// A transcript that is too long for one request is summarised in parts of at least this size.
+const LEAST_PART_BYTES: usize = 1000;
+/// Of a transcript that would need more parts, the middle is left out.
+const MAX_PARTS: usize = 16;
 
 const INSTRUCTIONS: &str = "You summarise a conversation between an R user and their coding agent, for the agent to go on from. Keep the user's instructions and preferences, decisions, findings with their numbers, the names of objects and files, and what is left to do. Reply with only the summary.";
 
@@ -54,12 +59,13 @@ pub(crate) async fn shorten(
             history.refused.insert(context.settings.endpoint.id.clone(), before);
         }
     }
-    let dropped = cause != Cause::Asked && context.history().drop_outputs(false);
+    let keep = |text| clip(&context.egress.scanner(), text, KEPT_OUTPUT_BYTES);
+    let dropped = cause != Cause::Asked && context.history().drop_outputs(false, keep);
     let enough =
         dropped && (context.history().size() <= before / 2 || (images && cause == Cause::Overflow));
     let summarised = !enough && summarise(context, backend, cause).await?;
     let dropped = dropped
-        || (!summarised && cause == Cause::Overflow && context.history().drop_outputs(true));
+        || (!summarised && cause == Cause::Overflow && context.history().drop_outputs(true, keep));
     let what = match (summarised, dropped) {
         (true, _) => "its earlier part was summarised",
         (_, true) => "earlier tool output was dropped",
@@ -87,31 +93,62 @@ async fn summarise(
         let messages = history.messages();
         let cut = if cause == Cause::Asked { messages.len() } else { start_of_latest(messages) };
         let replaced = history.replaceable(cut);
-        if replaced < LEAST_BYTES || (cause == Cause::Due && replaced < size / 5) {
+        let can_wait = replaced < size / 5 || history.summary_failed;
+        if replaced < LEAST_BYTES || (cause == Cause::Due && can_wait) {
             return Ok(false);
         }
-        (cut, transcript(&messages[..cut], false), replaced)
+        (cut, full_transcript(&messages[..cut]), replaced)
     };
-    let (scanner, limit) = (context.egress.scanner(), (replaced / 3).min(MAX_SUMMARY_BYTES));
-    let mut summary = String::new();
-    for halvings in 0..=MAX_HALVINGS {
-        let aside = context.aside(format!("{INSTRUCTIONS} Use under {} words.", limit / 8), None);
-        let part = clip(&scanner, text.clone(), text.len() >> halvings);
-        aside.history().push_prompt(context.egress.echo(part));
-        let mut backend = backend.fresh();
-        match backend.run_turn(&aside).await {
-            Err(Error::Context(_)) => continue,
+    let words = (replaced / 24).clamp(*SUMMARY_WORDS.start(), *SUMMARY_WORDS.end());
+    let Some(summary) = summary_of(context, backend, text, words).await? else {
+        // Asking again at each step would cost a request each time. An overflow still asks.
+        context.history().summary_failed = true;
+        return if cause == Cause::Due { Ok(false) } else { Err(Error::Summary) };
+    };
+    let summary = context.egress.echo(format!("[A summary of our conversation so far]\n{summary}"));
+    let shorter = summary.len() < replaced;
+    if shorter {
+        context.history().summarise(cut, summary);
+    }
+    context.history().summary_failed = !shorter;
+    Ok(shorter)
+}
+
+/// A summary that the model finished, or `None` if it would give none.
+async fn summary_of(
+    context: &Context,
+    backend: Box<dyn Backend>,
+    mut unread: String,
+    mut words: usize,
+) -> Result<Option<String>, Error> {
+    let scanner = context.egress.scanner();
+    let (mut summary, mut part_bytes, mut asked_again) = (None, unread.len(), false);
+    while !unread.is_empty() {
+        let part = Some(scanner.head(&unread, part_bytes)).filter(|part| !part.is_empty());
+        let part = part.unwrap_or(&unread);
+        let earlier = summary.iter().map(|text| format!("[A summary of the start]\n{text}\n"));
+        let aside = context.aside(format!("{INSTRUCTIONS} Use under {words} words."), None);
+        aside.history().push_prompt(context.egress.echo(earlier.chain([part.into()]).collect()));
+        let stop = match backend.fresh().run_turn(&aside).await {
+            Err(Error::Context(_)) if part_bytes >= 2 * LEAST_PART_BYTES => {
+                part_bytes /= 2;
+                unread = clip(&scanner, unread, part_bytes * MAX_PARTS);
+                continue;
+            }
             ended => ended?,
         };
         context.spent().prompts += 1;
-        summary = std::mem::take(&mut aside.progress().last_reply);
-        break;
+        let reply = std::mem::take(&mut aside.progress().last_reply);
+        if stop == Stop::EndTurn && !reply.trim().is_empty() {
+            summary = Some(reply);
+            unread.drain(..part.len());
+        } else if std::mem::replace(&mut asked_again, true) {
+            return Ok(None);
+        } else {
+            words = (words / 2).max(*SUMMARY_WORDS.start());
+        }
     }
-    // With no summary, the two ends of the transcript are the next best thing.
-    let summary = clip(&scanner, if summary.trim().is_empty() { text } else { summary }, limit);
-    let summary = context.egress.echo(format!("[A summary of our conversation so far]\n{summary}"));
-    context.history().summarise(cut, summary);
-    Ok(true)
+    Ok(summary)
 }
 
 /// Where the messages that stay whole begin: the last quarter, and at least the last exchange.

@@ -11,7 +11,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Call, CallRecord, CallStatus, Event, History, Host, Notice, Reasoning, Reply, State, Usage,
-    event::Irreversible, rows::Row,
+    event::Irreversible,
+    reasoning::{Piece, Splitter},
+    rows::Row,
 };
 use crate::{
     Settings,
@@ -76,6 +78,7 @@ pub(crate) struct Progress {
     /// One for each reply.
     pub thoughts: Vec<String>,
     thinking: bool,
+    splitter: Splitter,
 }
 
 impl Context {
@@ -120,8 +123,41 @@ impl Context {
     }
 
     pub fn stream_text(&self, text: String) {
-        self.progress().partial.push_str(&text);
-        self.show(Event::Text { text });
+        let pieces = self.progress().splitter.push(&text);
+        pieces.into_iter().for_each(|piece| self.stream_piece(piece));
+    }
+
+    /// Passes on the text that was held back in case it was the start of a tag.
+    pub fn end_stream(&self) {
+        let rest = std::mem::take(&mut self.progress().splitter).finish();
+        rest.into_iter().for_each(|piece| self.stream_piece(piece));
+    }
+
+    fn stream_piece(&self, piece: Piece) {
+        match piece {
+            Piece::Text(text) => {
+                self.progress().partial.push_str(&text);
+                self.show(Event::Text { text });
+            }
+            Piece::Thought(text) => self.stream_thought(text),
+            Piece::AllWasThought => {
+                let text = std::mem::take(&mut self.progress().partial);
+                self.show(Event::Discard);
+                self.stream_thought(text);
+            }
+        }
+    }
+
+    /// Forgets the reply that has been streaming, because the model will be asked again.
+    pub fn discard_reply(&self) {
+        let progress = &mut *self.progress();
+        progress.splitter = Splitter::default();
+        let had_text = !std::mem::take(&mut progress.partial).is_empty();
+        let had_thought =
+            std::mem::take(&mut progress.thinking) && progress.thoughts.pop().is_some();
+        if had_text || had_thought {
+            self.show(Event::Discard);
+        }
     }
 
     pub fn stream_thought(&self, text: String) {
@@ -140,6 +176,7 @@ impl Context {
             name: self.egress.echo(tool::wire_name(&request.name)),
             input: self.egress.echo_json(request.input.clone().unwrap_or_else(|_| json!({}))),
         });
+        self.end_stream();
         self.progress().thinking = false;
         let text = std::mem::take(&mut self.progress().partial);
         self.history().push_reply(Reply {

@@ -31,6 +31,8 @@ pub enum Event {
     Thought {
         text: String,
     },
+    /// The text and thoughts of the reply that is streaming turned out not to be the reply.
+    Discard,
     CallStarted {
         call: String,
         tool: String,
@@ -71,7 +73,7 @@ pub enum Event {
 pub enum Question {
     /// What would this call's R code do? `index` is the tool's place among the host's tools, from
     /// 1, and `None` for `eval_r`.
-    Inspect { index: Option<usize>, input: Value },
+    Inspect { call: String, index: Option<usize>, input: Value },
     /// May this call run?
     Permit {
         tool: String,
@@ -86,7 +88,7 @@ pub enum Question {
     /// Does an editor have unsaved changes to this file?
     Unsaved { path: String },
     /// Run this call. `json` is the input as it was written, for a tool that passes it on.
-    Run { index: Option<usize>, input: Value, json: Option<String> },
+    Run { call: String, index: Option<usize>, input: Value, json: Option<String> },
     /// What does R's help say?
     Help { input: Value },
     /// What does the adapter send for this request?
@@ -120,7 +122,7 @@ pub enum Notice {
     Shortened,
     Refused,
     Secret,
-    PutBack,
+    HalfWritten,
     Undo,
 }
 
@@ -139,6 +141,8 @@ pub enum Stop {
 
 #[derive(Debug, Default, Serialize)]
 pub struct Outcome {
+    /// The start of the prompt or code, with no secret in it.
+    pub title: String,
     pub text: String,
     /// The text of the last reply alone.
     pub reply: String,
@@ -151,8 +155,6 @@ pub struct Outcome {
     pub error: Option<Error>,
     /// The files that the turn changed.
     pub checkpoint: Option<Summary>,
-    /// The checkpoints, already undone, of files that an interrupted call was writing.
-    pub put_back: Vec<Summary>,
     pub irreversible: Vec<Irreversible>,
     /// What the job gives besides text: models, embeddings or a typed answer.
     pub value: Value,

@@ -58,6 +58,8 @@ pub(crate) struct ToolResult {
     pub text: Scanned,
     pub image: Option<Image>,
     pub failed: bool,
+    /// What is kept of a text that was dropped to save room. Only a summary is made from it.
+    pub dropped: Option<String>,
 }
 
 #[derive(Debug, Default)]
@@ -73,6 +75,8 @@ pub(crate) struct History {
     summaries: u64,
     /// At this revision, so many messages had this size.
     measured: (u64, usize, usize),
+    /// Whether the last summary that was asked for could not be used.
+    pub summary_failed: bool,
     /// The vendor's count for the last request.
     pub tokens: u64,
     /// The size at which each model last refused it.
@@ -129,6 +133,7 @@ impl History {
             text: Scanned::fixed("This call did not run: the turn was stopped first."),
             image: None,
             failed: true,
+            dropped: None,
         };
         self.open = reply.calls.iter().map(not_run).collect();
         if !reply.calls.is_empty() || !reply.text.trim().is_empty() {
@@ -171,11 +176,12 @@ impl History {
 
     /// Drops the images and long outputs of all calls, those of the last message only with `newest`.
     /// Says whether there were any.
-    pub fn drop_outputs(&mut self, newest: bool) -> bool {
+    pub fn drop_outputs(&mut self, newest: bool, keep: impl Fn(String) -> String) -> bool {
         let end = self.messages.len().saturating_sub(usize::from(!newest));
         let mut changed = false;
         for result in results_mut(&mut self.messages[..end]) {
             if result.image.take().is_some() || result.text.len() > 400 {
+                result.dropped = Some(keep(result.text.to_string()));
                 result.text = Scanned::fixed(
                     "[Output dropped to fit the context window. Ask for less of it.]",
                 );
@@ -318,6 +324,18 @@ impl Reply {
 
 /// The messages as plain text. With `vision` it marks those that have an image.
 pub(crate) fn transcript(messages: &[Message], vision: bool) -> String {
+    transcribe(messages, |result| {
+        let image = if vision && result.image.is_some() { " [image]" } else { "" };
+        format!("{}{image}", result.text)
+    })
+}
+
+/// The same for a summary, with the outputs that have been dropped.
+pub(super) fn full_transcript(messages: &[Message]) -> String {
+    transcribe(messages, |result| result.dropped.as_deref().unwrap_or(&result.text).into())
+}
+
+fn transcribe(messages: &[Message], output: impl Fn(&ToolResult) -> String) -> String {
     let mut parts = Vec::new();
     for message in messages {
         match message {
@@ -330,10 +348,9 @@ pub(crate) fn transcript(messages: &[Message], vision: bool) -> String {
                     reply.calls.iter().map(|call| format!("[call] {} {}", call.name, *call.input)),
                 );
             }
-            Message::Results(results) => parts.extend(results.iter().map(|result| {
-                let image = if vision && result.image.is_some() { " [image]" } else { "" };
-                format!("[result] {}{image}", result.text)
-            })),
+            Message::Results(results) => {
+                parts.extend(results.iter().map(|result| format!("[result] {}", output(result))))
+            }
         }
     }
     parts.join("\n")

@@ -1,7 +1,7 @@
 //! The project's notes for the model, which go with a conversation's first prompt.
 
 use super::Context;
-use crate::{Error, govern::workspace::real_path, tool::read_text};
+use crate::{Error, files::read_text, govern::workspace::real_path};
 
 /// Some 60,000 tokens, sent with every request.
 const MAX_BYTES: u64 = 256 << 10;

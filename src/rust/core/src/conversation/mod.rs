@@ -8,6 +8,7 @@ mod event;
 mod fuzz;
 mod history;
 mod memory;
+mod reasoning;
 mod record;
 mod rows;
 mod run;

@@ -21,7 +21,7 @@ use crate::{
     backend::Slot,
     govern::{
         audit::Auditor,
-        egress::{self, Egress},
+        egress::{self, Egress, Scanner},
         workspace::Workspace,
     },
     mcp,
@@ -32,6 +32,7 @@ use crate::{
 
 /// Several times the largest context window.
 const MAX_PROMPT_BYTES: usize = 32 << 20;
+const MAX_TITLE_BYTES: usize = 100;
 
 pub(super) fn start(state: &Arc<State>, job: Job, settings: Settings) -> Result<Turn, Error> {
     let mut slot = state.backend.clone().try_lock_owned().map_err(|_| Error::Busy)?;
@@ -120,6 +121,7 @@ async fn run(context: &Context, slot: &mut Slot, job: Job) -> Outcome {
         Err(error) => (Stop::Error, Some(error)),
     };
 
+    context.end_stream();
     let mut progress = std::mem::take(&mut *context.progress());
     if stop_reason == Stop::Interrupted && !progress.partial.trim().is_empty() {
         let text = format!("{}\n\n[The user interrupted this reply.]", progress.partial);
@@ -141,6 +143,10 @@ async fn run(context: &Context, slot: &mut Slot, job: Job) -> Outcome {
     }
 
     let text = progress.replies.join("\n\n");
+    let title = match &job {
+        Job::Prompt { text, .. } | Job::Code(text) => title_of(text, &context.egress.scanner()),
+        _ => String::new(),
+    };
     if let Job::Prompt { text: prompt, .. } = job {
         slot.get().into_iter().for_each(|backend| backend.end_turn(context, stop_reason));
         if answered {
@@ -157,9 +163,10 @@ async fn run(context: &Context, slot: &mut Slot, job: Job) -> Outcome {
 
     let recorder = context.recorder.clone();
     let saved = if recorder.has_calls() {
-        caught(blocking(move || recorder.finish())).await
+        let title = title.clone();
+        caught(blocking(move || recorder.finish(&title))).await
     } else {
-        recorder.finish()
+        recorder.finish(&title)
     };
     let saved = saved.unwrap_or_else(|failure| {
         context.host.notice(
@@ -169,12 +176,13 @@ async fn run(context: &Context, slot: &mut Slot, job: Job) -> Outcome {
         Default::default()
     });
     saved.caveat.into_iter().for_each(|caveat| context.host.notice(Notice::Undo, caveat));
-    if let Some(message) = &saved.message {
-        context.host.notice(Notice::PutBack, message);
+    if let Some(message) = &saved.half_written {
+        context.host.notice(Notice::HalfWritten, message);
         lock(&context.state.notes).push(format!("[{message}]"));
     }
     let spent = std::mem::take(&mut *context.spent());
     Outcome {
+        title,
         text,
         reply: progress.last_reply.trim().into(),
         answered,
@@ -184,7 +192,6 @@ async fn run(context: &Context, slot: &mut Slot, job: Job) -> Outcome {
         prompts: spent.prompts,
         error,
         checkpoint: saved.checkpoint,
-        put_back: saved.put_back,
         irreversible: spent.irreversible,
         value: progress.value,
     }
@@ -235,6 +242,13 @@ async fn perform(
         }
     }
     Ok(Stop::EndTurn)
+}
+
+/// The start of a prompt on one line, with no secret in it. It names the turn in lists.
+fn title_of(prompt: &str, scanner: &Scanner) -> String {
+    let start = scanner.head(prompt, MAX_TITLE_BYTES);
+    let more = if start.len() < prompt.len() { "..." } else { "" };
+    Vec::from_iter(scanner.mask(start).split_whitespace()).join(" ") + more
 }
 
 async fn caught<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {

@@ -11,10 +11,11 @@ use super::{
 };
 use crate::{
     Error,
+    files::read_text,
     govern::egress::{PLACEHOLDER, Scanner},
     process::lock,
     replace_text,
-    tool::{Request, read_text, wire_name},
+    tool::{Request, wire_name},
 };
 
 const FORMAT: &str = "hal-conversation";

@@ -107,8 +107,8 @@ fn unreadable(error: impl std::fmt::Display) -> Error {
 }
 
 impl Book {
-    pub fn open(path: &Path) -> Result<Self, Error> {
-        let open = || File::open(path).map(BufReader::new).map_err(Error::file(path));
+    pub fn open(reader: &crate::files::Reader, path: &Path) -> Result<Self, Error> {
+        let open = || reader.open(path).map(BufReader::new).map_err(Error::file(path));
         let mut archive = zip::ZipArchive::new(open()?).map_err(unreadable)?;
         let sizes = (0..archive.len())
             .map(|at| archive.by_index_raw(at).map(|part| u128::from(part.size())));

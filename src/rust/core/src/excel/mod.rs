@@ -83,7 +83,10 @@ struct Lookup {
 }
 
 pub fn read(path: &Path, sheet: &SheetRef) -> Result<Table, Error> {
-    let mut book = Book::open(path)?;
+    crate::files::with_reader(|reader| read_table(Book::open(reader, path)?, sheet))
+}
+
+fn read_table(mut book: Book, sheet: &SheetRef) -> Result<Table, Error> {
     let sheet = book.name_of(sheet)?;
     let grid = book.grid(&sheet)?;
     let layout = Layout::of(&grid).ok_or_else(|| {

@@ -13,8 +13,8 @@ use serde::Serialize;
 use super::egress::Egress;
 use crate::{
     Error,
+    files::write::private_options,
     process::{Shared, lock, shared},
-    write::private_options,
 };
 
 /// The format of the lines of the audit file.

@@ -58,9 +58,7 @@ impl Inspection {
             let real = real_path(&written);
             let folder =
                 || real != workspace.root() && real.starts_with(workspace.root()) && real.is_dir();
-            if workspace.hides(&written, &real)
-                || (workspace.has_private_rules() && folder() && workspace.holds_private(&real))
-            {
+            if workspace.hides(&written, &real) || (folder() && workspace.holds_private(&real)) {
                 private = Some(text.clone());
             }
             Some((written, real))

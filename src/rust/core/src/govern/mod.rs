@@ -4,4 +4,5 @@ pub mod audit;
 pub mod egress;
 pub mod gate;
 pub(crate) mod inspection;
+mod private;
 pub(crate) mod workspace;

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use super::private::PrivatePaths;
 
 use crate::{
     Error,
@@ -49,9 +49,7 @@ pub(crate) struct Workspace {
     pub working_dir: PathBuf,
     /// `None` in a home folder or at a file system's root.
     pub project: Option<PathBuf>,
-    private: Gitignore,
-    /// The patterns that hold outside the project, rooted at the file system's root.
-    private_anywhere: Gitignore,
+    private: PrivatePaths,
 }
 
 impl Workspace {
@@ -66,45 +64,8 @@ impl Workspace {
         let working_dir = real_path(working_dir);
         let project = find_project(&working_dir, &places.home);
         let root = project.as_ref().unwrap_or(&working_dir);
-
-        let mut patterns = private.to_vec();
-        let list = root.join(".halignore");
-        if list.exists() {
-            patterns.extend(
-                crate::tool::read_text(&list)
-                    .map_err(Error::file(&list))?
-                    .lines()
-                    .map(|line| line.trim().to_owned()),
-            );
-        }
-        let (mut inside, mut anywhere) = (GitignoreBuilder::new(root), GitignoreBuilder::new("/"));
-        for pattern in &patterns {
-            let bad = |error| {
-                Error::Setting(format!("The private pattern \"{pattern}\" is not valid: {error}."))
-            };
-            let pattern =
-                pattern.strip_prefix("./").map_or(pattern.clone(), |rest| format!("/{rest}"));
-            inside
-                .case_insensitive(true)
-                .and_then(|inside| inside.add_line(None, &pattern))
-                .map_err(bad)?;
-            if let Some(full) = absolute_pattern(&pattern, &places.home, root) {
-                anywhere
-                    .case_insensitive(true)
-                    .and_then(|anywhere| anywhere.add_line(None, &full))
-                    .map_err(bad)?;
-            }
-        }
-        let build = |builder: GitignoreBuilder| {
-            builder.build().map_err(|error| Error::Setting(error.to_string()))
-        };
-        Ok(Self {
-            private: build(inside)?,
-            private_anywhere: build(anywhere)?,
-            places,
-            working_dir,
-            project,
-        })
+        let private = PrivatePaths::new(root, &places.home, private)?;
+        Ok(Self { private, places, working_dir, project })
     }
 
     /// The project, or else the working directory.
@@ -142,78 +103,36 @@ impl Workspace {
         risky.then_some("is a start-up or version-control file")
     }
 
-    pub fn has_private_rules(&self) -> bool {
-        !self.private.is_empty()
+    /// Fails if a list of private paths could not be read.
+    pub fn check_rules(&self) -> Result<(), Error> {
+        self.private.check()
     }
 
     /// Whether the user has hidden this absolute path, or a folder that it is in.
     pub fn is_private(&self, path: &Path, is_dir: bool) -> bool {
-        if !self.has_private_rules() {
-            return false;
-        }
-        let relative: PathBuf = match path.strip_prefix(self.root()) {
-            Ok(inside) => inside.into(),
-            Err(_) => path.file_name().unwrap_or_default().into(),
-        };
-        let from_root: PathBuf =
-            path.components().filter(|part| matches!(part, Component::Normal(_))).collect();
-        let matches = |rules: &Gitignore, path: &Path| {
-            !path.as_os_str().is_empty()
-                && rules.matched_path_or_any_parents(path, is_dir).is_ignore()
-        };
-        matches(&self.private, &relative) || matches(&self.private_anywhere, &from_root)
+        self.private.contains(path, is_dir)
     }
 
     /// Whether the path is private as it is written or once its links are followed.
     pub fn hides(&self, written: &Path, real: &Path) -> bool {
         let plain: PathBuf = written.components().collect();
         let climbs = plain.components().any(|part| part == Component::ParentDir);
-        self.has_private_rules()
-            && (self.is_private(real, real.is_dir())
-                || (!climbs && self.is_private(&plain, real.is_dir())))
+        self.is_private(real, real.is_dir()) || (!climbs && self.is_private(&plain, real.is_dir()))
     }
 
     pub fn holds_private(&self, dir: &Path) -> bool {
         let mut entries = ignore::WalkBuilder::new(dir).standard_filters(false).build().flatten();
-        self.has_private_rules()
-            && entries.any(|entry| {
-                self.is_private(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()))
-            })
+        entries.any(|entry| {
+            self.is_private(entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()))
+        })
     }
 
     /// Whether a shell command could come upon something private.
     pub fn any_private(&self) -> bool {
-        !self.private_anywhere.is_empty() || self.holds_private(self.root())
+        self.private.names_places_elsewhere()
+            // The home folder is too large to search for lists.
+            || ((self.project.is_some() || self.private.has_main_rules()) && self.holds_private(self.root()))
     }
-}
-
-/// The form of a pattern that names a place outside the project, if it does.
-fn absolute_pattern(pattern: &str, home: &Path, root: &Path) -> Option<String> {
-    let full = match pattern.strip_prefix("~/") {
-        Some(rest) => home.join(rest),
-        None => PathBuf::from(pattern),
-    };
-    // In a .gitignore a leading slash means the project's root, so only a real folder counts.
-    let literal =
-        |part: &Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
-    let fixed: PathBuf = full.components().take_while(literal).collect();
-    let top: PathBuf = fixed.components().take(2).collect();
-    let in_project = fixed.strip_prefix("/").is_ok_and(|rest| root.join(rest).exists());
-    if !full.is_absolute()
-        || top.parent().is_none()
-        || !top.exists()
-        || (in_project && !fixed.exists())
-    {
-        return None;
-    }
-    let names = |path: &Path| -> Vec<String> {
-        let normal = path.components().filter(|part| matches!(part, Component::Normal(_)));
-        normal.map(|part| part.as_os_str().to_string_lossy().into_owned()).collect()
-    };
-    let mut parts: Vec<String> =
-        names(&real_path(&fixed)).iter().map(|name| globset::escape(name)).collect();
-    parts.extend(names(full.strip_prefix(&fixed).ok()?));
-    Some(format!("/{}", parts.join("/")))
 }
 
 pub(crate) fn find_project(working_dir: &Path, home: &Path) -> Option<PathBuf> {

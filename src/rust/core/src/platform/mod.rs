@@ -1,12 +1,33 @@
-//! What differs between systems in starting a program, and in ending all that it starts.
+//! What differs between systems: starting a program, ending all that it starts, and knowing which
+//! files are open.
 
+#[cfg_attr(unix, path = "open_unix.rs")]
+#[cfg_attr(windows, path = "open_windows.rs")]
+mod open;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
-use std::path::PathBuf;
+use std::{
+    path::PathBuf,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
+pub(crate) use open::{OwnFiles, is_locked, protect_locks, written_by_others};
 pub(crate) use system::{Tree, shell, spawn};
+
+static LINUX_FEATURES: AtomicBool = AtomicBool::new(cfg!(target_os = "linux"));
+
+/// Turns the ways of handling files that only Linux has off or on again. With them off, tests on
+/// Linux run the code that other systems run.
+pub fn use_linux_features(wanted: bool) {
+    LINUX_FEATURES.store(wanted && cfg!(target_os = "linux"), Ordering::Relaxed);
+}
+
+#[cfg(unix)]
+fn has_linux_features() -> bool {
+    LINUX_FEATURES.load(Ordering::Relaxed)
+}
 
 pub(crate) struct Shell {
     pub name: &'static str,

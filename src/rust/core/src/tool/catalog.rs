@@ -8,7 +8,7 @@ use std::{
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Effect, Plan, Preview, builtin, schema, shell};
+use super::{Effect, Output, Plan, Preview, builtin, schema, shell};
 use crate::{
     Error, Settings,
     conversation::Context,
@@ -120,7 +120,9 @@ impl Tool {
     pub fn arguments(&self, input: &Value) -> Result<Value, String> {
         match self.source {
             Source::Session => schema::arguments(&self.parameters, input),
-            Source::Server | Source::Provider => schema::conform(&self.parameters, input),
+            Source::Server | Source::Provider => {
+                schema::conform(&self.parameters, input, "argument")
+            }
         }
     }
 }
@@ -279,12 +281,11 @@ pub(super) fn plan_search(context: &Context, Search { query }: Search) -> Plan<'
             }
             lines.insert(tool.wire.clone(), json!(tool.description.lines().next()));
         }
-        Ok(if lines.is_empty() {
+        Ok(Output::without_data(if lines.is_empty() {
             "No tool matches.".to_owned()
         } else {
             format!("Now callable: {}", Value::from(lines))
-        }
-        .into())
+        }))
     };
     Plan { preview, claim: Claim::harmless(), writes: None, run: Box::pin(run) }
 }

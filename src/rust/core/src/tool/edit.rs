@@ -6,14 +6,14 @@ use std::{fs, io};
 use bstr::ByteSlice;
 use serde::Deserialize;
 
-use super::{Failure, Located, Plan, Preview, output::unified_diff};
+use super::{Failure, Located, Output, Plan, Preview, output::unified_diff};
 use crate::{
     conversation::Context,
+    files::{with_reader, write},
     govern::{
         egress::PLACEHOLDER,
         gate::{Claim, Risk},
     },
-    write,
 };
 
 pub(super) const MAX_FILE: u64 = 64 << 20;
@@ -101,9 +101,9 @@ fn plan<'a>(
                 )
                 .into());
             }
-            write::replace(&file.real, &mut &new[..])
+            write::replace_if_closed(&file.real, &new)
                 .map_err(|error| format!("Can't write {}: {error}.", file.given))?;
-            Ok(report.into())
+            Ok(Output::without_data(report))
         })
     };
     Ok(Plan {
@@ -123,7 +123,9 @@ pub(super) fn read(file: &Located) -> Result<Option<Vec<u8>>, String> {
         Ok(meta) if meta.len() > MAX_FILE => {
             Err(format!("{name} is over the limit of {} MiB. Change it with R.", MAX_FILE >> 20))
         }
-        _ => fs::read(&file.real).map(Some).map_err(|error| format!("Can't read {name}: {error}.")),
+        _ => with_reader(|reader| reader.read(&file.real))
+            .map(Some)
+            .map_err(|error| format!("Can't read {name}: {error}.")),
     }
 }
 

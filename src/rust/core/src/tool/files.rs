@@ -2,8 +2,7 @@
 //! results, since these go to R and not to a model.
 
 use std::{
-    fs::{self, File},
-    io::Read,
+    fs,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
     time::{Duration, Instant},
@@ -17,18 +16,18 @@ use serde::{Deserialize, Serialize};
 use super::{
     Located,
     edit::{self, MAX_FILE},
-    grep, output,
+    grep,
     walk::{Stoppable, Walk},
 };
 use crate::{
     Error,
+    files::{Reader, with_reader, write},
     govern::{
         egress::PLACEHOLDER,
         workspace::{Workspace, real_path},
     },
     process::{lock, shared},
     settings::Places,
-    signals, write,
 };
 
 #[derive(Deserialize)]
@@ -83,10 +82,8 @@ impl Folder {
         } else if meta.len() > MAX_FILE {
             return Err(Error::Limit { what: "The file", limit: "64 MiB" });
         }
-        let mut bytes = Vec::new();
-        output::open_text(&file.real)
-            .and_then(|mut text| text.read_to_end(&mut bytes))
-            .map_err(Error::file(path))?;
+        let bytes =
+            with_reader(|reader| reader.read_text(&file.real)).map_err(Error::file(path))?;
         lock(&shared().secrets).learn_file(&file.real);
         match str::from_utf8(&bytes) {
             Ok(text) if !text.contains('\0') => Ok(text.replace("\r\n", "\n")),
@@ -97,12 +94,12 @@ impl Folder {
     }
 
     pub fn list(&self, glob: &str) -> Result<Vec<String>, Error> {
-        self.gather(glob, |walk, entry| vec![walk.show(entry.path())])
+        self.gather(glob, |_, walk, entry| vec![walk.show(entry.path())])
     }
 
     pub fn search(&self, pattern: &str) -> Result<Matches, Error> {
         let matcher = grep::matcher(pattern, false).map_err(Error::Setting)?;
-        let found = self.gather("", |walk, entry| {
+        let found = self.gather("", |reader, walk, entry| {
             let mut lines = Vec::new();
             let sink = Lossy(|number, text: &str| {
                 lines.push((
@@ -113,7 +110,7 @@ impl Folder {
                 Ok(lines.len() <= self.max_rows)
             });
             if entry.path().is_file()
-                && let Ok(file) = File::open(entry.path())
+                && let Ok(file) = reader.open(entry.path())
             {
                 // What can't be read as text has no lines to match.
                 let _ =
@@ -173,7 +170,7 @@ impl Folder {
             }
         }
         let new = change(old.as_deref()).map_err(Error::Setting)?;
-        write::replace(&file.real, &mut &new[..]).map_err(Error::file(path))
+        write::replace_if_closed(&file.real, &new).map_err(Error::file(path))
     }
 
     fn locate(&self, given: &str) -> Result<Located, Error> {
@@ -182,6 +179,7 @@ impl Folder {
         if !real.starts_with(&self.root) {
             Err(Error::Setting(format!("{given} is outside the tool's root.")))
         } else if self.workspaces.iter().any(|workspace| workspace.hides(&written, &real)) {
+            self.workspaces.iter().try_for_each(|workspace| workspace.check_rules())?;
             Err(Error::Setting(format!("The user has made {given} private.")))
         } else {
             Ok(Located { given: given.into(), written, real })
@@ -192,7 +190,7 @@ impl Folder {
     fn gather<T: Ord + Send>(
         &self,
         glob: &str,
-        visit: impl Fn(&Walk, &DirEntry) -> Vec<T> + Sync,
+        visit: impl Fn(&Reader, &Walk, &DirEntry) -> Vec<T> + Sync,
     ) -> Result<Vec<T>, Error> {
         let (start, filter) = Walk::aim(None, Some(glob)).map_err(Error::Setting)?;
         let start = self.locate(&start.to_string_lossy())?;
@@ -201,20 +199,22 @@ impl Folder {
         }
         let walk = Walk::whole(start, filter, self.workspaces[0].clone(), self.root.clone());
         let found = Mutex::new(Vec::new());
-        let each = |entry: &DirEntry| {
+        let each = |reader: &Reader, entry: &DirEntry| {
             let open = if entry.path_is_symlink() {
                 self.locate(&entry.path().to_string_lossy()).is_ok()
             } else {
                 !self.workspaces[1].is_private(entry.path(), false)
             };
-            let items = if open { visit(&walk, entry) } else { Vec::new() };
+            let items = if open { visit(reader, &walk, entry) } else { Vec::new() };
             let mut found = lock(&found);
             found.extend(items);
             if found.len() > self.max_rows || Instant::now() > self.deadline {
                 walk.cancel.cancel();
             }
         };
-        signals::blocked(|| walk.run(|| &each)).map_err(Error::Setting)?;
+        with_reader(|reader| walk.run(|| |entry: &DirEntry| each(reader, entry)))
+            .map_err(Error::Setting)?;
+        self.workspaces.iter().try_for_each(|workspace| workspace.check_rules())?;
         let mut found = std::mem::take(&mut *lock(&found));
         if found.len() > self.max_rows {
             return Err(Error::Limit {

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use serde::Deserialize;
 
-use super::{Failure, Plan, Preview, output::BUDGET, walk::Walk};
+use super::{Failure, Output, Plan, Preview, output::BUDGET, walk::Walk};
 use crate::{
     conversation::Context,
     process::{blocking, lock},
@@ -24,7 +24,7 @@ pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
         preview: Preview::titled(title),
         claim,
         writes: None,
-        run: Box::pin(blocking(move || Ok(list(&walk)?.into()))),
+        run: Box::pin(blocking(move || Ok(Output::without_data(list(&walk)?)))),
     })
 }
 

@@ -1,6 +1,6 @@
 //! `grep`: the lines that match a regular expression, by file, in the order of the files' names.
 
-use std::{collections::BTreeMap, fmt::Write, fs::File, io, path::PathBuf, sync::Mutex};
+use std::{collections::BTreeMap, fmt::Write, io, path::PathBuf, sync::Mutex};
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -9,12 +9,13 @@ use ignore::DirEntry;
 use serde::Deserialize;
 
 use super::{
-    Failure, Plan, Preview,
+    Failure, Output, Plan, Preview,
     output::{self, BUDGET},
     walk::{Stoppable, Walk, is_code},
 };
 use crate::{
     conversation::Context,
+    files::{Reader, with_reader},
     govern::egress::{Egress, Scanner},
     process::{blocking, lock},
     settings::ShareData,
@@ -47,7 +48,12 @@ pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
     let claim = walk.start.read_claim(context);
     let (egress, code_only) =
         (context.egress.clone(), context.settings.share_data == ShareData::Schema);
-    let run = blocking(move || Ok(search(&walk, &matcher, &args, &egress, code_only)?.into()));
+    let run = blocking(move || {
+        let text =
+            with_reader(|reader| search(reader, &walk, &matcher, &args, &egress, code_only))?;
+        let outline = code_only.then(|| text.clone());
+        Ok(Output { text, outline, ..Output::default() })
+    });
     Ok(Plan { preview: Preview::titled(title), claim, writes: None, run: Box::pin(run) })
 }
 
@@ -97,6 +103,7 @@ impl Found {
 }
 
 fn search(
+    reader: &Reader,
     walk: &Walk,
     matcher: &RegexMatcher,
     args: &Args,
@@ -116,7 +123,7 @@ fn search(
                 return walk.skip(path, "the user shares only code");
             }
             let mut sink = Lines { scanner, matcher: &matcher, text: String::new(), binary: false };
-            match File::open(path).and_then(|file| {
+            match reader.open(path).and_then(|file| {
                 searcher.search_reader(&matcher, Stoppable(file, &walk.cancel), &mut sink)
             }) {
                 Err(error) => walk.skip(path, &error.to_string()),

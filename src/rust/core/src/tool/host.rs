@@ -30,7 +30,7 @@ struct Ran {
     /// A function's result, if it is not text.
     value: Option<Value>,
     /// The names, types and sizes alone.
-    outline: String,
+    outline: Option<String>,
     failed: bool,
     timed_out: bool,
     plot: Option<PathBuf>,
@@ -39,10 +39,11 @@ struct Ran {
 pub(super) async fn plan_code<'a>(
     context: &'a Context,
     tool: &'a Tool,
+    call: &'a str,
     input: Value,
 ) -> Result<Plan<'a>, Failure> {
-    let inspection: Inspection =
-        context.host.ask(Question::Inspect { index: tool.index, input: input.clone() }).await?;
+    let question = Question::Inspect { call: call.into(), index: tool.index, input: input.clone() };
+    let inspection: Inspection = context.host.ask(question).await?;
     refuse_placeholder(context, &inspection.code)?;
     inspection
         .variables
@@ -63,7 +64,7 @@ pub(super) async fn plan_code<'a>(
     let run = async move {
         named.may_write.iter().chain(&named.read).for_each(|path| context.egress.learn_file(path));
         inspection.lasting.into_iter().for_each(|name| context.cannot_undo("command", name));
-        run(context, tool, input).await
+        run(context, tool, call, input).await
     };
     Ok(Plan { preview, claim, writes, run: Box::pin(run) })
 }
@@ -79,6 +80,7 @@ struct Verdict {
 pub(super) async fn plan_function<'a>(
     context: &'a Context,
     tool: &'a Tool,
+    call: &'a str,
     input: Value,
 ) -> Result<Plan<'a>, Failure> {
     let verdict = match tool.source {
@@ -112,7 +114,7 @@ pub(super) async fn plan_function<'a>(
         if tool.effect == Effect::External && tool.source != Source::Provider {
             context.cannot_undo("tool", tool.name.clone());
         }
-        run(context, tool, input).await
+        run(context, tool, call, input).await
     };
     Ok(Plan {
         preview,
@@ -127,7 +129,7 @@ pub(super) fn plan_help(context: &Context, input: Value) -> Plan<'_> {
     let preview = Preview::titled(names.collect::<Vec<_>>().join("::"));
     let run = async {
         let page: Result<String, String> = context.host.ask(Question::Help { input }).await?;
-        Ok(page?.into())
+        Ok(Output::without_data(page?))
     };
     Plan { preview, claim: Claim::harmless(), writes: None, run: Box::pin(run) }
 }
@@ -142,9 +144,12 @@ pub(super) fn refuse_placeholder(context: &Context, code: &str) -> Result<(), St
     Ok(())
 }
 
-async fn run(context: &Context, tool: &Tool, input: Value) -> Result<Output, Failure> {
+async fn run(context: &Context, tool: &Tool, call: &str, input: Value) -> Result<Output, Failure> {
     let json = (tool.source != Source::Session).then(|| input.to_string());
-    let ran: Ran = context.host.ask(Question::Run { index: tool.index, input, json }).await?;
+    let ran: Ran = context
+        .host
+        .ask(Question::Run { call: call.into(), index: tool.index, input, json })
+        .await?;
     let mut trailer = ran
         .value
         .map(|value| value.to_string())
@@ -169,11 +174,5 @@ async fn run(context: &Context, tool: &Tool, input: Value) -> Result<Output, Fai
         Some(printed) => printed.finish(&context.egress.scanner(), trailer),
         None => without_escapes(trailer).into_owned(),
     };
-    Ok(Output {
-        text,
-        failed: ran.failed,
-        timed_out: ran.timed_out,
-        image,
-        outline: Some(ran.outline),
-    })
+    Ok(Output { text, failed: ran.failed, timed_out: ran.timed_out, image, outline: ran.outline })
 }

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 pub(crate) use catalog::{Catalog, HostTool, Offer, wire_name};
-pub(crate) use output::{clip, read_text, unified_diff};
+pub(crate) use output::{clip, unified_diff};
 pub(crate) use schema::conform;
 
 use self::catalog::{Runner, Tool};
@@ -106,13 +106,15 @@ struct Output {
     /// It was stopped part-way, so files may be half written.
     timed_out: bool,
     image: Option<Image>,
-    /// What stands for `text` when only names, types and sizes may leave, if `text` has more.
+    /// What is sent in place of `text` when only code, names, types and sizes may leave. With
+    /// none, nothing is.
     outline: Option<String>,
 }
 
-impl From<String> for Output {
-    fn from(text: String) -> Self {
-        Self { text, ..Self::default() }
+impl Output {
+    /// For text that holds only code, names, types, sizes and hal's own words.
+    fn without_data(text: String) -> Self {
+        Self { outline: Some(text.clone()), text, ..Self::default() }
     }
 }
 
@@ -207,7 +209,7 @@ async fn perform(
         (None, _) => (Value::Null, Err(format!("There is no tool named \"{name}\".").into())),
         (_, Err(fault)) => (Value::Null, Err(fault.clone().into())),
         (Some(tool), Ok(input)) => match tool.arguments(input) {
-            Ok(input) => (input.clone(), plan(context, tool, input).await),
+            Ok(input) => (input.clone(), plan(context, tool, &request.id, input).await),
             Err(fault) => (input.clone(), Err(fault.into())),
         },
     };
@@ -226,10 +228,13 @@ async fn perform(
         Ok(output) => {
             (if output.failed { CallStatus::Failed } else { CallStatus::Completed }, output)
         }
-        Err(Failure::Call(message)) => (CallStatus::Failed, format!("Error: {message}").into()),
-        Err(Failure::Denied(message)) => (CallStatus::Denied, message.into()),
+        Err(Failure::Call(message)) => {
+            (CallStatus::Failed, Output::without_data(format!("Error: {message}")))
+        }
+        Err(Failure::Denied(message)) => (CallStatus::Denied, Output::without_data(message)),
         Err(Failure::Turn(error)) => return Err(error),
     };
+    context.workspace.check_rules()?;
     let (call, shown) = (
         request.id.clone(),
         clip(&context.egress.scanner(), output.text.clone(), output::MAX_OUTPUT),
@@ -247,7 +252,12 @@ async fn perform(
     Ok((status, output, preview))
 }
 
-async fn plan<'a>(context: &'a Context, tool: &'a Tool, input: Value) -> Result<Plan<'a>, Failure> {
+async fn plan<'a>(
+    context: &'a Context,
+    tool: &'a Tool,
+    call: &'a str,
+    input: Value,
+) -> Result<Plan<'a>, Failure> {
     match tool.runner {
         Runner::View => view::plan(context, parse(input)?),
         Runner::Grep => grep::plan(context, parse(input)?),
@@ -256,8 +266,8 @@ async fn plan<'a>(context: &'a Context, tool: &'a Tool, input: Value) -> Result<
         Runner::Create => edit::plan_create(context, parse(input)?),
         Runner::Bash => shell::plan(context, parse(input)?),
         Runner::FindTools => Ok(catalog::plan_search(context, parse(input)?)),
-        Runner::Code => host::plan_code(context, tool, input).await,
-        Runner::Function => host::plan_function(context, tool, input).await,
+        Runner::Code => host::plan_code(context, tool, call, input).await,
+        Runner::Function => host::plan_function(context, tool, call, input).await,
         Runner::Help => Ok(host::plan_help(context, input)),
     }
 }
@@ -312,8 +322,8 @@ async fn execute(
     let mut output = run.await;
     if let Some(call) = call {
         let timed_out = output.as_ref().is_ok_and(|output| output.timed_out);
-        if let (Some(message), Ok(output)) = (call.end(timed_out).await?, &mut output) {
-            context.host.notice(Notice::PutBack, &message);
+        if let (Some(message), Ok(output)) = (call.end(timed_out).await, &mut output) {
+            context.host.notice(Notice::HalfWritten, &message);
             output
                 .outline
                 .iter_mut()
@@ -334,7 +344,8 @@ async fn release(
     let Output { text, mut image, outline, .. } = output;
     let schema = context.settings.share_data == ShareData::Schema;
     image = image.filter(|_| !schema);
-    let text = outline.filter(|_| schema).unwrap_or(text);
+    let withheld = || "The user keeps this result local.".into();
+    let text = if schema { outline.unwrap_or_else(withheld) } else { text };
     let text = clip(
         &context.egress.scanner(),
         if text.trim().is_empty() { "(no output)".into() } else { text },

@@ -1,4 +1,4 @@
-//! Reading text, and keeping any amount of it within what a model is sent.
+//! Keeps any amount of text within what a model is sent.
 
 use std::{
     borrow::Cow,
@@ -9,7 +9,6 @@ use std::{
     time::Duration,
 };
 
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use regex::Regex;
 
 use crate::govern::egress::Scanner;
@@ -19,17 +18,6 @@ pub(super) const MAX_OUTPUT: usize = 16_000;
 pub(super) const BUDGET: usize = MAX_OUTPUT - 1000;
 /// How much of each end is held, so that a secret is seen whole before the cut is made.
 const WINDOW: usize = 64 << 10;
-
-/// A reader that takes off a byte order mark, and turns UTF-16 that has one into UTF-8.
-pub(super) fn open_text(path: &Path) -> io::Result<DecodeReaderBytes<File, Vec<u8>>> {
-    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?))
-}
-
-pub(crate) fn read_text(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    open_text(path)?.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
 
 pub(crate) fn unified_diff(old: &[u8], new: &[u8]) -> String {
     if memchr::memchr(0, old).is_some() || memchr::memchr(0, new).is_some() {

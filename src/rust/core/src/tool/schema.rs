@@ -91,32 +91,39 @@ fn tidy(schema: &Value) -> Value {
 /// null stands for an argument left out.
 pub(super) fn arguments(schema: &Value, input: &Value) -> Result<Value, String> {
     let open = schema["additionalProperties"] == true || schema["additionalProperties"].is_object();
-    object(schema, input, open, false)
+    object(schema, input, open, Rules { strict: false, part: "argument" })
 }
 
-/// The same for any value, under a schema that means just what it says.
-pub(crate) fn conform(schema: &Value, value: &Value) -> Result<Value, String> {
-    checked(schema, value, "value", true)
+/// The same under a schema that means just what it says. `part` is the word for a part of an object.
+pub(crate) fn conform(schema: &Value, value: &Value, part: &'static str) -> Result<Value, String> {
+    checked(schema, value, "value", Rules { strict: true, part })
 }
 
-fn object(schema: &Value, input: &Value, open: bool, strict: bool) -> Result<Value, String> {
+#[derive(Clone, Copy)]
+struct Rules {
+    strict: bool,
+    part: &'static str,
+}
+
+fn object(schema: &Value, input: &Value, open: bool, rules: Rules) -> Result<Value, String> {
+    let Rules { strict, part } = rules;
     let properties = properties(schema);
     let mut fields = Map::new();
     for (given, value) in input.as_object().into_iter().flatten() {
         let by_wire = properties.iter().find(|(wire, ..)| wire == given);
         match by_wire.or_else(|| properties.iter().find(|(_, name, _)| *name == given)) {
             Some((_, name, schema)) if !value.is_null() || (strict && nullable(schema)) => {
-                fields.insert((*name).clone(), checked(schema, value, given, strict)?)
+                fields.insert((*name).clone(), checked(schema, value, given, rules)?)
             }
             _ if value.is_null() => None,
             _ if open => {
                 let more = &schema["additionalProperties"];
-                fields.insert(given.clone(), checked(more, value, given, strict)?)
+                fields.insert(given.clone(), checked(more, value, given, rules)?)
             }
             _ => {
                 let names: Vec<_> = properties.iter().map(|(wire, ..)| wire.as_str()).collect();
                 return Err(format!(
-                    "There is no argument `{given}`. The arguments are: {}.",
+                    "There is no {part} `{given}`. The {part}s are: {}.",
                     if names.is_empty() { "none".into() } else { names.join(", ") }
                 ));
             }
@@ -127,7 +134,7 @@ fn object(schema: &Value, input: &Value, open: bool, strict: bool) -> Result<Val
     match required.find(|name| !fields.contains_key(*name) && (open || declared(name).is_some())) {
         Some(name) => {
             let wire = declared(name).map_or(name, |(wire, ..)| wire);
-            Err(format!("The argument `{wire}` is missing."))
+            Err(format!("The {part} `{wire}` is missing."))
         }
         None => Ok(fields.into()),
     }
@@ -137,7 +144,8 @@ fn nullable(schema: &Value) -> bool {
     schema["type"].is_null() || list(&schema["type"]).contains(&"null".into())
 }
 
-fn checked(schema: &Value, value: &Value, name: &str, strict: bool) -> Result<Value, String> {
+fn checked(schema: &Value, value: &Value, name: &str, rules: Rules) -> Result<Value, String> {
+    let strict = rules.strict;
     if !schema["enum"].is_null() && !list(&schema["enum"]).contains(value) {
         return Err(format!("`{name}` must be one of {}.", Value::from(list(&schema["enum"]))));
     }
@@ -159,11 +167,11 @@ fn checked(schema: &Value, value: &Value, name: &str, strict: bool) -> Result<Va
     }
     let item = |item: &Value| match item {
         Value::Null if !strict => Ok(Value::Null),
-        item => checked(&schema["items"], item, name, strict),
+        item => checked(&schema["items"], item, name, rules),
     };
     match value {
         Value::Object(_) if kinds.contains(&"object") || schema["properties"].is_object() => {
-            object(schema, value, !strict || schema["additionalProperties"] != false, strict)
+            object(schema, value, !strict || schema["additionalProperties"] != false, rules)
         }
         Value::Array(items) if kinds.contains(&"array") => items.iter().map(item).collect(),
         Value::Number(_) if kinds.contains(&"integer") => {

@@ -8,7 +8,6 @@ use std::{
 };
 
 use serde::Deserialize;
-use tokio_util::sync::CancellationToken;
 
 use super::{
     Failure, Located, Output, Plan, Preview,
@@ -17,6 +16,7 @@ use super::{
 };
 use crate::{
     conversation::Context,
+    files::with_reader,
     govern::{egress::Scanner, workspace::Workspace},
     process::blocking,
 };
@@ -40,23 +40,26 @@ pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
         let failed = |error| format!("Can't read {}: {error}.", file.given);
         let meta = fs::metadata(&file.real).map_err(failed)?;
         if meta.is_dir() {
-            return Ok(list(&workspace, &file.real).map_err(failed)?.into());
+            return Ok(Output::without_data(list(&workspace, &file.real).map_err(failed)?));
         }
         if !meta.is_file() {
             return Err(format!("{} is not a regular file.", file.given).into());
         }
         egress.learn_file(&file.real);
         let first = args.offset.unwrap_or(1).max(1);
-        let text =
-            read(&egress.scanner(), &file.real, first, args.limit.unwrap_or(u64::MAX), &cancel)
-                .map_err(failed)?;
-        let outline = (!is_code(&file.real)).then(|| {
-            format!(
-                "The file has {} bytes. The user shares only code, names, types and sizes.",
-                meta.len()
-            )
+        let (scanner, limit) = (egress.scanner(), args.limit.unwrap_or(u64::MAX));
+        let text = with_reader(|reader| {
+            read(&scanner, Stoppable(reader.open_text(&file.real)?, &cancel), first, limit)
         });
-        Ok(Output { text, outline, ..Output::default() })
+        let text = text.map_err(failed)?;
+        if is_code(&file.real) {
+            return Ok(Output::without_data(text));
+        }
+        let outline = format!(
+            "The file has {} bytes. The user shares only code, names, types and sizes.",
+            meta.len()
+        );
+        Ok(Output { text, outline: Some(outline), ..Output::default() })
     });
     Ok(Plan { preview, claim, writes: None, run: Box::pin(run) })
 }
@@ -74,15 +77,8 @@ fn list(workspace: &Workspace, dir: &Path) -> io::Result<String> {
     Ok(if names.is_empty() { "The folder is empty.".into() } else { names.join("\n") })
 }
 
-fn read(
-    scanner: &Scanner,
-    path: &Path,
-    first: u64,
-    limit: u64,
-    cancel: &CancellationToken,
-) -> io::Result<String> {
-    let mut reader =
-        BufReader::with_capacity(READ_AHEAD, Stoppable(output::open_text(path)?, cancel));
+fn read(scanner: &Scanner, file: impl Read, first: u64, limit: u64) -> io::Result<String> {
+    let mut reader = BufReader::with_capacity(READ_AHEAD, file);
     let (mut text, mut bytes) = (String::new(), Vec::new());
     let mut number = 0;
     while number + 1 < first && reader.skip_until(b'\n')? > 0 {
@@ -133,7 +129,9 @@ mod tests {
     fn view(bytes: &[u8], first: u64, limit: u64) -> io::Result<String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, bytes).unwrap();
-        read(&Scanner::default(), file.path(), first, limit, &CancellationToken::new())
+        with_reader(|reader| {
+            read(&Scanner::default(), reader.open_text(file.path())?, first, limit)
+        })
     }
 
     #[test]

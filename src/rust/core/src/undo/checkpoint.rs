@@ -4,7 +4,7 @@
 //! a swap exchanges the two, so even a forced undo loses nothing.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     ffi::OsString,
     fs::{self, File},
     io::{self, BufRead, BufReader, Seek, Write},
@@ -17,7 +17,12 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::mirror::{FileStat, Seen, Stat, copy_private, same_contents};
-use crate::{Error, govern::workspace::real_path, tool::unified_diff, write};
+use crate::{
+    Error,
+    files::{InUse, Reader, database_of, side_files, with_reader, write},
+    govern::workspace::real_path,
+    tool::unified_diff,
+};
 
 const VERSION: u64 = 1;
 /// A larger file is recognised by its size and time, not by a hash.
@@ -31,12 +36,17 @@ pub(super) struct Before {
     pub foreign: bool,
     /// Someone else changed it again after hal had.
     pub touched: bool,
+    /// It is a database whose side files changed, so it has changed even if it looks the same.
+    pub through_side_files: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Manifest {
     version: u64,
     pub root: StoredPath,
+    /// The start of the turn's prompt, with no secret in it.
+    #[serde(default)]
+    prompt: String,
     entries: Vec<Entry>,
 }
 
@@ -95,6 +105,9 @@ impl StoredPath {
 #[derive(Debug, Serialize)]
 pub struct Summary {
     pub(crate) dir: PathBuf,
+    /// Seconds since 1970.
+    time: Option<f64>,
+    prompt: String,
     pub(crate) changes: Vec<Changed>,
     /// Whether an undo of it has begun.
     pub(crate) undone: bool,
@@ -105,6 +118,8 @@ pub struct Changed {
     pub(crate) name: String,
     action: String,
     undoable: bool,
+    /// It was in use when the turn ended.
+    open: bool,
     foreign: bool,
     undone: bool,
 }
@@ -114,12 +129,15 @@ pub struct Changed {
 pub struct Swapped {
     pub(crate) done: Vec<String>,
     changed_since: Vec<String>,
+    open: Vec<String>,
     lost: Vec<String>,
     failed: Vec<String>,
 }
 
 /// Saves the paths that really differ from their state before. `began` is the start of the turn.
 pub(super) fn save(
+    reader: &Reader,
+    prompt: &str,
     store: &Path,
     root: &Path,
     began: SystemTime,
@@ -127,10 +145,13 @@ pub(super) fn save(
 ) -> Result<Option<Summary>, Error> {
     let nanos = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
     let dir = store.join(format!("{nanos:020}-{}", std::process::id()));
-    save_in(&dir, root, began, before).inspect_err(|_| drop(fs::remove_dir_all(&dir)))
+    save_in(reader, prompt, &dir, root, began, before)
+        .inspect_err(|_| drop(fs::remove_dir_all(&dir)))
 }
 
 fn save_in(
+    reader: &Reader,
+    prompt: &str,
     dir: &Path,
     root: &Path,
     began: SystemTime,
@@ -141,15 +162,15 @@ fn save_in(
         .filter_map(|old| Some((old.seen.stat.file()?.inode, old.seen.copy.is_some())))
         .collect();
     let mut entries = Vec::new();
-    for (path, Before { seen, foreign, touched }) in before {
+    for (path, Before { seen, foreign, touched, through_side_files }) in before {
         let Ok(now) = Stat::of(path) else { continue };
         let same = match (&seen.stat, &now, &seen.copy) {
             (Stat::File(old), Stat::File(new), Some(copy)) => {
-                (old.mode, old.size) == (new.mode, new.size) && same_contents(&copy.0, path)
+                (old.mode, old.size) == (new.mode, new.size) && same_contents(reader, &copy.0, path)
             }
             (old, new, _) => old == new,
         };
-        if same {
+        if same && !through_side_files {
             continue;
         }
         // A file that is older than the turn was moved here. Unless its old place will get it
@@ -160,15 +181,18 @@ fn save_in(
         write::private_dir(dir).map_err(Error::file(dir))?;
         let other = match seen.stat {
             Stat::Absent if now.file().is_some_and(only_copy) => State::Lost,
-            _ => State::keep(&seen.stat, seen.copy.as_ref().map(|copy| &*copy.0), dir, true)
-                .map_err(Error::file(dir))?,
+            _ => {
+                State::keep(reader, &seen.stat, seen.copy.as_ref().map(|copy| &*copy.0), dir, true)
+                    .map_err(Error::file(dir))?
+            }
         };
         let action = match (&seen.stat, &now) {
             (Stat::Absent, _) => "created",
             (_, Stat::Absent) => "removed",
             _ => "changed",
         };
-        let expected = if *touched { String::new() } else { fingerprint(path).unwrap_or_default() };
+        let expected =
+            if *touched { String::new() } else { fingerprint(reader, path).unwrap_or_default() };
         entries.push(Entry {
             path: StoredPath::new(path),
             action: action.into(),
@@ -181,14 +205,25 @@ fn save_in(
     if entries.is_empty() {
         return Ok(None);
     }
-    let manifest = Manifest { version: VERSION, root: StoredPath::new(root), entries };
+    let manifest =
+        Manifest { version: VERSION, root: StoredPath::new(root), prompt: prompt.into(), entries };
     manifest.write(dir, Manifest::draft(dir, 0)?)?;
-    Ok(Some(manifest.summary(dir.into())))
+    let (mut summary, in_use) = (manifest.summary(dir.into()), InUse::quick());
+    for (changed, entry) in summary.changes.iter_mut().zip(&manifest.entries) {
+        changed.open = in_use.contains(reader, entry.path.as_path());
+    }
+    Ok(Some(summary))
 }
 
 /// Undoes a checkpoint, or redoes it. What someone else has changed is left alone unless `force`.
+/// A file that is in use is always left alone.
 pub fn swap(dir: &Path, undo: bool, force: bool) -> Result<Swapped, Error> {
+    with_reader(|reader| swap_with(reader, dir, undo, force))
+}
+
+fn swap_with(reader: &Reader, dir: &Path, undo: bool, force: bool) -> Result<Swapped, Error> {
     let mut manifest = Manifest::read(dir)?;
+    let (in_use, split_databases) = (InUse::thorough(), manifest.split_databases());
     // No file is touched unless there is room to record that it was.
     let room =
         serde_json::to_vec(&manifest).map_or(0, |json| json.len()) + 256 * manifest.entries.len();
@@ -206,15 +241,20 @@ pub fn swap(dir: &Path, undo: bool, force: bool) -> Result<Swapped, Error> {
         let moved = path.parent().is_some_and(|parent| real_path(parent) != parent);
         if entry.foreign && undo && !force {
             continue;
-        } else if entry.other == State::Lost {
+        } else if in_use.contains(reader, path) {
+            swapped.open.push(name);
+        } else if entry.other == State::Lost || split_databases.contains(path) {
             swapped.lost.push(name);
-        } else if moved || (!force && !fingerprint(path).is_ok_and(|now| now == entry.expected)) {
+        } else if moved
+            || (!force && !fingerprint(reader, path).is_ok_and(|now| now == entry.expected))
+        {
             swapped.changed_since.push(name);
         } else {
-            match exchange(path, &entry.other, dir) {
+            match exchange(reader, path, &entry.other, dir) {
                 Ok(previous) => {
                     spent.push(std::mem::replace(&mut entry.other, previous));
-                    (entry.expected, entry.undone) = (fingerprint(path).unwrap_or_default(), undo);
+                    (entry.expected, entry.undone) =
+                        (fingerprint(reader, path).unwrap_or_default(), undo);
                     swapped.done.push(name);
                 }
                 Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {
@@ -232,16 +272,20 @@ pub fn swap(dir: &Path, undo: bool, force: bool) -> Result<Swapped, Error> {
 
 /// For each text file that is still as the turn left it, the difference that the turn made.
 pub fn diffs(dir: &Path) -> Result<BTreeMap<String, String>, Error> {
+    with_reader(|reader| diffs_with(reader, dir))
+}
+
+fn diffs_with(reader: &Reader, dir: &Path) -> Result<BTreeMap<String, String>, Error> {
     let manifest = Manifest::read(dir)?;
     let read = |path: &Path| match Stat::of(path).ok()? {
         Stat::Absent => Some(Vec::new()),
-        Stat::File(file) if file.size <= MAX_DIFFED => fs::read(path).ok(),
+        Stat::File(file) if file.size <= MAX_DIFFED => reader.read(path).ok(),
         _ => None,
     };
     let diff = |entry: &Entry| {
         let path = entry.path.as_path();
-        let now =
-            read(path).filter(|_| fingerprint(path).is_ok_and(|now| now == entry.expected))?;
+        let now = read(path)
+            .filter(|_| fingerprint(reader, path).is_ok_and(|now| now == entry.expected))?;
         let other = match &entry.other {
             State::File { blob, .. } => read(&dir.join(blob))?,
             State::Absent => Vec::new(),
@@ -256,9 +300,9 @@ pub fn diffs(dir: &Path) -> Result<BTreeMap<String, String>, Error> {
 }
 
 /// Gives `path` the state `wanted`, and returns the one that it had.
-fn exchange(path: &Path, wanted: &State, dir: &Path) -> io::Result<State> {
+fn exchange(reader: &Reader, path: &Path, wanted: &State, dir: &Path) -> io::Result<State> {
     let now = Stat::of(path)?;
-    let previous = State::keep(&now, Some(path), dir, false)?;
+    let previous = State::keep(reader, &now, Some(path), dir, false)?;
     if let Err(error) = put(path, &now, wanted, dir) {
         if Stat::of(path).is_ok_and(|stat| stat == now) {
             previous.discard(dir);
@@ -310,7 +354,7 @@ fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, permissions)
 }
 
-fn fingerprint(path: &Path) -> io::Result<String> {
+fn fingerprint(reader: &Reader, path: &Path) -> io::Result<String> {
     Ok(match Stat::of(path)? {
         Stat::Absent => "absent".into(),
         Stat::Special => "special".into(),
@@ -326,7 +370,7 @@ fn fingerprint(path: &Path) -> io::Result<String> {
         }
         Stat::File(file) => {
             let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
-            let mut reader = BufReader::with_capacity(64 << 10, File::open(path)?);
+            let mut reader = BufReader::with_capacity(64 << 10, reader.open(path)?);
             while let bytes @ [_, ..] = reader.fill_buf()? {
                 hash.update(bytes);
                 let length = bytes.len();
@@ -345,7 +389,13 @@ impl State {
     }
 
     /// Stores a state in `dir`. Contents that never change may be linked instead of copied.
-    fn keep(stat: &Stat, contents: Option<&Path>, dir: &Path, fixed: bool) -> io::Result<Self> {
+    fn keep(
+        reader: &Reader,
+        stat: &Stat,
+        contents: Option<&Path>,
+        dir: &Path,
+        fixed: bool,
+    ) -> io::Result<Self> {
         Ok(match (stat, contents) {
             (Stat::Absent, _) => Self::Absent,
             (Stat::Dir { mode }, _) => Self::Dir { mode: *mode },
@@ -353,7 +403,7 @@ impl State {
             (Stat::File(file), Some(contents)) => {
                 let blob = format!("{:016x}", fastrand::u64(..));
                 if !fixed || fs::hard_link(contents, dir.join(&blob)).is_err() {
-                    copy_private(contents, &dir.join(&blob))?;
+                    copy_private(reader, contents, &dir.join(&blob))?;
                 }
                 Self::File { blob, mode: file.mode, modified: file.modified }
             }
@@ -404,15 +454,31 @@ impl Manifest {
         write().map_err(Error::file(&path))
     }
 
+    /// The side files among the entries, and their databases. To swap one of them without the
+    /// others would damage the database.
+    fn split_databases(&self) -> HashSet<PathBuf> {
+        let paths: HashSet<&Path> = self.entries.iter().map(|entry| entry.path.as_path()).collect();
+        let databases = paths.iter().filter_map(|path| database_of(path));
+        databases
+            .filter(|database| database.is_file() || paths.contains(database.as_path()))
+            .flat_map(|database| Vec::from_iter(side_files(&database).chain([database.clone()])))
+            .collect()
+    }
+
     pub fn summary(&self, dir: PathBuf) -> Summary {
+        let name = dir.file_name().unwrap_or_default().to_string_lossy();
+        let nanos = name.split_once('-').and_then(|(nanos, _)| nanos.parse::<f64>().ok());
         let changed = |entry: &Entry| Changed {
             name: entry.name(&self.root),
             action: entry.action.clone(),
             undoable: entry.other != State::Lost,
+            open: false,
             foreign: entry.foreign,
             undone: entry.undone,
         };
         Summary {
+            time: nanos.map(|nanos| nanos / 1e9),
+            prompt: self.prompt.clone(),
             dir,
             changes: self.entries.iter().map(changed).collect(),
             undone: self.entries.iter().any(|entry| entry.undone),

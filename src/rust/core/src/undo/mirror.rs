@@ -2,14 +2,17 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    fs::{self, File, Metadata},
+    fs::{self, Metadata},
     io::{self, BufRead, BufReader},
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use crate::{govern::workspace::Workspace, write};
+use crate::{
+    files::{Reader, write},
+    govern::workspace::Workspace,
+};
 
 /// Larger files are copied only when a call names them.
 const SMALL: u64 = 4 << 20;
@@ -159,7 +162,7 @@ pub(super) struct Mirror {
 impl Mirror {
     /// Takes the project as it is now as the start of a turn. Says whether it has just been found
     /// to be too large.
-    pub fn rebase(&mut self, workspace: &Workspace, limit: u64) -> bool {
+    pub fn rebase(&mut self, reader: &Reader, workspace: &Workspace, limit: u64) -> bool {
         self.dir = workspace.places.temp.join(format!("hal-mirror-{}", std::process::id()));
         self.budget = limit / 2;
         self.unseen.clear();
@@ -175,7 +178,7 @@ impl Mirror {
             }
         }
         let was_oversized = self.oversized.clone();
-        self.walk(workspace, &mut drop);
+        self.walk(reader, workspace, &mut drop);
         self.files.retain(|_, seen| seen.walk == self.walks);
         self.bytes = self.files.values().map(Seen::bytes).sum();
         self.oversized != was_oversized
@@ -190,10 +193,15 @@ impl Mirror {
         self.dir.join("spare")
     }
 
+    /// What a path was like at the last look.
+    pub fn seen(&self, path: &Path) -> Option<&Seen> {
+        self.files.get(path)
+    }
+
     /// What has changed since the last look.
-    pub fn sync(&mut self, workspace: &Workspace) -> Vec<Change> {
+    pub fn sync(&mut self, reader: &Reader, workspace: &Workspace) -> Vec<Change> {
         let mut changes = Vec::new();
-        self.walk(workspace, &mut |change| changes.push(change));
+        self.walk(reader, workspace, &mut |change| changes.push(change));
         let missed: Vec<_> = self
             .files
             .iter()
@@ -206,7 +214,7 @@ impl Mirror {
                 self.files.get(dir).is_some_and(|seen| matches!(seen.stat, Stat::Link { .. }))
             });
             if let Ok(stat) = if replaced { Ok(Stat::Absent) } else { Stat::of(&path) } {
-                changes.extend(self.look(&path, stat, false).unwrap_or_default());
+                changes.extend(self.look(reader, &path, stat, false).unwrap_or_default());
             }
         }
         changes
@@ -215,6 +223,7 @@ impl Mirror {
     /// Makes sure that there is a copy of this file, or of each in this folder, as it is now.
     pub fn keep(
         &mut self,
+        reader: &Reader,
         workspace: &Workspace,
         path: &Path,
         limit: u64,
@@ -237,7 +246,7 @@ impl Mirror {
             let fits = size <= room;
             room -= if fits { size } else { 0 };
             let is_news = self.files.contains_key(&path) || self.covers(workspace, &path);
-            changes.extend(self.look(&path, stat, fits)?.filter(|_| is_news));
+            changes.extend(self.look(reader, &path, stat, fits)?.filter(|_| is_news));
         }
         Ok(changes)
     }
@@ -251,7 +260,7 @@ impl Mirror {
             && !path.ancestors().any(|dir| self.unseen.contains(dir))
     }
 
-    fn walk(&mut self, workspace: &Workspace, report: &mut dyn FnMut(Change)) {
+    fn walk(&mut self, reader: &Reader, workspace: &Workspace, report: &mut dyn FnMut(Change)) {
         self.walks += 1;
         let Some(root) =
             workspace.project.as_ref().filter(|root| self.oversized.as_ref() != Some(root))
@@ -299,7 +308,7 @@ impl Mirror {
                     self.unseen.insert(path);
                 } else if !is_scratch(&path) {
                     // A file that can't be copied is still followed, and said to be lost if it changes.
-                    self.look(&path, stat, false)
+                    self.look(reader, &path, stat, false)
                         .unwrap_or_default()
                         .into_iter()
                         .for_each(&mut *report);
@@ -310,7 +319,13 @@ impl Mirror {
     }
 
     /// Notes a path's state. It fails only if a copy was `needed` and can't be made.
-    fn look(&mut self, path: &Path, stat: Stat, needed: bool) -> io::Result<Option<Change>> {
+    fn look(
+        &mut self,
+        reader: &Reader,
+        path: &Path,
+        stat: Stat,
+        needed: bool,
+    ) -> io::Result<Option<Change>> {
         let racy = |file: &FileStat| {
             let coarse = file
                 .changed
@@ -327,7 +342,10 @@ impl Mirror {
             let still_racy = seen.racy && stat.file().is_some_and(racy);
             same = seen.stat == stat
                 && !(seen.racy
-                    && seen.copy.as_ref().is_some_and(|copy| !same_contents(&copy.0, path)));
+                    && seen
+                        .copy
+                        .as_ref()
+                        .is_some_and(|copy| !same_contents(reader, &copy.0, path)));
             // A copy that failed, as on a full disk, is tried again.
             if same && !(wanted && seen.copy.is_none()) {
                 (seen.walk, seen.racy) = (self.walks, still_racy);
@@ -337,8 +355,14 @@ impl Mirror {
         let mut seen =
             Seen { racy: stat.file().is_some_and(racy), stat, copy: None, walk: self.walks };
         if wanted {
-            seen.copy = match self.copy(path) {
-                Err(error) if needed && error.kind() != io::ErrorKind::PermissionDenied => {
+            seen.copy = match self.copy(reader, path) {
+                Err(error)
+                    if needed
+                        && !matches!(
+                            error.kind(),
+                            io::ErrorKind::PermissionDenied | io::ErrorKind::ResourceBusy
+                        ) =>
+                {
                     return Err(error);
                 }
                 copy => copy.ok(),
@@ -352,13 +376,13 @@ impl Mirror {
         Ok(differs.then(|| Change { path: path.into(), before, after }))
     }
 
-    fn copy(&mut self, path: &Path) -> io::Result<Arc<Copy>> {
+    fn copy(&mut self, reader: &Reader, path: &Path) -> io::Result<Arc<Copy>> {
         if self.bytes == 0 {
             write::private_dir(&self.dir)?;
         }
         self.copies += 1;
         let copy = Copy(self.dir.join(self.copies.to_string()));
-        copy_private(path, &copy.0)?;
+        copy_private(reader, path, &copy.0)?;
         Ok(Arc::new(copy))
     }
 }
@@ -369,16 +393,16 @@ fn is_scratch(path: &Path) -> bool {
     (name.starts_with(b"Rplots") && name.ends_with(b".pdf")) || name.starts_with(b".hal-")
 }
 
-pub(super) fn copy_private(from: &Path, to: &Path) -> io::Result<()> {
-    let mut source = File::open(from)?;
+pub(super) fn copy_private(reader: &Reader, from: &Path, to: &Path) -> io::Result<()> {
+    let mut source = reader.open(from)?;
     let mut copy = write::private_options().write(true).create(true).truncate(true).open(to)?;
     io::copy(&mut source, &mut copy).map(drop).inspect_err(|_| drop(fs::remove_file(to)))
 }
 
-pub(super) fn same_contents(first: &Path, second: &Path) -> bool {
+pub(super) fn same_contents(reader: &Reader, first: &Path, second: &Path) -> bool {
     let compare = || -> io::Result<bool> {
-        let mut first = BufReader::with_capacity(64 << 10, File::open(first)?);
-        let mut second = BufReader::with_capacity(64 << 10, File::open(second)?);
+        let mut first = BufReader::with_capacity(64 << 10, reader.open(first)?);
+        let mut second = BufReader::with_capacity(64 << 10, reader.open(second)?);
         loop {
             let (left, right) = (first.fill_buf()?, second.fill_buf()?);
             let length = left.len().min(right.len());

@@ -1,8 +1,7 @@
 //! Follows the files through one turn. The walks of the project run while the model thinks.
 
 use std::{
-    collections::{BTreeMap, HashSet},
-    fs,
+    collections::BTreeMap,
     path::{Path, PathBuf},
     pin::pin,
     sync::{
@@ -14,10 +13,11 @@ use std::{
 
 use super::{
     checkpoint::{self, Before, Summary},
-    mirror::{Change, MAX_ENTRIES, Mirror, Stat},
+    mirror::{Change, MAX_ENTRIES, Mirror},
 };
 use crate::{
     Error, Settings,
+    files::{Reader, database_of, side_files, with_reader},
     govern::workspace::Workspace,
     process::{blocking, lock},
     settings::UndoSettings,
@@ -60,7 +60,6 @@ struct Log {
     stale: bool,
     calls: Vec<Call>,
     before: BTreeMap<PathBuf, Before>,
-    put_back: Vec<Summary>,
     too_many_files: bool,
     /// Why a checkpoint is not in the store.
     makeshift: Option<String>,
@@ -69,7 +68,6 @@ struct Log {
 struct Call {
     start: SystemTime,
     end: Option<SystemTime>,
-    named: HashSet<PathBuf>,
 }
 
 impl Call {
@@ -94,9 +92,8 @@ pub(crate) struct OpenCall {
 #[derive(Default)]
 pub(crate) struct Saved {
     pub checkpoint: Option<Summary>,
-    pub put_back: Vec<Summary>,
-    /// Which files an interrupt had put back.
-    pub message: Option<String>,
+    /// Says which files an interrupted call was writing.
+    pub half_written: Option<String>,
     pub caveat: Option<String>,
 }
 
@@ -121,7 +118,7 @@ impl Recorder {
     /// Starts the first walk in the background.
     pub fn begin(&self) {
         let recording = self.recording.clone();
-        tokio::task::spawn_blocking(move || recording.with_mirror(|_| ()));
+        tokio::task::spawn_blocking(move || recording.with_mirror(|_, _| ()));
     }
 
     /// Runs `wait`, and looks for the last calls' changes in the meantime.
@@ -133,7 +130,7 @@ impl Recorder {
             }
             let recording = self.recording.clone();
             tokio::task::spawn_blocking(move || {
-                recording.with_mirror(|mirror| recording.catch_up(mirror))
+                recording.with_mirror(|reader, mirror| recording.catch_up(reader, mirror))
             });
         }
         wait.await
@@ -171,16 +168,14 @@ impl Recorder {
         if !ready {
             let (recording, paths) = (recording.clone(), paths.clone());
             blocking(move || {
-                recording.with_mirror(|mirror| recording.keep(mirror, &paths)).unwrap_or(Ok(()))
+                recording
+                    .with_mirror(|reader, mirror| recording.keep(reader, mirror, &paths))
+                    .unwrap_or(Ok(()))
             })
             .await?;
         }
         let mut log = lock(&self.recording.log);
-        log.calls.push(Call {
-            start: SystemTime::now(),
-            end: None,
-            named: paths.into_iter().collect(),
-        });
+        log.calls.push(Call { start: SystemTime::now(), end: None });
         Ok(OpenCall { recording, index: log.calls.len() - 1 })
     }
 
@@ -189,10 +184,10 @@ impl Recorder {
     }
 
     /// Saves the turn's checkpoint. It blocks only if [`Self::has_calls`].
-    pub fn finish(&self) -> Result<Saved, Error> {
+    pub fn finish(&self, prompt: &str) -> Result<Saved, Error> {
         let recording = &self.recording;
         let saved = if self.has_calls() {
-            recording.with_mirror(|mirror| recording.save(mirror))
+            recording.with_mirror(|reader, mirror| recording.save(reader, mirror, prompt))
         } else {
             None
         };
@@ -204,54 +199,59 @@ impl Recorder {
 }
 
 impl OpenCall {
-    /// After a time-out, says which files were put back.
-    pub async fn end(self, timed_out: bool) -> Result<Option<String>, Error> {
+    /// After a time-out, says which files may be half written.
+    pub async fn end(self, timed_out: bool) -> Option<String> {
         let Self { recording, index } = self;
         if timed_out {
-            return Ok(blocking(move || {
-                recording.with_mirror(|mirror| recording.put_back(mirror, index)).flatten()
-            })
-            .await);
+            let stop = move || {
+                recording.with_mirror(|reader, mirror| recording.stop_call(reader, mirror, index))
+            };
+            return blocking(stop).await.flatten();
         }
         let mut log = lock(&recording.log);
         log.calls[index].end = Some(SystemTime::now());
         log.stale = true;
-        Ok(None)
+        None
     }
 }
 
 impl Recording {
     /// Runs `work` on the mirror once that shows the start of this turn, unless the turn is over.
-    fn with_mirror<T>(&self, work: impl FnOnce(&mut Mirror) -> T) -> Option<T> {
-        let mut mirror = lock(&self.tracker.mirror);
+    fn with_mirror<T: Send>(
+        &self,
+        work: impl FnOnce(&Reader, &mut Mirror) -> T + Send,
+    ) -> Option<T> {
+        let mirror = &mut *lock(&self.tracker.mirror);
         let Log { based, finished, .. } = *lock(&self.log);
         if finished {
             return None;
         }
-        if !based {
-            let too_many_files = mirror.rebase(&self.workspace, self.settings.limit);
-            let mut log = lock(&self.log);
-            (log.based, log.too_many_files) = (true, too_many_files);
-        }
-        let value = work(&mut mirror);
+        let value = with_reader(|reader| {
+            if !based {
+                let too_many_files = mirror.rebase(reader, &self.workspace, self.settings.limit);
+                let mut log = lock(&self.log);
+                (log.based, log.too_many_files) = (true, too_many_files);
+            }
+            work(reader, mirror)
+        });
         self.tracker.bytes.store(mirror.bytes, Ordering::Relaxed);
         Some(value)
     }
 
-    fn keep(&self, mirror: &mut Mirror, paths: &[PathBuf]) -> Result<(), Error> {
+    fn keep(&self, reader: &Reader, mirror: &mut Mirror, paths: &[PathBuf]) -> Result<(), Error> {
         for path in paths {
             self.note(
                 mirror
-                    .keep(&self.workspace, path, self.settings.limit)
+                    .keep(reader, &self.workspace, path, self.settings.limit)
                     .map_err(Error::file(path))?,
             );
         }
         Ok(())
     }
 
-    fn catch_up(&self, mirror: &mut Mirror) {
+    fn catch_up(&self, reader: &Reader, mirror: &mut Mirror) {
         if std::mem::take(&mut lock(&self.log).stale) {
-            self.note(mirror.sync(&self.workspace));
+            self.note(mirror.sync(reader, &self.workspace));
         }
     }
 
@@ -271,93 +271,79 @@ impl Recording {
             match log.before.get_mut(&path) {
                 Some(earlier) if !earlier.foreign => earlier.touched |= foreign,
                 Some(_) if foreign => {}
-                _ => {
-                    drop(log.before.insert(path, Before { seen: before, foreign, touched: false }))
-                }
+                _ => drop(log.before.insert(
+                    path,
+                    Before { seen: before, foreign, touched: false, through_side_files: false },
+                )),
             }
         }
     }
 
-    /// Restores the files that a stopped call changed, as a checkpoint that can be redone. New
-    /// files that it did not name stay: they may be the finished part of a long job.
-    fn put_back(&self, mirror: &mut Mirror, index: usize) -> Option<String> {
-        let changes = mirror.sync(&self.workspace);
-        let mut log = lock(&self.log);
-        log.calls[index].end = Some(SystemTime::now());
-        let call = &log.calls[index];
-        let was_writing = |change: &Change| {
-            let kept = change.before.copy.is_some()
-                || (change.before.stat == Stat::Absent && call.named.contains(&change.path));
-            let earlier_call = |file: &super::mirror::FileStat| {
-                log.calls[..index].iter().any(|other| other.spans(file.changed))
-                    && file.changed < call.start
-            };
-            kept && change.after.file().is_some_and(|file| {
-                (call.spans(file.changed) && !earlier_call(file))
-                    || call.named.contains(&change.path)
-            })
-        };
-        let (writing, others): (Vec<_>, Vec<_>) = changes.into_iter().partition(was_writing);
-        drop(log);
-        self.note(others);
-
-        let before = writing.iter().map(|change| {
-            (
-                change.path.clone(),
-                Before { seen: change.before.clone(), foreign: false, touched: false },
+    /// Ends a call that was stopped part-way, and says which files it may have been writing. They
+    /// stay as they are, as in plain R: they may hold the finished part of a long job.
+    fn stop_call(&self, reader: &Reader, mirror: &mut Mirror, index: usize) -> Option<String> {
+        const MAX_NAMED: usize = 10;
+        let changes = mirror.sync(reader, &self.workspace);
+        let start = lock(&self.log).calls[index].start;
+        let mut names: Vec<_> = changes
+            .iter()
+            .filter(|change| change.after.file().is_some_and(|file| file.changed + SLACK >= start))
+            .filter(|change| Some(&change.path) != self.audit_file.as_ref())
+            .map(|change| change.path.strip_prefix(self.workspace.root()).unwrap_or(&change.path))
+            .map(|path| path.display().to_string())
+            .collect();
+        lock(&self.log).calls[index].end = Some(SystemTime::now());
+        self.note(changes);
+        names.sort();
+        let others = names.drain(MAX_NAMED.min(names.len())..).count();
+        let more = if others > 0 { format!(" and {others} more") } else { String::new() };
+        (!names.is_empty()).then(|| {
+            format!(
+                "The stopped call may have left these half written: {}{more}.",
+                names.join(", ")
             )
-        });
-        let summary = self.write(mirror, &before.collect()).ok().flatten();
-        let swapped =
-            summary.as_ref().and_then(|summary| checkpoint::swap(&summary.dir, true, false).ok());
-        let done = swapped.unwrap_or_default().done;
-        let paths: HashSet<_> = done.iter().map(|name| self.workspace.root().join(name)).collect();
-        for path in &paths {
-            let _ = mirror
-                .keep(&self.workspace, path, self.settings.limit)
-                .or_else(|_| mirror.keep(&self.workspace, path, 0));
-        }
-        // What could not be put back, as on a full disk, is left for the turn's own checkpoint.
-        self.note(writing.into_iter().filter(|change| !paths.contains(&change.path)).collect());
-        let summary = summary?;
-        if done.is_empty() {
-            let _ = fs::remove_dir_all(&summary.dir);
-            return None;
-        }
-        lock(&self.log).put_back.push(summary);
-        Some(format!("Put back the files that the stopped call was writing: {}.", done.join(", ")))
+        })
     }
 
-    fn save(&self, mirror: &mut Mirror) -> Result<Saved, Error> {
+    fn save(&self, reader: &Reader, mirror: &mut Mirror, prompt: &str) -> Result<Saved, Error> {
         let stopped = lock(&self.log).calls.iter().position(|call| call.end.is_none());
-        let message = stopped.and_then(|index| self.put_back(mirror, index));
-        self.catch_up(mirror);
+        let half_written = stopped.and_then(|index| self.stop_call(reader, mirror, index));
+        self.catch_up(reader, mirror);
         // The user may have saved one of the changed files since the last walk.
         let changed: Vec<PathBuf> =
             lock(&self.log).before.keys().filter(|path| path.is_file()).cloned().collect();
         for path in changed {
-            self.note(mirror.keep(&self.workspace, &path, 0).unwrap_or_default());
+            self.note(mirror.keep(reader, &self.workspace, &path, 0).unwrap_or_default());
         }
         let before = {
             let mut log = lock(&self.log);
             log.finished = true;
             std::mem::take(&mut log.before)
         };
-        let checkpoint = self.write(mirror, &before)?;
+        let checkpoint = self.write(reader, mirror, prompt, &as_whole_databases(before, mirror))?;
         let mut log = lock(&self.log);
         let crowded = log.too_many_files.then(|| format!("The project has over {MAX_ENTRIES} files, so undo covers only the files that a call names."));
         let caveat = log.makeshift.take().or(crowded);
-        Ok(Saved { checkpoint, put_back: std::mem::take(&mut log.put_back), message, caveat })
+        Ok(Saved { checkpoint, half_written, caveat })
     }
 
     /// The old contents are in the temporary folder already, so a checkpoint there takes little room.
     fn write(
         &self,
+        reader: &Reader,
         mirror: &Mirror,
+        prompt: &str,
         before: &BTreeMap<PathBuf, Before>,
     ) -> Result<Option<Summary>, Error> {
         let save = |store: &Path| {
-            checkpoint::save(store, self.workspace.root(), self.began - SLACK, before)
+            checkpoint::save(
+                reader,
+                prompt,
+                store,
+                self.workspace.root(),
+                self.began - SLACK,
+                before,
+            )
         };
         let saved = save(&self.settings.store).or_else(|_| {
             mirror.give_up_spare();
@@ -370,4 +356,39 @@ impl Recording {
             save(&self.workspace.places.temp.join("hal-undo"))
         })
     }
+}
+
+/// Counts a change to a side file as a change to its database. A copy of a database that had a side
+/// file lacks its latest changes, so such a copy is not kept.
+fn as_whole_databases(
+    mut before: BTreeMap<PathBuf, Before>,
+    mirror: &Mirror,
+) -> BTreeMap<PathBuf, Before> {
+    let had_contents = |path: PathBuf| {
+        let seen = before.get(&path).map(|old| &old.seen).or_else(|| mirror.seen(&path));
+        seen.and_then(|seen| seen.stat.file()).is_some_and(|file| file.size > 0)
+    };
+    let is_file = |path: &PathBuf| path.is_file() || had_contents(path.clone());
+    let sides: Vec<_> = before
+        .keys()
+        .filter_map(|path| Some((path.clone(), database_of(path).filter(is_file)?)))
+        .collect();
+    let incomplete: Vec<PathBuf> = before
+        .keys()
+        .chain(sides.iter().map(|(_, database)| database))
+        .filter(|path| side_files(path).any(had_contents))
+        .cloned()
+        .collect();
+    for (side, database) in sides {
+        // Merely reading an SQLite database writes its shared memory, and makes an empty log.
+        let holds_changes = !side.to_string_lossy().ends_with("-shm")
+            && side.metadata().is_ok_and(|meta| meta.len() > 0);
+        let Some(side) = before.remove(&side).filter(|_| holds_changes) else { continue };
+        let seen = mirror.seen(&database).cloned().unwrap_or_default();
+        before.entry(database).or_insert(Before { seen, ..side }).through_side_files = true;
+    }
+    for path in incomplete {
+        before.entry(path).and_modify(|old| old.seen.copy = None);
+    }
+    before
 }

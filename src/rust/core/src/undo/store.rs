@@ -13,10 +13,14 @@ use crate::{
     process::shared,
 };
 
-/// Each checkpoint's time in seconds and its folder, oldest first.
+/// Each checkpoint's folder, with the time in seconds when it was made or last undone or redone.
+/// The oldest is first.
 fn listing(store: &Path) -> Vec<(f64, PathBuf)> {
     let timed = |entry: fs::DirEntry| {
-        Some((entry.file_name().to_str()?.split_once('-')?.0.parse::<u128>().ok()?, entry.path()))
+        let made = entry.file_name().to_str()?.split_once('-')?.0.parse::<u128>().ok()?;
+        let used = entry.path().join("manifest.json").metadata().and_then(|meta| meta.modified());
+        let used = used.ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Some((made.max(used.unwrap_or_default().as_nanos()), entry.path()))
     };
     let mut all: Vec<_> =
         fs::read_dir(store).into_iter().flatten().flatten().filter_map(timed).collect();
@@ -24,7 +28,7 @@ fn listing(store: &Path) -> Vec<(f64, PathBuf)> {
     all.into_iter().map(|(nanos, dir)| (nanos as f64 / 1e9, dir)).collect()
 }
 
-/// The checkpoints of the project that `working_dir` is in, oldest first.
+/// The checkpoints of the project that `working_dir` is in, the one that was used last at the end.
 pub fn saved(store: &Path, working_dir: &Path, home: &Path) -> Result<Vec<Summary>, Error> {
     let working_dir = real_path(working_dir);
     let root = find_project(&working_dir, &real_path(home)).unwrap_or(working_dir);

@@ -168,7 +168,7 @@ impl Api {
                 }
                 Err(failure) => failure,
             };
-            context.progress().partial.clear();
+            context.discard_reply();
             let throttled =
                 permit.filter(|_| failure.is_throttle()).map(|permit| permit.throttled()).is_some();
             let remedy = failure.remedy(images, known == Some(true), retries + throttles);

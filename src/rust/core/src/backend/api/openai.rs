@@ -223,10 +223,17 @@ impl Stream {
         part.reasoning_details.into_iter().flatten().for_each(|detail| self.detail(detail));
         match part.content {
             Some(Value::String(text)) => emit(Delta::Text(text)),
-            Some(Value::Array(parts)) => parts
-                .iter()
-                .filter_map(|part| part["text"].as_str())
-                .for_each(|text| emit(Delta::Text(text.into()))),
+            Some(Value::Array(parts)) => {
+                for part in parts {
+                    let kind = part["type"].as_str().unwrap_or("text");
+                    let delta = if kind.ends_with("text") && !kind.starts_with("reasoning") {
+                        Delta::Text
+                    } else {
+                        Delta::Thought
+                    };
+                    part["text"].as_str().into_iter().for_each(|text| emit(delta(text.into())));
+                }
+            }
             _ => {}
         }
         part.refusal.into_iter().for_each(|text| emit(Delta::Text(text)));

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::dialect::{About, Dialect, Launch, Profile, Refusal, Signal, items, text};
 use crate::{
     conversation::{Stop, Usage},
+    files::write,
     govern::egress::Scanned,
     link::Writer,
     mcp::notification,
-    write,
 };
 
 const PROFILE: Profile = Profile {

@@ -214,7 +214,7 @@ impl Cli {
                 ended => return ended,
             };
             self.session = None;
-            context.progress().partial.clear();
+            context.discard_reply();
             if !compact::shorten(context, self.fresh(), Cause::Overflow).await? {
                 return Err(Error::Context(message));
             }
@@ -295,7 +295,7 @@ async fn follow(
             Signal::Thought(text) if !text.is_empty() => context.stream_thought(text),
             Signal::Step => steps += 1,
             Signal::Retry(cause) => {
-                context.progress().partial.clear();
+                context.discard_reply();
                 context.notice(
                     Notice::Retry,
                     context.egress.mask(&format!("{} is trying again: {cause}", profile.name)),

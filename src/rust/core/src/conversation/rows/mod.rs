@@ -30,6 +30,8 @@ use crate::{
 
 const PROMPTS_AT_ONCE: usize = 256;
 const ANSWERS_AT_ONCE: usize = 1024;
+/// If this many rows fail before any has an answer, the rest would very likely fail too.
+const MAX_FAILURES_AT_START: usize = 25;
 const REPORT_EVERY: Duration = Duration::from_millis(50);
 
 #[derive(Deserialize)]
@@ -150,6 +152,7 @@ pub(super) async fn run(
     );
     let (mut reporter, mut ticks) =
         (Reporter(context, Report::default()), tokio::time::interval(REPORT_EVERY));
+    let (mut any_answer, mut failures) = (false, 0);
     loop {
         let (index, answer): (usize, Result<Value, String>) = tokio::select! {
             row = ended.next() => match row {
@@ -164,12 +167,18 @@ pub(super) async fn run(
         let report = &mut reporter.1;
         match answer {
             Ok(value) => {
+                any_answer = true;
                 report.rows.push(index + 1);
                 report.values.push(value);
             }
             Err(error) => {
                 report.failed.push(index + 1);
-                report.errors.push(error);
+                report.errors.push(error.clone());
+                failures += 1;
+                let hopeless = !any_answer && !context.is_over_cost();
+                if hopeless && failures == MAX_FAILURES_AT_START && batch.count > failures {
+                    return Err(Error::NoRowWorks { rows: failures, cause: error });
+                }
             }
         }
         if let Some(error) = lock(unkept).take() {

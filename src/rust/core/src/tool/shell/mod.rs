@@ -169,7 +169,7 @@ fn command(
     let (shell, places) = (platform::shell(environment), &context.workspace.places);
     let mut command = match grants {
         Some(grants) => {
-            crate::write::private_dir(&grants.scratch)?;
+            crate::files::write::private_dir(&grants.scratch)?;
             confine::command(&shell.program, grants)?
         }
         None => Command::new(&shell.program),

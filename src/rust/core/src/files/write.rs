@@ -8,6 +8,7 @@ use std::{
 
 use tempfile::NamedTempFile;
 
+use super::{InUse, with_reader};
 use crate::{Error, govern::workspace::real_path};
 
 /// Options that create a file that only the user can read.
@@ -28,7 +29,7 @@ pub(crate) fn private_dir(path: &Path) -> io::Result<()> {
 }
 
 /// Gives the file at `path`, which is no link, new contents. It keeps its mode, owner and other
-/// names, and after an error it has its old contents.
+/// names, and after an error it has its old contents. The file must not be in use.
 pub(crate) fn replace(path: &Path, contents: &mut dyn Read) -> io::Result<()> {
     let dir = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
     let old = match fs::metadata(path) {
@@ -48,10 +49,19 @@ pub(crate) fn replace(path: &Path, contents: &mut dyn Read) -> io::Result<()> {
     Ok(())
 }
 
+/// The same, with an error if the file is in use.
+pub(crate) fn replace_if_closed(path: &Path, mut contents: &[u8]) -> io::Result<()> {
+    if path.exists() && with_reader(|reader| InUse::quick().contains(reader, path)) {
+        let cause = "it is open in R or another program, so close it first";
+        return Err(io::Error::new(io::ErrorKind::ResourceBusy, cause));
+    }
+    replace(path, &mut contents)
+}
+
 /// The same for a path as the user gave it, which may be a link.
 pub fn replace_text(path: &Path, text: &str) -> Result<(), Error> {
     let full = std::path::absolute(path).map_err(Error::file(path))?;
-    replace(&real_path(&full), &mut text.as_bytes()).map_err(Error::file(path))
+    replace_if_closed(&real_path(&full), text.as_bytes()).map_err(Error::file(path))
 }
 
 /// A draft of a new file gets the usual mode; any other stays private until it has the old one.

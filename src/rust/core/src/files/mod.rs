@@ -1,0 +1,8 @@
+//! Reads and writes the user's files without harming the ones that are in use.
+
+mod in_use;
+mod reader;
+pub(crate) mod write;
+
+pub(crate) use in_use::{InUse, database_of, side_files};
+pub(crate) use reader::{Reader, read_text, with_reader};
