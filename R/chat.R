@@ -13,7 +13,8 @@
 #' @param echo What to show: `"none"`, `"output"` (the reply) or `"all"` (tool
 #'   calls too). `NULL` is `"output"` in an interactive session, else `"none"`.
 #' @param on_text,on_thought Functions called with each piece of the reply, or of
-#'   the model's reasoning, as it arrives.
+#'   the model's reasoning, as it arrives. If a broken request is tried again, they do not get the
+#'   same text twice. If the new text differs, they first get the line `[The reply starts again.]`.
 #' @param on_tool_call A function called with a [hal_tool_call][hal_records] when a
 #'   call starts and when it ends.
 #' @param mode As in [hal_reset()].

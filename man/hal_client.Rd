@@ -24,7 +24,8 @@ use. \code{NULL} looks for it.}
 one.}
 
 \item{on_text, on_thought}{Functions called with each piece of the reply, or of
-the model's reasoning, as it arrives.}
+the model's reasoning, as it arrives. If a broken request is tried again, they do not get the
+same text twice. If the new text differs, they first get the line \verb{[The reply starts again.]}.}
 
 \item{on_tool_call}{A function called with a \link[=hal_records]{hal_tool_call} when a
 call starts and when it ends.}

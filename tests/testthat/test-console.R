@@ -14,7 +14,9 @@ test_that("H1: Ctrl-C in R code returns to the prompt and leaves a valid history
   expect_match(console$enter("hal('Next')"), "Done.")
   expect_match(results(model)[[1]], "interrupted.*may have had effects")
   expect_match(results(model)[[2]], "did not run")
-  expect_match(console$enter("hal_undo(); exists('x')"), "FALSE")
+  console$type("hal_undo(); exists('x')")
+  console$wait_for("Undo that turn\\? \\[y/N\\] ")
+  expect_match(console$enter("y"), "FALSE")
 })
 
 test_that("Ctrl-C ends a stream, a wait for the model and a wait to try again", {

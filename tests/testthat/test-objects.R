@@ -8,7 +8,7 @@ test_that("a prompt that names a column finds its data frame, and no value is se
     df = data.frame(mpg = 21.75, wt = "planted-1", row.names = "planted-2"),
     l = list(`planted-3` = 1)
   ))
-  expect_match(notes_of(evalq(hal("Plot mpg vs wt."), env)), "your objects \\(df\\)")
+  expect_match(notes_of(evalq(hal("Plot mpg vs wt."), env)), "your objects \\(df, l\\)")
   expect_equal(
     prompts(model),
     "Plot mpg vs wt.\n\n[Objects in the R session]\ndf: data.frame [1 x 2] (mpg num, wt chr)\nl: list [1]"

@@ -106,7 +106,7 @@ test_that("every call into Rust gives the same under gctorture()", {
           store_delete(store, "n", "1"),
           store_count(store, "n")
         ),
-        end = list(mcp_close(client), threads_stop())
+        end = list(mcp_close(client), threads_stop(), linux_features_use(TRUE))
       )
     })
   }
