@@ -27,7 +27,7 @@ checkpoint_new <- function(
 # The checkpoint of a turn that has ended. `agent` is told when it is undone.
 checkpoint_of_turn <- function(snapshot, outcome, agent) {
   cells <- snapshot_finish(snapshot)
-  checkpoint <- checkpoint_new(cells, outcome$checkpoint, snapshot$irreversible, outcome$title)
+  checkpoint <- checkpoint_new(cells, outcome$files, snapshot$irreversible, outcome$title)
   checkpoint$script$code <- snapshot$code
   if (!is.null(snapshot$search)) {
     checkpoint$attached <- sub("^package:", "", setdiff(search(), snapshot$search))

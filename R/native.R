@@ -94,8 +94,8 @@ served_refuse <- function() {
 served_stop <- function() {
   native(.Call(wrap__served_stop))
 }
-turn_start <- function(conversation, job, settings, call) {
-  native(.Call(wrap__turn_start, conversation, job, settings), call)
+turn_start <- function(conversation, job, settings, parent, call) {
+  native(.Call(wrap__turn_start, conversation, job, settings, parent), call)
 }
 turn_next <- function(turn, milliseconds) {
   native(.Call(wrap__turn_next, turn, milliseconds))

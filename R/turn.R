@@ -31,7 +31,7 @@ turn_run <- function(agent, job, env, settings, route, view, call = caller_env()
   check_tool_names(settings$tools, names(turn$tools), call)
   config <- turn_config(agent, settings, route)
   suspendInterrupts({
-    turn$handle <- turn_start(agent$conversation, job, config, call)
+    turn$handle <- turn_start(agent$conversation, job, config, the$snapshot$handle, call)
     on.exit({
       suspendInterrupts(turn_close(turn))
       turn_warn(turn)
@@ -40,6 +40,7 @@ turn_run <- function(agent, job, env, settings, route, view, call = caller_env()
     agent$id <- agent$id %||% basename(tempfile("hal-"))
     turn$outermost <- is.null(the$snapshot)
     the$snapshot <- the$snapshot %||% snapshot_new(settings)
+    the$snapshot$handle <- the$snapshot$handle %||% turn$handle
   })
   while (is.null(turn$outcome) && !isTRUE(turn$cancelled)) {
     # A result must not be lost between here and `turn`.
@@ -61,7 +62,6 @@ turn_run <- function(agent, job, env, settings, route, view, call = caller_env()
     c(error, backend = route$backend)
   }
   turn_warn(turn)
-  turn$outcome$checkpoint <- NULL
   c(turn$outcome, list(ran = turn$ran, changed = turn$changed, checkpoint = turn$checkpoint))
 }
 
@@ -128,6 +128,9 @@ turn_config <- function(agent, settings, route) {
 }
 
 turn_event <- function(turn, event) {
+  if (event$conversation > 0) {
+    turn_enter_row(turn, as.character(event$conversation))
+  }
   switch(
     event$type,
     text = ,
@@ -143,7 +146,6 @@ turn_event <- function(turn, event) {
       turn_callback(turn, "discard")
     },
     call_started = {
-      turn_callback(turn, "reply_ended")
       view_call(turn$view, event)
       turn_callback(turn, "call", call_record(turn, event))
     },
@@ -153,7 +155,7 @@ turn_event <- function(turn, event) {
       turn_callback(turn, "call", call_record(turn, event))
     },
     notice = turn_notice(turn, event),
-    row = turn_enter_row(turn, as.character(event$row)),
+    reply_started = turn_callback(turn, "reply_ended"),
     quota = the$quota <- event$report,
     question = turn_answer(turn$handle, event$id, turn_question(turn, event$question))
   )

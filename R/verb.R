@@ -62,7 +62,7 @@ verb_run <- function(verb, code, env) {
     (!alone && !is.null(ran))
   list(
     status = outcome$status,
-    problem = ran$problem %||% sub(" Do not try.*", "", outcome$text),
+    problem = ran$problem %||% outcome$refusal$message %||% outcome$text,
     feedback = outcome$text,
     final = final
   )

@@ -172,9 +172,10 @@ fn audit_decision(file: Robj, fields: Robj) -> Robj {
 }
 
 #[extendr]
-fn turn_start(conversation: Robj, job: Robj, settings: Robj) -> Robj {
+fn turn_start(conversation: Robj, job: Robj, settings: Robj, parent: Robj) -> Robj {
     with(conversation, |conversation: &mut Conversation| {
-        handle(conversation.start(from_r(&job)?, from_r(&settings)?)?)
+        let parent = ExternalPtr::<Turn>::try_from(parent).ok();
+        handle(conversation.start(from_r(&job)?, from_r(&settings)?, parent.as_deref())?)
     })
 }
 

@@ -74,10 +74,13 @@ pub(crate) struct Progress {
     /// What the job gives, besides text.
     pub value: Value,
     pub status: Option<CallStatus>,
+    pub refusal: Option<super::Refusal>,
     pub calls: Vec<CallRecord>,
     /// One for each reply.
     pub thoughts: Vec<String>,
     thinking: bool,
+    /// Whether the host has been told that the reply that is streaming has started.
+    started: bool,
     splitter: Splitter,
 }
 
@@ -108,6 +111,27 @@ impl Context {
         self.show(Event::Notice { kind, message });
     }
 
+    fn number(&self) -> usize {
+        self.row.as_ref().map_or(0, |row| row.index + 1)
+    }
+
+    pub fn emit(&self, event: Event) {
+        self.host.emit_from(self.number(), event);
+    }
+
+    pub async fn ask<T: serde::de::DeserializeOwned>(
+        &self,
+        question: super::Question,
+    ) -> Result<T, crate::Error> {
+        self.host.ask_from(self.number(), question).await
+    }
+
+    fn start_reply(&self) {
+        if !std::mem::replace(&mut self.progress().started, true) {
+            self.show(Event::ReplyStarted);
+        }
+    }
+
     fn show(&self, event: Event) {
         if self.shown {
             self.host.emit(event);
@@ -134,6 +158,7 @@ impl Context {
     }
 
     fn stream_piece(&self, piece: Piece) {
+        self.start_reply();
         match piece {
             Piece::Text(text) => {
                 self.progress().partial.push_str(&text);
@@ -161,6 +186,7 @@ impl Context {
     }
 
     pub fn stream_thought(&self, text: String) {
+        self.start_reply();
         let progress = &mut *self.progress();
         match (progress.thoughts.last_mut(), std::mem::replace(&mut progress.thinking, true)) {
             (Some(thought), true) => thought.push_str(&text),
@@ -178,6 +204,7 @@ impl Context {
         });
         self.end_stream();
         self.progress().thinking = false;
+        self.progress().started = false;
         let text = std::mem::take(&mut self.progress().partial);
         self.history().push_reply(Reply {
             text: self.egress.echo(text.clone()),

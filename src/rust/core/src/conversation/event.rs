@@ -22,16 +22,28 @@ use crate::{
     undo::Summary,
 };
 
+/// An event, and the conversation that it belongs to.
+#[derive(Debug, Serialize)]
+pub struct Envelope {
+    /// 0 for the turn's own conversation, and else the number of a row.
+    pub conversation: usize,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
+    /// The text and thoughts that follow are a new reply's.
+    ReplyStarted,
     Text {
         text: String,
     },
     Thought {
         text: String,
     },
-    /// The text and thoughts of the reply that is streaming turned out not to be the reply.
+    /// The text and thoughts of the reply that is streaming turned out not to be the reply. Those
+    /// that follow take their place.
     Discard,
     CallStarted {
         call: String,
@@ -45,6 +57,7 @@ pub enum Event {
         call: String,
         status: CallStatus,
         output: String,
+        refusal: Option<Refusal>,
     },
     Notice {
         kind: Notice,
@@ -55,10 +68,6 @@ pub enum Event {
         report: Value,
     },
     Rows(Report),
-    /// The calls that follow are this row's.
-    Row {
-        row: usize,
-    },
     /// The turn waits for [`Turn::answer`](super::Turn::answer) with this `id`.
     Question {
         id: u32,
@@ -76,6 +85,7 @@ pub enum Question {
     Inspect { call: String, index: Option<usize>, input: Value },
     /// May this call run?
     Permit {
+        call: String,
         tool: String,
         effect: Effect,
         input: Value,
@@ -84,13 +94,13 @@ pub enum Question {
         always: String,
     },
     /// What do the tool's own rules say of this call?
-    Vet { index: Option<usize>, input: Value },
+    Vet { call: String, index: Option<usize>, input: Value },
     /// Does an editor have unsaved changes to this file?
-    Unsaved { path: String },
+    Unsaved { call: String, path: String },
     /// Run this call. `json` is the input as it was written, for a tool that passes it on.
     Run { call: String, index: Option<usize>, input: Value, json: Option<String> },
     /// What does R's help say?
-    Help { input: Value },
+    Help { call: String, input: Value },
     /// What does the adapter send for this request?
     Encode { json: String },
     /// What does the adapter read in this reply?
@@ -102,7 +112,24 @@ pub enum Question {
     /// So many rows are about to be asked for. The host cancels the turn if that is too many.
     Requests { requests: usize },
     /// May this result leave?
-    Review { tool: String, text: String, image: bool },
+    Review { call: String, tool: String, text: String, image: bool },
+}
+
+/// Why a call did not run.
+#[derive(Debug, Clone, Serialize)]
+pub struct Refusal {
+    pub by: RefusedBy,
+    /// A sentence for the user.
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RefusedBy {
+    Rules,
+    User,
+    /// It needed an answer, and there was nobody to ask.
+    Nobody,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -154,12 +181,13 @@ pub struct Outcome {
     pub prompts: u64,
     pub error: Option<Error>,
     /// The files that the turn changed.
-    pub checkpoint: Option<Summary>,
+    pub files: Option<Summary>,
     pub irreversible: Vec<Irreversible>,
     /// What the job gives besides text: models, embeddings or a typed answer.
     pub value: Value,
     /// How a job that is one call ended. If code failed, `text` may go to a model.
     pub status: Option<CallStatus>,
+    pub refusal: Option<Refusal>,
 }
 
 /// Something that ran and that no checkpoint covers.
@@ -195,7 +223,7 @@ impl AddAssign for Usage {
 
 /// The turn's end of the line to its host.
 pub(crate) struct Host {
-    events: mpsc::Sender<Event>,
+    events: mpsc::Sender<Envelope>,
     last_id: AtomicU32,
     /// With whether answering runs code that may change the environment.
     waiting: Mutex<HashMap<u32, (oneshot::Sender<Value>, bool)>>,
@@ -203,7 +231,7 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    pub fn new(environment: Environment) -> (Self, mpsc::Receiver<Event>) {
+    pub fn new(environment: Environment) -> (Self, mpsc::Receiver<Envelope>) {
         let (events, receiver) = mpsc::channel();
         let environment = Mutex::new(Arc::new(environment));
         (
@@ -213,8 +241,12 @@ impl Host {
     }
 
     pub fn emit(&self, event: Event) {
+        self.emit_from(0, event);
+    }
+
+    pub fn emit_from(&self, conversation: usize, event: Event) {
         // A host that has stopped listening has also cancelled the turn.
-        let _ = self.events.send(event);
+        let _ = self.events.send(Envelope { conversation, event });
     }
 
     pub fn notice(&self, kind: Notice, message: impl Into<String>) {
@@ -222,6 +254,14 @@ impl Host {
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, question: Question) -> Result<T, Error> {
+        self.ask_from(0, question).await
+    }
+
+    pub async fn ask_from<T: DeserializeOwned>(
+        &self,
+        conversation: usize,
+        question: Question,
+    ) -> Result<T, Error> {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed);
         let (sender, answer) = oneshot::channel();
         lock(&self.waiting).insert(
@@ -234,7 +274,7 @@ impl Host {
                 ),
             ),
         );
-        self.emit(Event::Question { id, question });
+        self.emit_from(conversation, Event::Question { id, question });
         let answer = answer.await.map_err(|error| Error::Internal(error.to_string()))?;
         serde_json::from_value(answer)
             .map_err(|error| Error::Internal(format!("bad answer: {error}")))

@@ -25,7 +25,7 @@ use std::{
 
 pub(crate) use context::Context;
 pub use event::Event;
-pub(crate) use event::{CallStatus, Host, Notice, Question, Stop, Usage};
+pub(crate) use event::{CallStatus, Host, Notice, Question, Refusal, RefusedBy, Stop, Usage};
 pub(crate) use history::{Call, GO_ON, History, Message, Reasoning, Reply, ToolResult, transcript};
 pub(crate) use record::{CallRecord, TurnRecord};
 pub use turn::Turn;
@@ -96,9 +96,15 @@ impl State {
 }
 
 impl Conversation {
-    /// Starts a turn in the background. Call it on the host's thread.
-    pub fn start(&self, job: Job, settings: Settings) -> Result<Turn, Error> {
-        run::start(&self.state, job, settings)
+    /// Starts a turn in the background. Call it on the host's thread. If a call of another turn
+    /// starts this one, that turn is the `parent`, and its checkpoint covers this turn's changes.
+    pub fn start(
+        &self,
+        job: Job,
+        settings: Settings,
+        parent: Option<&Turn>,
+    ) -> Result<Turn, Error> {
+        run::start(&self.state, job, settings, parent)
     }
 
     /// Ends the backend's process, if it has one and no turn is running.

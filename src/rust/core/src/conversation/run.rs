@@ -34,7 +34,12 @@ use crate::{
 const MAX_PROMPT_BYTES: usize = 32 << 20;
 const MAX_TITLE_BYTES: usize = 100;
 
-pub(super) fn start(state: &Arc<State>, job: Job, settings: Settings) -> Result<Turn, Error> {
+pub(super) fn start(
+    state: &Arc<State>,
+    job: Job,
+    settings: Settings,
+    parent: Option<&Turn>,
+) -> Result<Turn, Error> {
     let mut slot = state.backend.clone().try_lock_owned().map_err(|_| Error::Busy)?;
     if let Job::Prompt { text, .. } = &job {
         within_limit(text)?;
@@ -61,6 +66,10 @@ pub(super) fn start(state: &Arc<State>, job: Job, settings: Settings) -> Result<
     let cancel = CancellationToken::new();
     let catalog = Arc::new(Catalog::new(&settings, &host.environment()));
     let system = settings.system_prompt.clone();
+    let recorder = match parent.and_then(Turn::recorder) {
+        Some(outer) => outer.for_child(),
+        None => Recorder::new(&shared.tracker, &workspace, &settings),
+    };
     let common = Arc::new(Common {
         egress: Arc::new(Egress::new(
             shared,
@@ -69,7 +78,7 @@ pub(super) fn start(state: &Arc<State>, job: Job, settings: Settings) -> Result<
             host.clone(),
             state.redacted.clone(),
         )),
-        recorder: Recorder::new(&shared.tracker, &workspace, &settings),
+        recorder: recorder.clone(),
         host: host.clone(),
         always: state.always.clone(),
         spent: Mutex::default(),
@@ -97,7 +106,7 @@ pub(super) fn start(state: &Arc<State>, job: Job, settings: Settings) -> Result<
         drop(slot);
         context.host.emit(Event::Done(Box::new(outcome)));
     });
-    Ok(Turn::new(host, events, cancel))
+    Ok(Turn::new(host, events, cancel, recorder))
 }
 
 pub(super) fn within_limit(prompt: &str) -> Result<&str, Error> {
@@ -191,7 +200,8 @@ async fn run(context: &Context, slot: &mut Slot, job: Job) -> Outcome {
         usage: spent.usage,
         prompts: spent.prompts,
         error,
-        checkpoint: saved.checkpoint,
+        refusal: progress.refusal,
+        files: saved.checkpoint,
         irreversible: spent.irreversible,
         value: progress.value,
     }

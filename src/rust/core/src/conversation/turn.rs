@@ -12,8 +12,8 @@ use std::{
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{Event, Host};
-use crate::Error;
+use super::{Event, Host, event::Envelope};
+use crate::{Error, undo::Recorder};
 
 const SOON: Duration = Duration::from_micros(500);
 
@@ -25,27 +25,36 @@ pub struct Turn {
 
 struct Line {
     host: Arc<Host>,
-    events: Receiver<Event>,
+    events: Receiver<Envelope>,
     cancel: CancellationToken,
     /// The event that ended a run of text.
-    held: Option<Event>,
+    held: Option<Envelope>,
+    recorder: Recorder,
     in_step: bool,
 }
 
 impl Turn {
-    pub(super) fn new(host: Arc<Host>, events: Receiver<Event>, cancel: CancellationToken) -> Self {
-        Self {
-            pid: std::process::id(),
-            line: ManuallyDrop::new(Line { host, events, cancel, held: None, in_step: true }),
-        }
+    pub(super) fn new(
+        host: Arc<Host>,
+        events: Receiver<Envelope>,
+        cancel: CancellationToken,
+        recorder: Recorder,
+    ) -> Self {
+        let line = Line { host, events, cancel, recorder, held: None, in_step: true };
+        Self { pid: std::process::id(), line: ManuallyDrop::new(line) }
+    }
+
+    /// For a turn that this one's call starts. In a forked child this turn is not running.
+    pub(super) fn recorder(&self) -> Option<&Recorder> {
+        (self.pid == std::process::id()).then_some(&self.line.recorder)
     }
 
     /// Waits at most `wait` for the next event. Pieces of text that are ready come as one, so a
     /// host that is slow to show them never falls behind.
-    pub fn next(&mut self, wait: Duration) -> Result<Option<Event>, Error> {
+    pub fn next(&mut self, wait: Duration) -> Result<Option<Envelope>, Error> {
         let line = &mut *self.line;
         let in_step = std::mem::take(&mut line.in_step);
-        let mut event =
+        let Envelope { conversation, mut event } =
             match line.held.take().map_or_else(|| receive(&line.events, wait, in_step), Ok) {
                 Ok(event) => event,
                 Err(RecvTimeoutError::Timeout) => return Ok(None),
@@ -53,10 +62,14 @@ impl Turn {
             };
         while matches!(event, Event::Text { .. } | Event::Thought { .. }) {
             match (&mut event, line.events.try_recv().ok()) {
-                (Event::Text { text }, Some(Event::Text { text: more }))
-                | (Event::Thought { text }, Some(Event::Thought { text: more })) => {
-                    text.push_str(&more)
-                }
+                (
+                    Event::Text { text },
+                    Some(Envelope { event: Event::Text { text: more }, .. }),
+                )
+                | (
+                    Event::Thought { text },
+                    Some(Envelope { event: Event::Thought { text: more }, .. }),
+                ) => text.push_str(&more),
                 (_, other) => {
                     line.held = other;
                     break;
@@ -67,7 +80,7 @@ impl Turn {
             event,
             Event::Question { .. } | Event::CallStarted { .. } | Event::CallEnded { .. }
         );
-        Ok(Some(event))
+        Ok(Some(Envelope { conversation, event }))
     }
 
     pub fn answer(&self, id: u32, value: Value) {
@@ -82,10 +95,10 @@ impl Turn {
 
 /// Within a step the next event is often moments away, and waking a thread takes longer than that.
 fn receive(
-    events: &Receiver<Event>,
+    events: &Receiver<Envelope>,
     wait: Duration,
     in_step: bool,
-) -> Result<Event, RecvTimeoutError> {
+) -> Result<Envelope, RecvTimeoutError> {
     let start = Instant::now();
     while in_step && start.elapsed() < SOON {
         if let Ok(event) = events.try_recv() {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     Error,
-    conversation::{Context, Notice, Question},
+    conversation::{Context, Notice, Question, Refusal, RefusedBy},
     process::lock,
     settings::ShareData,
     tool::{Effect, Preview},
@@ -108,6 +108,7 @@ impl Claim {
 
 /// The call that a claim is about.
 pub(crate) struct Subject<'a> {
+    pub call: &'a str,
     pub tool: &'a str,
     pub effect: Effect,
     pub input: &'a Value,
@@ -126,38 +127,40 @@ enum Answer {
     Nobody,
 }
 
-/// Decides whether a call may run. A refusal is the text for the model, which never names a
+/// Decides whether a call may run. A refusal goes to the model too, so it never names a
 /// setting: how to lift a rule is the user's business.
 pub(crate) async fn check(
     context: &Context,
     subject: Subject<'_>,
     claim: &Claim,
-) -> Result<Result<(), String>, Error> {
+) -> Result<Result<(), Refusal>, Error> {
     let Claim { risk, reason, kind } = claim;
     // A reason may quote a path that came from the user's data.
     let told =
         if context.settings.share_data == ShareData::Schema { "needs permission" } else { reason };
-    let refused = |why: &str| {
-        Err(format!(
-            "Permission denied: this call {told}{why}. Nothing ran. Do not try to get round this; tell the user if you need it."
-        ))
+    let refused = |by, why: &str| {
+        Err(Refusal {
+            by,
+            message: format!("Permission denied: this call {told}{why}. Nothing ran."),
+        })
     };
     let (decision, verdict) = match decide(context.settings.permission_policy, *risk) {
         Decision::Run => ("allowed", Ok(())),
-        Decision::Refuse => ("refused", refused(", which is not allowed here")),
+        Decision::Refuse => ("refused", refused(RefusedBy::Rules, ", which is not allowed here")),
         Decision::Ask if lock(&context.always).contains(kind) => ("allowed always", Ok(())),
-        Decision::Ask => match context.host.ask(question(&subject, claim)).await? {
+        Decision::Ask => match context.ask(question(&subject, claim)).await? {
             Answer::Yes => ("allowed by the user", Ok(())),
             Answer::Always => {
                 lock(&context.always).insert(kind.clone());
                 ("allowed always", Ok(()))
             }
             Answer::No { reason: None } => {
-                ("refused by the user", refused(", and the user said no"))
+                ("refused by the user", refused(RefusedBy::User, ", and the user said no"))
             }
-            Answer::No { reason: Some(why) } => {
-                ("refused by the user", refused(&format!(", and the user said no (\"{why}\")")))
-            }
+            Answer::No { reason: Some(why) } => (
+                "refused by the user",
+                refused(RefusedBy::User, &format!(", and the user said no (\"{why}\")")),
+            ),
             Answer::Nobody if *risk == Risk::Vouched => ("allowed", Ok(())),
             Answer::Nobody => {
                 let message = format!(
@@ -166,7 +169,10 @@ pub(crate) async fn check(
                     remedy(*risk, context.settings.permission_policy)
                 );
                 context.host.notice(Notice::Refused, context.egress.mask(&message));
-                ("refused: nobody to ask", refused(", and there is nobody to approve it"))
+                (
+                    "refused: nobody to ask",
+                    refused(RefusedBy::Nobody, ", and there is nobody to approve it"),
+                )
             }
         },
     };
@@ -176,6 +182,7 @@ pub(crate) async fn check(
 
 fn question(subject: &Subject, claim: &Claim) -> Question {
     Question::Permit {
+        call: subject.call.into(),
         tool: subject.tool.into(),
         effect: subject.effect,
         input: subject.input.clone(),

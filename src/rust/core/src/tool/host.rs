@@ -43,7 +43,7 @@ pub(super) async fn plan_code<'a>(
     input: Value,
 ) -> Result<Plan<'a>, Failure> {
     let question = Question::Inspect { call: call.into(), index: tool.index, input: input.clone() };
-    let inspection: Inspection = context.host.ask(question).await?;
+    let inspection: Inspection = context.ask(question).await?;
     refuse_placeholder(context, &inspection.code)?;
     inspection
         .variables
@@ -85,7 +85,9 @@ pub(super) async fn plan_function<'a>(
 ) -> Result<Plan<'a>, Failure> {
     let verdict = match tool.source {
         Source::Provider => {
-            context.host.ask(Question::Vet { index: tool.index, input: input.clone() }).await?
+            context
+                .ask(Question::Vet { call: call.into(), index: tool.index, input: input.clone() })
+                .await?
         }
         Source::Session | Source::Server => Verdict::default(),
     };
@@ -124,11 +126,12 @@ pub(super) async fn plan_function<'a>(
     })
 }
 
-pub(super) fn plan_help(context: &Context, input: Value) -> Plan<'_> {
+pub(super) fn plan_help<'a>(context: &'a Context, call: &'a str, input: Value) -> Plan<'a> {
     let names = ["package", "topic"].iter().filter_map(|name| input[name].as_str());
     let preview = Preview::titled(names.collect::<Vec<_>>().join("::"));
-    let run = async {
-        let page: Result<String, String> = context.host.ask(Question::Help { input }).await?;
+    let run = async move {
+        let page: Result<String, String> =
+            context.ask(Question::Help { call: call.into(), input }).await?;
         Ok(Output::without_data(page?))
     };
     Plan { preview, claim: Claim::harmless(), writes: None, run: Box::pin(run) }
@@ -174,5 +177,12 @@ async fn run(context: &Context, tool: &Tool, call: &str, input: Value) -> Result
         Some(printed) => printed.finish(&context.egress.scanner(), trailer),
         None => without_escapes(trailer).into_owned(),
     };
-    Ok(Output { text, failed: ran.failed, timed_out: ran.timed_out, image, outline: ran.outline })
+    Ok(Output {
+        text,
+        failed: ran.failed,
+        timed_out: ran.timed_out,
+        image,
+        outline: ran.outline,
+        refusal: None,
+    })
 }

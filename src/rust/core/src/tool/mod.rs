@@ -29,7 +29,7 @@ pub(crate) use schema::conform;
 use self::catalog::{Runner, Tool};
 use crate::{
     Error,
-    conversation::{CallRecord, CallStatus, Context, Event, Notice, Question},
+    conversation::{CallRecord, CallStatus, Context, Event, Notice, Question, Refusal, RefusedBy},
     govern::{
         egress::Scanned,
         gate::{self, Claim, Risk, Subject},
@@ -103,6 +103,7 @@ struct Plan<'a> {
 struct Output {
     text: String,
     failed: bool,
+    refusal: Option<Refusal>,
     /// It was stopped part-way, so files may be half written.
     timed_out: bool,
     image: Option<Image>,
@@ -121,7 +122,7 @@ impl Output {
 enum Failure {
     /// The model is told, and the turn goes on.
     Call(String),
-    Denied(String),
+    Denied(Refusal),
     Turn(Error),
 }
 
@@ -146,7 +147,6 @@ pub(crate) async fn run_all(context: &Context, requests: Vec<Request>) -> Result
     let mut _floor = None;
     if let Some(row) = &context.row {
         _floor = Some(row.crew.host.lock().await);
-        context.host.emit(Event::Row { row: row.index + 1 });
     }
     for batch in requests.chunk_by(|first, second| reads(first) && reads(second)) {
         try_join_all(batch.iter().map(|request| run_one(context, request))).await?;
@@ -162,8 +162,9 @@ pub(crate) async fn run_code(context: &Context, code: &str) -> Result<(), Error>
         input: Ok(serde_json::json!({"code": code})),
     };
     let (status, output, preview) = perform(context, &request).await?;
+    context.progress().refusal.clone_from(&output.refusal);
     let text = if status == CallStatus::Failed {
-        release(context, "eval_r", &preview, output).await?.0.to_string()
+        release(context, &request, &preview, output).await?.0.to_string()
     } else {
         output.text
     };
@@ -193,7 +194,7 @@ async fn run_one(context: &Context, request: &Request) -> Result<(), Error> {
         Scanned::fixed("This call ended, but the turn was stopped before its result was sent."),
         None,
     );
-    let (text, image) = release(context, &request.name, &preview, output).await?;
+    let (text, image) = release(context, request, &preview, output).await?;
     set_result(text, image);
     Ok(())
 }
@@ -214,7 +215,7 @@ async fn perform(
         },
     };
     let preview = plan.as_ref().map_or_else(|_| Preview::default(), |plan| plan.preview.clone());
-    context.host.emit(Event::CallStarted {
+    context.emit(Event::CallStarted {
         call: request.id.clone(),
         tool: name.clone(),
         effect,
@@ -222,7 +223,8 @@ async fn perform(
         preview: preview.clone(),
     });
 
-    let subject = Subject { tool: name, effect, input: &input, preview: &preview };
+    let subject =
+        Subject { call: &request.id, tool: name, effect, input: &input, preview: &preview };
     let ran = async { execute(context, &request.id, subject, plan?).await }.await;
     let (status, output) = match ran {
         Ok(output) => {
@@ -231,7 +233,13 @@ async fn perform(
         Err(Failure::Call(message)) => {
             (CallStatus::Failed, Output::without_data(format!("Error: {message}")))
         }
-        Err(Failure::Denied(message)) => (CallStatus::Denied, Output::without_data(message)),
+        Err(Failure::Denied(refusal)) => {
+            let text = format!(
+                "{} Do not try to get round this; tell the user if you need it.",
+                refusal.message
+            );
+            (CallStatus::Denied, Output { refusal: Some(refusal), ..Output::without_data(text) })
+        }
         Err(Failure::Turn(error)) => return Err(error),
     };
     context.workspace.check_rules()?;
@@ -239,7 +247,8 @@ async fn perform(
         request.id.clone(),
         clip(&context.egress.scanner(), output.text.clone(), output::MAX_OUTPUT),
     );
-    context.host.emit(Event::CallEnded { call: call.clone(), status, output: shown.clone() });
+    let refusal = output.refusal.clone();
+    context.emit(Event::CallEnded { call: call.clone(), status, output: shown.clone(), refusal });
     context.progress().calls.push(CallRecord {
         call,
         tool: name.clone(),
@@ -268,7 +277,7 @@ async fn plan<'a>(
         Runner::FindTools => Ok(catalog::plan_search(context, parse(input)?)),
         Runner::Code => host::plan_code(context, tool, call, input).await,
         Runner::Function => host::plan_function(context, tool, call, input).await,
-        Runner::Help => Ok(host::plan_help(context, input)),
+        Runner::Help => Ok(host::plan_help(context, call, input)),
     }
 }
 
@@ -305,7 +314,9 @@ async fn execute(
     }
     if let (true, Some([path])) =
         (context.settings.editor && subject.preview.diff, writes.as_deref())
-        && context.host.ask(Question::Unsaved { path: path.to_string_lossy().into() }).await?
+        && context
+            .ask(Question::Unsaved { call: id.into(), path: path.to_string_lossy().into() })
+            .await?
     {
         return Err("The user has unsaved changes to this file in their editor, so it was left alone. Ask them to save it.".to_owned().into());
     }
@@ -337,7 +348,7 @@ async fn execute(
 /// What of an output may go to the model.
 async fn release(
     context: &Context,
-    tool: &str,
+    Request { id, name: tool, .. }: &Request,
     preview: &Preview,
     output: Output,
 ) -> Result<(Scanned, Option<Image>), Error> {
@@ -363,9 +374,13 @@ async fn release(
         }
     };
     if context.settings.share_data == ShareData::Review {
-        let question =
-            Question::Review { tool: tool.into(), text: text.to_string(), image: image.is_some() };
-        if !context.host.ask::<bool>(question).await? {
+        let question = Question::Review {
+            call: id.clone(),
+            tool: tool.into(),
+            text: text.to_string(),
+            image: image.is_some(),
+        };
+        if !context.ask::<bool>(question).await? {
             return Ok((Scanned::fixed("The user withheld this result."), None));
         }
     }
@@ -388,9 +403,8 @@ impl Located {
         let written = context.workspace.expand(given, &context.host.environment().working_dir);
         let real = real_path(&written);
         if context.workspace.hides(&written, &real) {
-            return Err(Failure::Denied(format!(
-                "Permission denied: the user has made {given} private."
-            )));
+            let message = format!("Permission denied: the user has made {given} private.");
+            return Err(Failure::Denied(Refusal { by: RefusedBy::Rules, message }));
         }
         Ok(Self { given: given.into(), written, real })
     }

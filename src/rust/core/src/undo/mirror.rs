@@ -139,6 +139,7 @@ impl Seen {
 }
 
 /// A path that is not as it was.
+#[derive(Clone)]
 pub(super) struct Change {
     pub path: PathBuf,
     pub before: Seen,

@@ -33,8 +33,8 @@ pub(crate) struct Tracker {
     mirror: Mutex<Mirror>,
     /// The size of the mirror, readable during a walk.
     bytes: AtomicU64,
-    /// A turn that a tool starts is part of the turn that called the tool.
-    open: Mutex<Weak<Recording>>,
+    /// The turns that are running. Whichever of them finds a change, all must hear of it.
+    open: Mutex<Vec<Weak<Recording>>>,
 }
 
 impl Tracker {
@@ -99,10 +99,6 @@ pub(crate) struct Saved {
 
 impl Recorder {
     pub fn new(tracker: &Arc<Tracker>, workspace: &Arc<Workspace>, settings: &Settings) -> Self {
-        let mut open = lock(&tracker.open);
-        if let Some(recording) = open.upgrade().filter(|outer| !lock(&outer.log).finished) {
-            return Self { recording, owner: false };
-        }
         let recording = Arc::new(Recording {
             tracker: tracker.clone(),
             workspace: workspace.clone(),
@@ -111,8 +107,15 @@ impl Recorder {
             began: SystemTime::now(),
             log: Mutex::default(),
         });
-        *open = Arc::downgrade(&recording);
+        let mut open = lock(&tracker.open);
+        open.retain(|other| other.upgrade().is_some_and(|other| !lock(&other.log).finished));
+        open.push(Arc::downgrade(&recording));
         Self { recording, owner: true }
+    }
+
+    /// For a turn that one of this turn's calls starts, and that is part of its checkpoint.
+    pub fn for_child(&self) -> Self {
+        Self { recording: self.recording.clone(), owner: false }
     }
 
     /// Starts the first walk in the background.
@@ -228,6 +231,10 @@ impl Recording {
         }
         let value = with_reader(|reader| {
             if !based {
+                // The changes that another turn has made so far must not be lost in the new start.
+                for other in self.running().iter().filter(|other| lock(&other.log).based) {
+                    self.note(mirror.sync(reader, &other.workspace));
+                }
                 let too_many_files = mirror.rebase(reader, &self.workspace, self.settings.limit);
                 let mut log = lock(&self.log);
                 (log.based, log.too_many_files) = (true, too_many_files);
@@ -255,9 +262,20 @@ impl Recording {
         }
     }
 
+    fn running(&self) -> Vec<Arc<Recording>> {
+        let open = lock(&self.tracker.open);
+        open.iter().filter_map(Weak::upgrade).filter(|other| !lock(&other.log).finished).collect()
+    }
+
+    fn note(&self, changes: Vec<Change>) {
+        for recording in self.running().iter().filter(|other| lock(&other.log).based) {
+            recording.note_own(changes.clone());
+        }
+    }
+
     /// A file that changed while no call ran was changed by someone else, such as the user in an
     /// editor. It is kept all the same, since a file server's clock may be a little off.
-    fn note(&self, changes: Vec<Change>) {
+    fn note_own(&self, changes: Vec<Change>) {
         let log = &mut *lock(&self.log);
         for Change { path, before, after } in
             changes.into_iter().filter(|change| Some(&change.path) != self.audit_file.as_ref())

@@ -156,6 +156,7 @@ async fn run(
         failed: !ending.is_empty(),
         timed_out: status.is_none(),
         image: None,
+        refusal: None,
         outline: Some(outline),
     })
 }
