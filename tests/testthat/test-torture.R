@@ -44,6 +44,8 @@ test_that("every call into Rust gives the same under gctorture()", {
       client <- mcp_open((!!server)[[1]], (!!server)[[2]])
       folder <- list(root = getwd(), home = path.expand("~"), working_dir = getwd())
       folder <- c(folder, list(private = list(), max_rows = 9, seconds = 600))
+      gate <- gate_new(list(permission_policy = "ask", home = path.expand("~")))
+      case <- list(tool = "T.a", effect = "write", text = "1", written = TRUE, allowed = FALSE)
       options(hal.prompt_timeout = 600, hal.eval_timeout = 600)
       list(
         json = list(json_parse(!!json), json_parse(!!json, FALSE), json_text(json_read(!!json))),
@@ -64,6 +66,8 @@ test_that("every call into Rust gives the same under gctorture()", {
           gate_decision(settings_read(), "read", FALSE),
           audit_decision(NULL, "a", "b", "c")
         ),
+        direct = list(gate_check(gate, case), gate_answer(gate, case, list(answer = "no"))),
+        tools = builtin_tool_names(),
         error = tryCatch(conversation_resume("none.json", NULL), hal_error = conditionMessage),
         web = list(http_request(url)$body, fetch_json(url, seconds = 600)),
         sheet = excel_read("book.xlsx", 1, NULL),

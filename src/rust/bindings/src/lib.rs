@@ -5,6 +5,7 @@
 
 mod console;
 mod convert;
+mod gate;
 mod interrupt;
 mod mcp;
 mod objects;
@@ -147,15 +148,8 @@ fn text_mask(texts: Robj, home: Robj) -> Robj {
 }
 
 #[extendr]
-fn gate_foresee(policy: Robj, effect: Robj, vouched: Robj, approval: Robj) -> Robj {
-    respond(|| {
-        to_r(&govern::gate::foresee(
-            from_r(&policy)?,
-            from_r(&effect)?,
-            from_r(&vouched)?,
-            from_r(&approval)?,
-        ))
-    })
+fn builtin_tool_names() -> Robj {
+    respond(|| to_r(&hal_core::builtin_tool_names()))
 }
 
 #[extendr]
@@ -272,7 +266,8 @@ fn linux_features_use(wanted: Robj) -> Robj {
 extendr_module! {
     mod hal;
     use console;
-    use mcp;
+    use gate;
+use mcp;
     use pipeline;
     use task;
     fn conversation_new;
@@ -289,7 +284,7 @@ extendr_module! {
     fn file_replace;
     fn secret_learn;
     fn text_mask;
-    fn gate_foresee;
+    fn builtin_tool_names;
     fn audit_decision;
     fn turn_start;
     fn turn_next;

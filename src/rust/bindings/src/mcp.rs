@@ -3,10 +3,7 @@
 use std::time::Duration;
 
 use extendr_api::prelude::{Robj, extendr, extendr_module};
-use hal_core::{
-    Error,
-    mcp::{Client, session},
-};
+use hal_core::{Error, mcp::Client, serve};
 
 use crate::{
     convert::{from_r, to_r},
@@ -51,18 +48,18 @@ fn client_close(client: Robj) -> Robj {
 
 #[extendr]
 fn served_start() -> Robj {
-    respond(|| to_r(&session::start()?))
+    respond(|| to_r(&serve::start()?))
 }
 
 #[extendr]
 fn served_waiting(milliseconds: Robj) -> Robj {
-    respond(|| to_r(&session::waiting(Duration::from_millis(from_r(&milliseconds)?))))
+    respond(|| to_r(&serve::waiting(Duration::from_millis(from_r(&milliseconds)?))))
 }
 
 #[extendr]
 fn served_refuse() -> Robj {
     respond(|| {
-        session::refuse_waiting();
+        serve::refuse_waiting();
         to_r(&())
     })
 }
@@ -70,7 +67,7 @@ fn served_refuse() -> Robj {
 #[extendr]
 fn served_stop() -> Robj {
     respond(|| {
-        session::stop();
+        serve::stop();
         to_r(&())
     })
 }

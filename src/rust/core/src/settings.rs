@@ -3,11 +3,9 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{
-    govern::{egress::CredentialAction, gate::Policy},
-    tool::HostTool,
-};
+use crate::protocol::Effect;
 
 #[derive(Deserialize)]
 pub struct Settings {
@@ -29,7 +27,7 @@ pub struct Settings {
     /// The host can say whether an editor has unsaved changes to a file.
     pub(crate) editor: bool,
     /// The JSON Schema that the last reply must fit.
-    pub(crate) answer: Option<serde_json::Value>,
+    pub(crate) answer: Option<Value>,
     /// The size of the model's context.
     pub(crate) context_tokens: u64,
     /// US dollars for one turn.
@@ -129,4 +127,47 @@ pub(crate) struct UndoSettings {
     /// The folder that checkpoints are saved in.
     pub store: PathBuf,
     pub limit: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Policy {
+    Guarded,
+    AutoAllow,
+    AutoDeny,
+    /// The host asks the user, or calls the user's function.
+    Ask,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum CredentialAction {
+    Redact,
+    Warn,
+    Block,
+}
+
+/// A tool that the host runs.
+#[derive(Debug, Deserialize)]
+pub(crate) struct HostTool {
+    pub name: String,
+    pub description: String,
+    pub parameters: Value,
+    pub effect: Effect,
+    /// Set if a call to it is R code that calls into this package.
+    pub package: Option<String>,
+    pub source: Source,
+    /// What the user calls it, if not by its name.
+    pub label: Option<String>,
+}
+
+/// Where a function comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Source {
+    Session,
+    /// An MCP server.
+    Server,
+    /// A pipeline's provider, which has rules of its own and is never rolled back.
+    Provider,
 }

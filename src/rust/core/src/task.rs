@@ -5,7 +5,7 @@ use std::{sync::mpsc, time::Duration};
 use serde_json::Value;
 use tokio::task::AbortHandle;
 
-use crate::{Error, process::shared};
+use crate::{Error, platform::runtime};
 
 pub struct Task {
     messages: mpsc::Receiver<Result<Message, Error>>,
@@ -35,7 +35,7 @@ impl Task {
     {
         let (sender, messages) = mpsc::channel();
         let work = work(Reporter(sender.clone()));
-        let running = shared().runtime()?.spawn(async move {
+        let running = runtime()?.spawn(async move {
             let _ = sender.send(work.await.map(|(value, bytes)| Message::Done(value, bytes)));
         });
         Ok(Self { messages, work: running.abort_handle() })

@@ -15,8 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error,
-    process::{lock, shared},
-    signals,
+    platform::{PerProcess, lock, signals},
 };
 
 /// Output is collected in a file, which must not fill the disk.
@@ -49,8 +48,10 @@ struct Armed {
     shown: bool,
 }
 
+static WATCHDOG: PerProcess<Watchdog> = PerProcess::new();
+
 #[derive(Default)]
-pub(crate) struct Watchdog {
+struct Watchdog {
     state: Mutex<State>,
     wake: Condvar,
 }
@@ -65,7 +66,7 @@ struct State {
 
 /// Starts to watch the calling thread's work.
 pub fn arm(watch: Watch, interrupt: Box<dyn Fn() + Send>) -> Result<(), Error> {
-    let dog = &shared().watchdog;
+    let dog = WATCHDOG.get();
     let mut state = lock(&dog.state);
     if !state.running {
         signals::blocked(|| {
@@ -82,7 +83,7 @@ pub fn arm(watch: Watch, interrupt: Box<dyn Fn() + Send>) -> Result<(), Error> {
 
 /// Ends the newest watch, and says why it interrupted the host if it did. None comes after this.
 pub fn disarm() -> Option<Cause> {
-    let armed = lock(&shared().watchdog.state).armed.pop()?;
+    let armed = lock(&WATCHDOG.get().state).armed.pop()?;
     if armed.shown {
         show("");
     }

@@ -2,21 +2,20 @@
 
 mod api;
 mod cli;
-
-use std::hash::{DefaultHasher, Hash, Hasher};
+pub(crate) mod compact;
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-pub use api::fetch;
-pub(crate) use api::{Clients, Target};
-
 use crate::{
     Error, Settings,
-    conversation::{Context, Stop},
-    process::Environment,
+    context::Context,
+    platform::{Environment, ProcessBound},
+    protocol::Stop,
     settings::{Sampling, WireFormat},
 };
+
+pub use api::fetch;
 
 /// The most text that a model may write in one reply, many times what any can.
 const MAX_WRITTEN_BYTES: usize = 8 << 20;
@@ -66,12 +65,11 @@ pub(crate) trait Backend: Send {
     }
 }
 
-/// A conversation's backend. It lasts until the other kind takes over.
+/// Holds a conversation's backend between turns, so that a CLI's process can be used again.
 #[derive(Default)]
 pub(crate) struct Slot {
-    /// With whether it drives a CLI.
-    backend: Option<(bool, Box<dyn Backend>)>,
-    pid: u32,
+    backend: Option<ProcessBound<Box<dyn Backend>>>,
+    is_cli: bool,
 }
 
 impl Slot {
@@ -82,38 +80,15 @@ impl Slot {
         {
             return Err(Error::Sampling(format!("The backend of \"{}\"", settings.endpoint.id)));
         }
-        if self.pid != std::process::id()
-            || self.backend.as_ref().is_some_and(|(was_cli, _)| *was_cli != is_cli)
-        {
-            self.clear();
+        if self.get().is_none() || self.is_cli != is_cli {
+            let backend: Box<dyn Backend> =
+                if is_cli { Box::<cli::Cli>::default() } else { Box::<api::Api>::default() };
+            *self = Self { backend: Some(ProcessBound::new(backend)), is_cli };
         }
-        let new = || -> Box<dyn Backend> {
-            if is_cli { Box::<cli::Cli>::default() } else { Box::<api::Api>::default() }
-        };
-        self.backend.get_or_insert_with(|| (is_cli, new())).1.configure(settings, environment)
+        self.get().map_or(Ok(()), |backend| backend.configure(settings, environment))
     }
 
     pub fn get(&mut self) -> Option<&mut dyn Backend> {
-        Some(&mut *self.backend.as_mut().filter(|_| self.pid == std::process::id())?.1)
+        Some(&mut **self.backend.as_mut()?.get_mut()?)
     }
-
-    /// A forked child must leave its parent's CLI alone.
-    pub fn clear(&mut self) {
-        let backend = self.backend.take();
-        if std::mem::replace(&mut self.pid, std::process::id()) != std::process::id() {
-            std::mem::forget(backend);
-        }
-    }
-}
-
-impl Drop for Slot {
-    fn drop(&mut self) {
-        self.clear();
-    }
-}
-
-pub(crate) fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }

@@ -17,11 +17,7 @@ use std::{
 
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use crate::{
-    platform::{self, OwnFiles},
-    process::lock,
-    signals,
-};
+use crate::platform::{self, OwnFiles, lock, signals};
 
 /// R may open a file while a long walk is under way, so the list is made again this often.
 const LIST_LIFETIME: Duration = Duration::from_millis(2);

@@ -8,8 +8,8 @@ use std::{
 
 use tempfile::NamedTempFile;
 
-use super::{InUse, with_reader};
-use crate::{Error, govern::workspace::real_path};
+use super::{InUse, real_path, with_reader};
+use crate::Error;
 
 /// Options that create a file that only the user can read.
 pub(crate) fn private_options() -> OpenOptions {

@@ -5,16 +5,17 @@ use std::{
     fs::File,
     io::Write,
     path::{Path, PathBuf},
+    sync::Mutex,
     time::{SystemTime, UNIX_EPOCH},
 };
 
 use serde::Serialize;
 
-use super::egress::Egress;
+use super::egress::{Egress, secrets};
 use crate::{
     Error,
     files::write::private_options,
-    process::{Shared, lock, shared},
+    platform::{PerProcess, lock},
 };
 
 /// The format of the lines of the audit file.
@@ -42,15 +43,17 @@ impl Entry {
     }
 }
 
+static AUDIT: PerProcess<Mutex<Audit>> = PerProcess::new();
+
 #[derive(Default)]
-pub(crate) struct Audit {
+struct Audit {
     entries: VecDeque<Entry>,
     bytes: usize,
 }
 
 /// This process's entries, oldest first.
 pub fn entries() -> Vec<Entry> {
-    lock(&shared().audit).entries.iter().cloned().collect()
+    lock(AUDIT.get()).entries.iter().cloned().collect()
 }
 
 /// Records the gate's decision on a call that is part of no turn.
@@ -61,7 +64,6 @@ pub fn decision(file: Option<&Path>, tool: &str, decision: &str, call: &str) -> 
 /// One turn's pen. An entry is written before what it records happens, and if it can't be, that
 /// does not happen.
 pub(crate) struct Auditor {
-    shared: &'static Shared,
     model: String,
     file: Option<(PathBuf, File)>,
 }
@@ -78,7 +80,7 @@ impl Auditor {
                     .map_err(Error::file(path))?,
             ))
         };
-        Ok(Self { shared: shared(), model: model.into(), file: file.map(open).transpose()? })
+        Ok(Self { model: model.into(), file: file.map(open).transpose()? })
     }
 
     pub fn request(
@@ -97,7 +99,7 @@ impl Auditor {
     }
 
     pub fn decision(&self, tool: &str, decision: &str, call: &str) -> Result<(), Error> {
-        let scanner = lock(&self.shared.secrets).scanner();
+        let scanner = secrets().scanner();
         self.record(Entry {
             tool: Some(tool.into()),
             decision: Some(decision.into()),
@@ -126,7 +128,7 @@ impl Auditor {
             let line = serde_json::to_string(&entry).expect("entries serialise") + "\n";
             (&mut &*file).write_all(line.as_bytes()).map_err(Error::file(path))?;
         }
-        let mut audit = lock(&self.shared.audit);
+        let mut audit = lock(AUDIT.get());
         audit.bytes += entry.size();
         audit.entries.push_back(entry);
         while audit.bytes > MAX_BYTES && audit.entries.len() > 1 {

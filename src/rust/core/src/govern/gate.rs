@@ -1,27 +1,27 @@
-//! The one decision table for every tool call.
+//! Decides whether a call may run.
+//!
+//! A tool says what is at stake in a call (a [`Claim`]), and the table in [`decide`] gives the
+//! decision under the user's policy. Nothing here waits: when the decision is to ask,
+//! [`Gate::check`] returns the question, and the caller brings the reply to [`Gate::answer`].
+
+use std::{
+    collections::HashSet,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::audit::Auditor;
 use crate::{
     Error,
-    conversation::{Context, Notice, Question, Refusal, RefusedBy},
-    process::lock,
-    settings::ShareData,
-    tool::{Effect, Preview},
+    platform::lock,
+    protocol::{Effect, Preview, Question, Refusal, RefusedBy},
+    settings::Policy,
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Policy {
-    Guarded,
-    AutoAllow,
-    AutoDeny,
-    /// The host asks the user, or calls the user's function.
-    Ask,
-}
-
-/// What is at stake in a call.
+/// What is at stake in a call. Each is a row of the table in [`decide`].
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Risk {
     /// A read where reading is expected.
@@ -30,8 +30,13 @@ pub(crate) enum Risk {
     Undoable,
     /// It acts elsewhere, or cannot be undone.
     Lasting,
-    /// The user wrote the call, or allowed it beforehand.
-    Vouched,
+    /// The user wrote this call in a pipeline's file.
+    Written,
+    /// A pipeline makes this call itself, and the user allowed it by name beforehand.
+    Allowed,
+    /// A model chose this call, and the user allowed its tool by name beforehand. It still runs if
+    /// there is nobody to ask.
+    AllowedTool,
     /// The user's rules say to ask.
     Approval,
     /// It may read a private path.
@@ -40,6 +45,8 @@ pub(crate) enum Risk {
     Denylisted,
     /// Code that hits the user's own denylist, or would end or hang the session.
     Forbidden,
+    /// In plan mode, any change other than an edit of the plan.
+    OutsidePlan,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -50,15 +57,16 @@ pub enum Decision {
     Refuse,
 }
 
-fn decide(policy: Policy, risk: Risk) -> Decision {
+pub(super) fn decide(policy: Policy, risk: Risk) -> Decision {
     use Decision::{Ask, Refuse, Run};
     let [guarded, auto_allow, auto_deny, ask] = match risk {
         Risk::None => [Run, Run, Run, Run],
-        Risk::Undoable | Risk::Vouched => [Run, Run, Refuse, Ask],
+        Risk::Allowed => [Run, Run, Refuse, Run],
+        Risk::Undoable | Risk::Written | Risk::AllowedTool => [Run, Run, Refuse, Ask],
         Risk::Lasting => [Ask, Run, Refuse, Ask],
         Risk::Private | Risk::Approval => [Ask, Ask, Refuse, Ask],
         Risk::Denylisted => [Ask, Refuse, Refuse, Ask],
-        Risk::Forbidden => [Refuse, Refuse, Refuse, Refuse],
+        Risk::Forbidden | Risk::OutsidePlan => [Refuse, Refuse, Refuse, Refuse],
     };
     match policy {
         Policy::Guarded => guarded,
@@ -68,25 +76,7 @@ fn decide(policy: Policy, risk: Risk) -> Decision {
     }
 }
 
-impl Risk {
-    /// The risk of a function that has this effect.
-    pub fn of(effect: Effect, vouched: bool, approval: bool) -> Self {
-        match effect {
-            Effect::Read if !approval => Self::None,
-            _ if vouched => Self::Vouched,
-            _ if approval => Self::Approval,
-            Effect::Write => Self::Undoable,
-            _ => Self::Lasting,
-        }
-    }
-}
-
-/// What becomes of a call to a function with this effect.
-pub fn foresee(policy: Policy, effect: Effect, vouched: bool, approval: bool) -> Decision {
-    decide(policy, Risk::of(effect, vouched, approval))
-}
-
-/// A tool's account of one call.
+/// What a tool says is at stake in one call.
 #[derive(Debug)]
 pub(crate) struct Claim {
     pub risk: Risk,
@@ -104,20 +94,50 @@ impl Claim {
     pub fn harmless() -> Self {
         Self::new(Risk::None, "only reads", "")
     }
+
+    /// The claim for a function of which only the effect is known. If the user has agreed to the
+    /// call beforehand, `consent` is the row that says how.
+    pub fn of_function(
+        name: &str,
+        effect: Effect,
+        needs_approval: bool,
+        consent: Option<Risk>,
+    ) -> Self {
+        let (risk, reason) = match effect {
+            _ if needs_approval => (Risk::Approval, "needs approval"),
+            Effect::Read => return Self::harmless(),
+            Effect::Write => (Risk::Undoable, "may change things in the session"),
+            Effect::External => (Risk::Lasting, "acts outside the session"),
+        };
+        Self::new(consent.unwrap_or(risk), reason, format!("the tool {name}"))
+    }
 }
 
-/// The call that a claim is about.
-pub(crate) struct Subject<'a> {
+/// One call, as the gate sees it.
+pub(crate) struct Case<'a> {
     pub call: &'a str,
     pub tool: &'a str,
     pub effect: Effect,
     pub input: &'a Value,
     pub preview: &'a Preview,
+    pub claim: &'a Claim,
+    /// The files that it is known to write. `None` if it changes nothing.
+    pub writes: Option<&'a [PathBuf]>,
 }
 
+/// What becomes of a call.
+#[derive(Debug, Serialize)]
+#[serde(tag = "decision", rename_all = "lowercase")]
+pub enum Verdict {
+    Run,
+    Refuse { refusal: Refusal },
+    Ask { question: Question },
+}
+
+/// The reply to [`Question::Permit`].
 #[derive(Deserialize)]
 #[serde(tag = "answer", rename_all = "lowercase")]
-enum Answer {
+pub enum Answer {
     Yes,
     Always,
     No {
@@ -127,80 +147,102 @@ enum Answer {
     Nobody,
 }
 
-/// Decides whether a call may run. A refusal goes to the model too, so it never names a
-/// setting: how to lift a rule is the user's business.
-pub(crate) async fn check(
-    context: &Context,
-    subject: Subject<'_>,
-    claim: &Claim,
-) -> Result<Result<(), Refusal>, Error> {
-    let Claim { risk, reason, kind } = claim;
-    // A reason may quote a path that came from the user's data.
-    let told =
-        if context.settings.share_data == ShareData::Schema { "needs permission" } else { reason };
-    let refused = |by, why: &str| {
-        Err(Refusal {
-            by,
-            message: format!("Permission denied: this call {told}{why}. Nothing ran."),
-        })
-    };
-    let (decision, verdict) = match decide(context.settings.permission_policy, *risk) {
-        Decision::Run => ("allowed", Ok(())),
-        Decision::Refuse => ("refused", refused(RefusedBy::Rules, ", which is not allowed here")),
-        Decision::Ask if lock(&context.always).contains(kind) => ("allowed always", Ok(())),
-        Decision::Ask => match context.ask(question(&subject, claim)).await? {
-            Answer::Yes => ("allowed by the user", Ok(())),
-            Answer::Always => {
-                lock(&context.always).insert(kind.clone());
-                ("allowed always", Ok(()))
-            }
-            Answer::No { reason: None } => {
-                ("refused by the user", refused(RefusedBy::User, ", and the user said no"))
-            }
-            Answer::No { reason: Some(why) } => (
-                "refused by the user",
-                refused(RefusedBy::User, &format!(", and the user said no (\"{why}\")")),
-            ),
-            Answer::Nobody if *risk == Risk::Vouched => ("allowed", Ok(())),
-            Answer::Nobody => {
-                let message = format!(
-                    "Refused `{}`, which {reason}: there is nobody to ask. {}",
-                    subject.tool,
-                    remedy(*risk, context.settings.permission_policy)
-                );
-                context.host.notice(Notice::Refused, context.egress.mask(&message));
-                (
-                    "refused: nobody to ask",
-                    refused(RefusedBy::Nobody, ", and there is nobody to approve it"),
-                )
-            }
-        },
-    };
-    context.auditor.decision(subject.tool, decision, &subject.preview.summary())?;
-    Ok(verdict)
+/// The kinds of call that the user has answered "always" to.
+pub(crate) type AlwaysAllowed = Arc<Mutex<HashSet<String>>>;
+
+#[derive(Clone)]
+pub(crate) struct Gate {
+    pub policy: Policy,
+    /// In plan mode, the one file that may be written, with its links followed.
+    pub plan_file: Option<PathBuf>,
+    /// Keeps a claim's reason out of refusals, since it may quote a path from the user's data.
+    pub hides_reasons: bool,
+    pub always: AlwaysAllowed,
+    pub auditor: Arc<Auditor>,
 }
 
-fn question(subject: &Subject, claim: &Claim) -> Question {
-    Question::Permit {
-        call: subject.call.into(),
-        tool: subject.tool.into(),
-        effect: subject.effect,
-        input: subject.input.clone(),
-        preview: subject.preview.clone(),
-        reason: claim.reason.clone(),
-        always: claim.kind.clone(),
+impl Gate {
+    /// A verdict to run or refuse is in the audit by the time it is returned.
+    pub fn check(&self, case: &Case) -> Result<Verdict, Error> {
+        let Claim { reason, kind, .. } = case.claim;
+        let (entry, verdict) = match decide(self.policy, self.risk(case)) {
+            Decision::Run => ("allowed", Verdict::Run),
+            Decision::Refuse => {
+                ("refused", self.refuse(case, RefusedBy::Rules, "which is not allowed here"))
+            }
+            Decision::Ask if lock(&self.always).contains(kind) => ("allowed always", Verdict::Run),
+            Decision::Ask => {
+                let question = Question::Permit {
+                    call: case.call.into(),
+                    tool: case.tool.into(),
+                    effect: case.effect,
+                    input: case.input.clone(),
+                    preview: case.preview.clone(),
+                    reason: reason.clone(),
+                    always: kind.clone(),
+                };
+                return Ok(Verdict::Ask { question });
+            }
+        };
+        self.auditor.decision(case.tool, entry, &case.preview.summary()).map(|()| verdict)
     }
-}
 
-fn remedy(risk: Risk, policy: Policy) -> &'static str {
-    match (risk, policy) {
-        (Risk::Denylisted, _) => {
-            "To allow it, set `permission_policy` to a function, or `eval_denylist = FALSE`."
+    /// Settles a case that [`Self::check`] asked about. It never asks again.
+    pub fn answer(&self, case: &Case, answer: Answer) -> Result<Verdict, Error> {
+        let (entry, verdict) = match answer {
+            Answer::Yes => ("allowed by the user", Verdict::Run),
+            Answer::Always => {
+                lock(&self.always).insert(case.claim.kind.clone());
+                ("allowed always", Verdict::Run)
+            }
+            Answer::No { reason } => {
+                let quote = reason.map(|reason| format!(" (\"{reason}\")")).unwrap_or_default();
+                let why = format!("and the user said no{quote}");
+                ("refused by the user", self.refuse(case, RefusedBy::User, &why))
+            }
+            Answer::Nobody if case.claim.risk == Risk::AllowedTool => ("allowed", Verdict::Run),
+            Answer::Nobody => {
+                let why = "and there is nobody to approve it";
+                ("refused: nobody to ask", self.refuse(case, RefusedBy::Nobody, why))
+            }
+        };
+        self.auditor.decision(case.tool, entry, &case.preview.summary()).map(|()| verdict)
+    }
+
+    /// Tells the user how to allow a call that was refused because there was nobody to ask.
+    pub fn advice(&self, Case { tool, claim, .. }: &Case) -> String {
+        let change = match (claim.risk, self.policy) {
+            (Risk::Denylisted, _) => {
+                "`permission_policy` to a function, or `eval_denylist = FALSE`"
+            }
+            (Risk::Private, _) => "`permission_policy` to a function, or change `private`",
+            (Risk::Undoable, Policy::Ask) => "`permission_policy = \"guarded\"`",
+            _ => "`permission_policy` to a function or to \"auto-allow\"",
+        };
+        let reason = &claim.reason;
+        format!(
+            "Refused `{tool}`, which {reason}: there is nobody to ask. To allow it, set {change}."
+        )
+    }
+
+    /// The row of the table that the case falls under.
+    fn risk(&self, case: &Case) -> Risk {
+        match (&self.plan_file, case.writes) {
+            (Some(plan), Some([path])) if case.preview.diff && path == plan => Risk::None,
+            (Some(_), Some(_)) => Risk::OutsidePlan,
+            _ => case.claim.risk,
         }
-        (Risk::Private, _) => {
-            "To allow it, set `permission_policy` to a function, or change `private`."
-        }
-        (Risk::Undoable, Policy::Ask) => "To allow it, set `permission_policy = \"guarded\"`.",
-        _ => "To allow it, set `permission_policy` to a function or to \"auto-allow\".",
+    }
+
+    /// A refusal goes to the model too, so it never names a setting: only the user is told how to
+    /// lift a rule.
+    fn refuse(&self, case: &Case, by: RefusedBy, why: &str) -> Verdict {
+        let reason = match self.risk(case) {
+            _ if self.hides_reasons => "needs permission",
+            Risk::OutsidePlan => "may change things, and this is plan mode",
+            _ => &case.claim.reason,
+        };
+        let message = format!("Permission denied: this call {reason}, {why}. Nothing ran.");
+        Verdict::Refuse { refusal: Refusal { by, message } }
     }
 }

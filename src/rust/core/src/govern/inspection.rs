@@ -6,8 +6,9 @@ use serde::Deserialize;
 
 use super::{
     gate::{Claim, Risk},
-    workspace::{Workspace, real_path},
+    workspace::Workspace,
 };
+use crate::files::real_path;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]

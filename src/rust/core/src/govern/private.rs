@@ -12,8 +12,11 @@ use std::{
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::workspace::real_path;
-use crate::{Error, files::with_reader, process::lock};
+use crate::{
+    Error,
+    files::{real_path, with_reader},
+    platform::lock,
+};
 
 const LIST_NAME: &str = ".halignore";
 

@@ -1,17 +1,18 @@
-//! Where a path really leads, and what kind of place that is.
+//! The project that a turn works in, and which paths may be read or written without asking.
 
 use std::{
     collections::HashMap,
     fs,
     path::{Component, Path, PathBuf},
+    sync::Mutex,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use super::private::PrivatePaths;
-
 use crate::{
     Error,
-    process::{lock, shared},
+    files::real_path,
+    platform::{PerProcess, lock},
     settings::Places,
 };
 
@@ -38,9 +39,6 @@ const START_UP: [&str; 17] = [
     ".zshenv",
     ".gitconfig",
 ];
-
-/// As many as Linux follows.
-const MAX_LINKS: u32 = 40;
 
 pub(crate) struct Workspace {
     /// With links resolved, like every path here.
@@ -145,7 +143,7 @@ pub(crate) fn find_project(working_dir: &Path, home: &Path) -> Option<PathBuf> {
 }
 
 /// Whether each folder was a project's root, as of the time that it had last changed.
-pub(crate) type Roots = HashMap<PathBuf, (SystemTime, bool)>;
+static ROOTS: PerProcess<Mutex<HashMap<PathBuf, (SystemTime, bool)>>> = PerProcess::new();
 
 /// Finding out takes a listing, and a folder above the project may have a great many entries.
 fn is_root(dir: &Path) -> bool {
@@ -155,7 +153,7 @@ fn is_root(dir: &Path) -> bool {
         time.elapsed().is_ok_and(|age| age > Duration::from_millis(if fine { 50 } else { 2000 }))
     };
     let changed = dir.metadata().and_then(|meta| meta.modified()).ok().filter(settled);
-    let mut roots = lock(&shared().roots);
+    let mut roots = lock(ROOTS.get());
     if let Some(&(_, known)) = roots.get(dir).filter(|(time, _)| Some(*time) == changed) {
         return known;
     }
@@ -164,30 +162,6 @@ fn is_root(dir: &Path) -> bool {
         || fs::read_dir(dir).into_iter().flatten().flatten().any(rstudio);
     roots.extend(changed.map(|time| (dir.into(), (time, found))));
     found
-}
-
-/// Follows every link and `..` in an absolute path, whether or not it exists.
-pub(crate) fn real_path(path: &Path) -> PathBuf {
-    dunce::canonicalize(path).unwrap_or_else(|_| resolve(path, &mut 0))
-}
-
-fn resolve(path: &Path, links: &mut u32) -> PathBuf {
-    let mut real = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => drop(real.pop()),
-            Component::CurDir => {}
-            _ => real.push(part),
-        }
-        if *links < MAX_LINKS
-            && let Ok(target) = fs::read_link(&real)
-        {
-            *links += 1;
-            real.pop();
-            real = resolve(&real.join(target), links);
-        }
-    }
-    real
 }
 
 #[cfg(test)]

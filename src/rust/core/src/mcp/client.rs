@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeMap,
     convert::Infallible,
-    mem::ManuallyDrop,
     path::PathBuf,
     process::Command,
     sync::{
@@ -36,10 +35,13 @@ use tokio::{sync::mpsc, time::timeout};
 use super::content;
 use crate::{
     Error, Task,
-    backend::Target,
-    govern::egress::{self, is_secret_name},
-    link::{Link, Writer, refused},
-    process::{Environment, lock, shared},
+    govern::egress::{self, is_secret_name, secrets},
+    net::Target,
+    platform::{
+        Environment, ProcessBound,
+        link::{Link, Writer, refused},
+        lock,
+    },
     task::Reporter,
 };
 
@@ -84,10 +86,7 @@ pub struct Address {
 }
 
 /// Dropping it ends a server that it started.
-pub struct Client {
-    pid: u32,
-    state: ManuallyDrop<Arc<State>>,
-}
+pub struct Client(ProcessBound<Arc<State>>);
 
 #[derive(Default)]
 struct State {
@@ -107,7 +106,7 @@ struct Listener {
 
 impl Default for Client {
     fn default() -> Self {
-        Self { pid: std::process::id(), state: ManuallyDrop::default() }
+        Self(ProcessBound::new(Arc::default()))
     }
 }
 
@@ -237,20 +236,10 @@ impl Client {
     }
 
     fn state(&self) -> Result<Arc<State>, Error> {
-        if self.pid != std::process::id() {
-            return Err(Error::Mcp("was connected in another R process.".into()));
-        }
-        Ok(Arc::clone(&self.state))
-    }
-}
-
-impl Drop for Client {
-    fn drop(&mut self) {
-        // A forked child must leave its parent's server alone.
-        if self.pid == std::process::id() {
-            // SAFETY: `state` is not used again.
-            unsafe { ManuallyDrop::drop(&mut self.state) };
-        }
+        self.0
+            .get()
+            .cloned()
+            .ok_or_else(|| Error::Mcp("was connected in another R process.".into()))
     }
 }
 
@@ -277,7 +266,7 @@ impl State {
     async fn failed(&self, cause: &str) -> Error {
         // Its last words may still be on their way.
         tokio::time::sleep(Duration::from_millis(50)).await;
-        let scanner = lock(&shared().secrets).scanner();
+        let scanner = secrets().scanner();
         let refusal = lock(&self.link).as_ref().and_then(Link::refusal);
         let cause = refusal.as_deref().unwrap_or(cause);
         let tail = lock(&self.link).as_ref().map(|link| scanner.mask(&link.tail()));

@@ -3,7 +3,7 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
-use crate::tool::Effect;
+use crate::protocol::Effect;
 
 pub(super) fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()

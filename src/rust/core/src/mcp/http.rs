@@ -28,7 +28,7 @@ use tokio::{net::TcpListener, sync::mpsc};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Incoming;
-use crate::process::lock;
+use crate::platform::lock;
 
 const MAX_BODY_BYTES: usize = 32 << 20;
 /// How long the stream of a dropped call stays open. Copilot takes its end for a failed call and

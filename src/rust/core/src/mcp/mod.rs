@@ -1,12 +1,11 @@
-//! MCP both ways: a [`Client`] of other servers, and hal's tools as a server, for the agent CLIs and
-//! for an outside agent ([`session`]). A transport hands over each request as an [`Incoming`].
+//! MCP both ways: a [`Client`] of other servers, and the server's side, which the agent CLIs and
+//! outside agents connect to. A transport hands over each request as an [`Incoming`].
 
 mod client;
 mod content;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
 mod http;
-pub mod session;
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -15,13 +14,6 @@ use tokio_util::sync::CancellationToken;
 
 pub use client::{Address, Client};
 pub(crate) use http::HttpServer;
-
-use crate::{
-    Error,
-    conversation::Context,
-    process::lock,
-    tool::{Effect, Request},
-};
 
 /// Clients give up on a call that stays silent for much longer.
 pub(crate) const PROGRESS: Duration = Duration::from_secs(5);
@@ -33,7 +25,7 @@ const VERSIONS: [&str; 3] = ["2025-11-25", "2025-06-18", "2025-03-26"];
 pub(crate) struct Incoming {
     pub message: Value,
     /// Set once the client has cancelled it, or has gone.
-    withdrawn: CancellationToken,
+    pub withdrawn: CancellationToken,
     send: Box<dyn Fn(Value) + Send + Sync>,
 }
 
@@ -52,18 +44,6 @@ impl Incoming {
             .filter(|given| !given.is_null())
             .cloned()
             .unwrap_or_else(|| json!({}))
-    }
-
-    /// A `tools/call` as a model's call.
-    pub fn request(&self) -> Request {
-        let input = Some(self.arguments()).filter(Value::is_object);
-        Request {
-            id: Request::new_id(),
-            name: content::text(&self.message["params"]["name"]),
-            input: input
-                .ok_or_else(|| "The arguments must be a JSON object.".into())
-                .and_then(|input| crate::json::check_arguments(&input.to_string()).map(|()| input)),
-        }
     }
 
     /// Answers any request but `tools/call`.
@@ -87,29 +67,6 @@ impl Incoming {
         self.respond("result", result);
     }
 
-    /// Sends the result of the call that has just run, and closes it in the history.
-    pub fn answer_call(&self, context: &Context, destination: &str) -> Result<(), Error> {
-        let mut history = context.history();
-        if let Some(result) = history.last_open_result() {
-            // The client has the image from here on, and a transcript holds only text.
-            let image = result.image.take();
-            let bytes = result.text.len() + image.as_ref().map_or(0, |image| image.base64().len());
-            let sent = format!(
-                "[result] {}{}",
-                result.text,
-                if image.is_some() { " [image]" } else { "" }
-            );
-            context.auditor.request(&context.egress, destination, bytes, sent)?;
-            let mut content = vec![json!({"type": "text", "text": result.text})];
-            content.extend(image.map(
-                |image| json!({"type": "image", "mimeType": image.mime(), "data": image.base64()}),
-            ));
-            self.respond("result", json!({"content": content, "isError": result.failed}));
-        }
-        history.close_calls();
-        Ok(())
-    }
-
     pub fn report_progress(&self) {
         let token = &self.message["params"]["_meta"]["progressToken"];
         if !token.is_null() {
@@ -121,20 +78,11 @@ impl Incoming {
         }
     }
 
-    fn respond(&self, field: &str, value: Value) {
+    pub fn respond(&self, field: &str, value: Value) {
         (self.send)(
             json!({"jsonrpc": "2.0", "id": self.message.get("id").unwrap_or(&json!(0)), field: value}),
         );
     }
-}
-
-pub(crate) fn list_tools(context: &Context) -> Result<Value, Error> {
-    let loaded = lock(&context.state.loaded_tools).clone();
-    let tools = context.catalog.offers(&loaded, &context.egress)?.into_iter().map(|tool| {
-        let hints = json!({"readOnlyHint": tool.effect == Effect::Read});
-        json!({"name": tool.name, "description": tool.description, "inputSchema": tool.parameters, "annotations": hints})
-    });
-    Ok(tools.collect())
 }
 
 pub(crate) fn notification(method: &str, params: Value) -> Value {

@@ -44,7 +44,7 @@ pub use self::{
 };
 pub use crate::{
     json::read as read_json,
-    tool::files::{Folder, FolderSettings},
+    tool::folder::{Folder, FolderSettings},
 };
 
 const MAX_SOURCE: usize = 1 << 20;

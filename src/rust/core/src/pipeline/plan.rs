@@ -9,7 +9,7 @@ use super::{
     steps::{Step, StepKind},
     syntax::{Body, Program},
 };
-use crate::tool::Effect;
+use crate::protocol::Effect;
 
 /// The methods of each tool whose methods are known.
 pub type Methods = HashMap<String, Vec<Method>>;

@@ -9,7 +9,7 @@ use super::{
     syntax::{Agent, Body, Kind, Program, Rule, Value},
     validate::Known,
 };
-use crate::tool::Effect;
+use crate::protocol::Effect;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum RuleKind {

@@ -15,7 +15,10 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
-use crate::{Error, files::write, govern::workspace::real_path};
+use crate::{
+    Error,
+    files::{real_path, write},
+};
 
 const FORMAT: &str = "hal-vectors";
 const VERSION: u64 = 1;

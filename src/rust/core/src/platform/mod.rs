@@ -1,20 +1,28 @@
-//! What differs between systems: starting a program, ending all that it starts, and knowing which
-//! files are open.
+//! What hal needs from the operating system: threads, forks, signals, child processes and the list
+//! of open files.
 
+mod environment;
+mod fork;
+pub(crate) mod link;
 #[cfg_attr(unix, path = "open_unix.rs")]
 #[cfg_attr(windows, path = "open_windows.rs")]
 mod open;
+pub(crate) mod signals;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
+mod threads;
 
 use std::{
     path::PathBuf,
     sync::atomic::{AtomicBool, Ordering},
 };
 
+pub(crate) use environment::Environment;
+pub(crate) use fork::{PerProcess, ProcessBound};
 pub(crate) use open::{OwnFiles, is_locked, protect_locks, written_by_others};
 pub(crate) use system::{Tree, shell, spawn};
+pub(crate) use threads::{blocking, lock, runtime, stop_runtime};
 
 static LINUX_FEATURES: AtomicBool = AtomicBool::new(cfg!(target_os = "linux"));
 

@@ -9,8 +9,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use super::Shell;
-use crate::{process::Environment, signals};
+use super::{Environment, Shell, signals};
 
 /// Marks the command's descendants, since one that makes a session of its own leaves its group.
 const MARK: &str = "HAL_COMMAND_ID";

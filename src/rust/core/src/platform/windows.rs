@@ -10,8 +10,7 @@ use std::{
 
 use win32job::{ExtendedLimitInfo, Job};
 
-use super::Shell;
-use crate::process::Environment;
+use super::{Environment, Shell};
 
 const CREATE_NO_WINDOW: u32 = 0x0800_0000;
 

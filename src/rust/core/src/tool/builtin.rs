@@ -1,16 +1,19 @@
-//! What a model is told of hal's own tools. Every request carries these words, so they are few.
+//! The table of hal's own tools. To add one, write its `plan` function and give it an entry in
+//! [`tools`]. Every request carries the descriptions, so keep them short.
 
 use serde_json::{Map, Value, json};
 
 use super::{
-    Effect,
-    catalog::{Runner, Tool},
+    Planner,
+    catalog::{self, Tool},
+    edit, glob, grep, host, shell, view,
 };
+use crate::protocol::Effect;
 
 /// Each argument is a name, a type and perhaps a description. A `?` marks it as optional.
 fn tool(
     name: &str,
-    runner: Runner,
+    plan: Planner,
     effect: Effect,
     description: &str,
     arguments: &[(&str, &str, &str)],
@@ -27,17 +30,27 @@ fn tool(
     let required: Value =
         arguments.iter().map(|(name, ..)| *name).filter(|name| !name.ends_with('?')).collect();
     let parameters = json!({"type": "object", "properties": properties, "required": required});
-    Tool::new(name, runner, effect, description, parameters)
+    Tool::new(name, plan, effect, description, parameters)
 }
 
-pub(super) fn tools(shell: &str) -> [Tool; 8] {
+pub fn builtin_tool_names() -> Vec<String> {
+    tools("").into_iter().map(|tool| tool.name).collect()
+}
+
+pub(super) fn tools(shell_description: &str) -> Vec<Tool> {
     use Effect::{External, Read, Write};
     let eval_r = "Run R code in the user's live session, as at the console. Assignments stay. Returns output, warnings, errors and any plot. It can't read the keyboard.";
-    [
-        tool("eval_r", Runner::Code, Write, eval_r, &[("code", "string", "")]),
+    vec![
+        tool(
+            "eval_r",
+            |call| Box::pin(host::plan_code(call)),
+            Write,
+            eval_r,
+            &[("code", "string", "")],
+        ),
         tool(
             "view",
-            Runner::View,
+            |call| Box::pin(view::plan(call)),
             Read,
             "Read a text file, with line numbers, or list a folder.",
             &[
@@ -48,7 +61,7 @@ pub(super) fn tools(shell: &str) -> [Tool; 8] {
         ),
         tool(
             "grep",
-            Runner::Grep,
+            |call| Box::pin(grep::plan(call)),
             Read,
             "Search files for a regex (Rust syntax). Skips git-ignored files unless `path` names them or their folder.",
             &[
@@ -61,14 +74,14 @@ pub(super) fn tools(shell: &str) -> [Tool; 8] {
         ),
         tool(
             "glob",
-            Runner::Glob,
+            |call| Box::pin(glob::plan(call)),
             Read,
             "Find files by name, e.g. *.csv (at any depth) or R/**/*.R. Skips files as grep does.",
             &[("pattern", "string", ""), ("path?", "string", "")],
         ),
         tool(
             "r_help",
-            Runner::Help,
+            |call| Box::pin(host::plan_help(call)),
             Read,
             "Read the help of the installed version of a package.",
             &[
@@ -82,7 +95,7 @@ pub(super) fn tools(shell: &str) -> [Tool; 8] {
         ),
         tool(
             "edit",
-            Runner::Edit,
+            |call| Box::pin(edit::plan_edit(call)),
             Write,
             "Replace exact text in a file. old_str must occur once, unless replace_all.",
             &[
@@ -94,16 +107,16 @@ pub(super) fn tools(shell: &str) -> [Tool; 8] {
         ),
         tool(
             "create",
-            Runner::Create,
+            |call| Box::pin(edit::plan_create(call)),
             Write,
             "Write a whole file, making its folders.",
             &[("path", "string", ""), ("file_text", "string", "")],
         ),
         tool(
             "bash",
-            Runner::Bash,
+            |call| Box::pin(shell::plan(call)),
             External,
-            shell,
+            shell_description,
             &[
                 ("command", "string", ""),
                 ("timeout?", "number", "Seconds; default 600"),
@@ -117,5 +130,11 @@ pub(super) fn find_tools(sources: &str) -> Tool {
     let description = format!(
         "More tools exist: {sources}. Search them by name or keywords; those found become callable."
     );
-    tool("find_tools", Runner::FindTools, Effect::Read, &description, &[("query", "string", "")])
+    tool(
+        "find_tools",
+        |call| Box::pin(catalog::plan_search(call)),
+        Effect::Read,
+        &description,
+        &[("query", "string", "")],
+    )
 }

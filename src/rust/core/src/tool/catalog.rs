@@ -1,22 +1,21 @@
 //! The tools of one turn, and the names that they go by on the wire.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    hash::{DefaultHasher, Hash, Hasher},
-};
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Effect, Output, Plan, Preview, builtin, schema, shell};
+use super::{Failure, Output, Plan, Planner, builtin, call::Call, host, schema, shell};
 use crate::{
     Error, Settings,
-    conversation::Context,
     govern::{
         egress::{Egress, Scanned, ScannedJson},
         gate::Claim,
     },
-    process::{Environment, lock},
+    hash::hash,
+    platform::{Environment, lock},
+    protocol::Effect,
+    settings::Source,
 };
 
 /// Past these counts, tools are left out of requests until the model looks them up. With the
@@ -26,51 +25,9 @@ const MAX_FUNCTION_TOOLS: usize = 64;
 const MAX_LOADED: usize = 32;
 const MAX_FOUND: usize = 8;
 
-/// A tool that the host runs.
-#[derive(Debug, Deserialize)]
-pub(crate) struct HostTool {
-    name: String,
-    description: String,
-    parameters: Value,
-    effect: Effect,
-    /// Set if a call to it is R code that calls into this package.
-    package: Option<String>,
-    source: Source,
-    /// What the user calls it, if not by its name.
-    label: Option<String>,
-}
-
-/// Where a function comes from.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Source {
-    Session,
-    /// An MCP server.
-    Server,
-    /// A pipeline's provider, which has rules of its own and is never rolled back.
-    Provider,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Runner {
-    View,
-    Grep,
-    Glob,
-    Edit,
-    Create,
-    Bash,
-    FindTools,
-    Help,
-    /// R code, which the host inspects first.
-    Code,
-    /// A function of the user's.
-    Function,
-}
-
-#[derive(Debug)]
 pub(super) struct Tool {
     pub name: String,
-    pub runner: Runner,
+    pub plan: Planner,
     pub effect: Effect,
     /// Its place among the host's tools, from 1.
     pub index: Option<usize>,
@@ -98,14 +55,14 @@ pub(crate) struct Catalog {
 impl Tool {
     pub fn new(
         name: &str,
-        runner: Runner,
+        plan: Planner,
         effect: Effect,
         description: &str,
         parameters: Value,
     ) -> Self {
         Self {
             name: name.into(),
-            runner,
+            plan,
             effect,
             index: None,
             source: Source::Session,
@@ -132,7 +89,7 @@ impl Catalog {
         if settings.tools.as_ref().is_some_and(Vec::is_empty) {
             return Self::default();
         }
-        let mut tools = Vec::from(builtin::tools(&shell::description(settings, environment)));
+        let mut tools = builtin::tools(&shell::description(settings, environment));
         let mut taken: HashSet<String> =
             tools.iter().map(|tool| tool.wire.clone()).chain(["find_tools".into()]).collect();
         let wanted =
@@ -153,10 +110,12 @@ impl Catalog {
                 continue;
             }
             functions += usize::from(host.package.is_none());
-            let (runner, defer) = match host.package {
-                Some(_) => (Runner::Code, from_packages > MAX_PACKAGE_TOOLS),
+            let (plan, defer): (Planner, _) = match host.package {
+                Some(_) => {
+                    (|call| Box::pin(host::plan_code(call)), from_packages > MAX_PACKAGE_TOOLS)
+                }
                 None => (
-                    Runner::Function,
+                    |call| Box::pin(host::plan_function(call)),
                     functions > MAX_FUNCTION_TOOLS && host.source != Source::Provider,
                 ),
             };
@@ -165,7 +124,7 @@ impl Catalog {
             }
             let tool = Tool::new(
                 host.label.as_ref().unwrap_or(&host.name),
-                runner,
+                plan,
                 host.effect,
                 &host.description,
                 host.parameters.clone(),
@@ -184,12 +143,10 @@ impl Catalog {
             tools.push(builtin::find_tools(&sources.join(", ")));
         }
 
-        let mut hasher = DefaultHasher::new();
-        for tool in &tools {
-            (&tool.wire, &tool.description, tool.parameters.to_string(), tool.deferred)
-                .hash(&mut hasher);
-        }
-        Self { tools, digest: hasher.finish() }
+        let parts = tools
+            .iter()
+            .map(|tool| (&tool.wire, &tool.description, &tool.parameters, tool.deferred));
+        Self { digest: hash(Vec::from_iter(parts)), tools }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -204,6 +161,11 @@ impl Catalog {
     /// Changes whenever the tools do.
     pub fn digest(&self) -> u64 {
         self.digest
+    }
+
+    /// Whether there is a tool of this name, and it only reads.
+    pub fn only_reads(&self, name: &str) -> bool {
+        self.find(name).is_some_and(|tool| tool.effect == Effect::Read)
     }
 
     pub(super) fn find(&self, name: &str) -> Option<&Tool> {
@@ -237,12 +199,13 @@ pub(crate) fn wire_name(name: &str) -> String {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Search {
+struct Search {
     query: String,
 }
 
-pub(super) fn plan_search(context: &Context, Search { query }: Search) -> Plan<'_> {
-    let preview = Preview::titled(&query);
+pub(super) async fn plan_search(call: Call<'_>) -> Result<Plan<'_>, Failure> {
+    let (tools, Search { query }) = (call.tools, call.arguments()?);
+    let title = query.clone();
     let run = async move {
         let query = query.to_lowercase();
         let words: Vec<&str> = query
@@ -259,7 +222,7 @@ pub(super) fn plan_search(context: &Context, Search { query }: Search) -> Plan<'
             };
             words.iter().map(one).sum::<usize>()
         };
-        let mut found: Vec<_> = context
+        let mut found: Vec<_> = tools
             .catalog
             .tools
             .iter()
@@ -270,7 +233,7 @@ pub(super) fn plan_search(context: &Context, Search { query }: Search) -> Plan<'
         found.sort_by_key(|(score, tool)| (std::cmp::Reverse(*score), tool.name.len()));
         found.truncate(MAX_FOUND);
 
-        let mut loaded = lock(&context.state.loaded_tools);
+        let mut loaded = lock(&tools.loaded);
         if loaded.len() + found.len() > MAX_LOADED {
             loaded.clear();
         }
@@ -287,5 +250,5 @@ pub(super) fn plan_search(context: &Context, Search { query }: Search) -> Plan<'
             format!("Now callable: {}", Value::from(lines))
         }))
     };
-    Plan { preview, claim: Claim::harmless(), writes: None, run: Box::pin(run) }
+    Ok(Plan::reading(title, Claim::harmless(), run))
 }

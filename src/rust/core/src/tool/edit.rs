@@ -6,21 +6,21 @@ use std::{fs, io};
 use bstr::ByteSlice;
 use serde::Deserialize;
 
-use super::{Failure, Located, Output, Plan, Preview, output::unified_diff};
+use super::{Failure, Output, Plan, Toolbox, call::Call, located::Located};
 use crate::{
-    conversation::Context,
-    files::{with_reader, write},
+    files::{unified_diff, with_reader, write},
     govern::{
         egress::PLACEHOLDER,
         gate::{Claim, Risk},
     },
+    protocol::Preview,
 };
 
 pub(super) const MAX_FILE: u64 = 64 << 20;
 const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 #[derive(Deserialize)]
-pub(super) struct Edit {
+struct Edit {
     path: String,
     old_str: String,
     new_str: String,
@@ -29,7 +29,7 @@ pub(super) struct Edit {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Create {
+struct Create {
     path: String,
     file_text: String,
 }
@@ -37,29 +37,31 @@ pub(super) struct Create {
 /// The new contents, and what the model is told.
 type Change = Result<(Vec<u8>, String), String>;
 
-pub(super) fn plan_edit(context: &Context, args: Edit) -> Result<Plan<'_>, Failure> {
-    plan(context, &args.path, &args.new_str, |old| {
+pub(super) async fn plan_edit(call: Call<'_>) -> Result<Plan<'_>, Failure> {
+    let args: Edit = call.arguments()?;
+    plan(call.tools, &args.path, &args.new_str, |old| {
         let old = old
             .ok_or_else(|| format!("{} does not exist. Use `create` for a new file.", args.path))?;
         replace(old, &args.old_str, &args.new_str, args.replace_all)
     })
 }
 
-pub(super) fn plan_create(context: &Context, args: Create) -> Result<Plan<'_>, Failure> {
-    plan(context, &args.path, &args.file_text, |old| match old {
+pub(super) async fn plan_create(call: Call<'_>) -> Result<Plan<'_>, Failure> {
+    let args: Create = call.arguments()?;
+    plan(call.tools, &args.path, &args.file_text, |old| match old {
         Some(old) => Ok((in_style_of(old, &args.file_text), "Replaced the file.".into())),
         None => Ok((args.file_text.clone().into(), "Created the file.".into())),
     })
 }
 
 fn plan<'a>(
-    context: &'a Context,
+    tools: &'a Toolbox,
     path: &str,
     text: &str,
     change: impl FnOnce(Option<&[u8]>) -> Change,
 ) -> Result<Plan<'a>, Failure> {
-    let file = Located::new(context, path)?;
-    let risk = context.workspace.write_risk(&file.written, &file.real);
+    let file = Located::new(tools, path)?;
+    let risk = tools.workspace.write_risk(&file.written, &file.real);
     let claim = match risk {
         Some(risk) => Claim::new(
             Risk::Lasting,
@@ -73,8 +75,8 @@ fn plan<'a>(
     let prepared = tokio::task::block_in_place(|| {
         let old = read(&file)?;
         if let Some(old) = old.as_ref().filter(|_| text.contains(PLACEHOLDER)) {
-            context.egress.learn_file(&file.real);
-            if !context.egress.scanner().find(&old.to_str_lossy(), "").is_empty() {
+            tools.egress.learn_file(&file.real);
+            if !tools.egress.scanner().find(&old.to_str_lossy(), "").is_empty() {
                 return Err(format!(
                     "{PLACEHOLDER} stands for a secret in this file, and writing it would destroy the secret. Use `edit` on text around it."
                 ));

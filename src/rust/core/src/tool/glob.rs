@@ -4,28 +4,21 @@ use std::sync::Mutex;
 
 use serde::Deserialize;
 
-use super::{Failure, Output, Plan, Preview, output::BUDGET, walk::Walk};
-use crate::{
-    conversation::Context,
-    process::{blocking, lock},
-};
+use super::{Failure, Output, Plan, call::Call, output::BUDGET, walk::Walk};
+use crate::platform::{blocking, lock};
 
 #[derive(Deserialize)]
-pub(super) struct Args {
+struct Args {
     pattern: String,
     path: Option<String>,
 }
 
-pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
-    let walk = Walk::new(context, args.path.as_deref(), Some(&args.pattern))?;
+pub(super) async fn plan(call: Call<'_>) -> Result<Plan<'_>, Failure> {
+    let (tools, args) = (call.tools, call.arguments::<Args>()?);
+    let walk = Walk::new(tools, args.path.as_deref(), Some(&args.pattern))?;
     let title = args.path.iter().fold(args.pattern, |pattern, path| format!("{pattern} in {path}"));
-    let claim = walk.start.read_claim(context);
-    Ok(Plan {
-        preview: Preview::titled(title),
-        claim,
-        writes: None,
-        run: Box::pin(blocking(move || Ok(Output::without_data(list(&walk)?)))),
-    })
+    let claim = walk.start.read_claim(&tools.workspace);
+    Ok(Plan::reading(title, claim, blocking(move || Ok(Output::without_data(list(&walk)?)))))
 }
 
 fn list(walk: &Walk) -> Result<String, String> {

@@ -9,15 +9,15 @@ use ignore::DirEntry;
 use serde::Deserialize;
 
 use super::{
-    Failure, Output, Plan, Preview,
+    Failure, Output, Plan,
+    call::Call,
     output::{self, BUDGET},
     walk::{Stoppable, Walk, is_code},
 };
 use crate::{
-    conversation::Context,
     files::{Reader, with_reader},
     govern::egress::{Egress, Scanner},
-    process::{blocking, lock},
+    platform::{blocking, lock},
     settings::ShareData,
 };
 
@@ -27,7 +27,7 @@ const MAX_CONTEXT: usize = 50;
 const MAX_HEAP: usize = 32 << 20;
 
 #[derive(Deserialize)]
-pub(super) struct Args {
+struct Args {
     pattern: String,
     path: Option<String>,
     glob: Option<String>,
@@ -37,24 +37,25 @@ pub(super) struct Args {
     context: usize,
 }
 
-pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
-    let walk = Walk::new(context, args.path.as_deref(), args.glob.as_deref())?;
+pub(super) async fn plan(call: Call<'_>) -> Result<Plan<'_>, Failure> {
+    let (tools, args) = (call.tools, call.arguments::<Args>()?);
+    let walk = Walk::new(tools, args.path.as_deref(), args.glob.as_deref())?;
     let matcher = matcher(&args.pattern, args.ignore_case)?;
     let title = args
         .path
         .iter()
         .chain(&args.glob)
         .fold(args.pattern.clone(), |title, place| format!("{title} in {place}"));
-    let claim = walk.start.read_claim(context);
+    let claim = walk.start.read_claim(&tools.workspace);
     let (egress, code_only) =
-        (context.egress.clone(), context.settings.share_data == ShareData::Schema);
+        (tools.egress.clone(), tools.settings.share_data == ShareData::Schema);
     let run = blocking(move || {
         let text =
             with_reader(|reader| search(reader, &walk, &matcher, &args, &egress, code_only))?;
         let outline = code_only.then(|| text.clone());
         Ok(Output { text, outline, ..Output::default() })
     });
-    Ok(Plan { preview: Preview::titled(title), claim, writes: None, run: Box::pin(run) })
+    Ok(Plan::reading(title, claim, run))
 }
 
 pub(super) fn matcher(pattern: &str, ignore_case: bool) -> Result<RegexMatcher, String> {

@@ -6,18 +6,19 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Effect, Failure, Output, Plan, Preview,
-    catalog::{Source, Tool},
+    Failure, Output, Plan, Toolbox,
+    call::Call,
     output::{Capture, without_escapes},
 };
 use crate::{
-    conversation::{Context, Question},
     govern::{
         egress::PLACEHOLDER,
         gate::{Claim, Risk},
         inspection::Inspection,
     },
-    plot::Image,
+    image::Image,
+    protocol::{Effect, Preview, Question},
+    settings::Source,
 };
 
 /// The host's answer to [`Question::Run`].
@@ -36,19 +37,12 @@ struct Ran {
     plot: Option<PathBuf>,
 }
 
-pub(super) async fn plan_code<'a>(
-    context: &'a Context,
-    tool: &'a Tool,
-    call: &'a str,
-    input: Value,
-) -> Result<Plan<'a>, Failure> {
-    let question = Question::Inspect { call: call.into(), index: tool.index, input: input.clone() };
-    let inspection: Inspection = context.ask(question).await?;
-    refuse_placeholder(context, &inspection.code)?;
-    inspection
-        .variables
-        .iter()
-        .for_each(|(name, value)| context.egress.learn_labelled(name, value));
+pub(super) async fn plan_code(call: Call<'_>) -> Result<Plan<'_>, Failure> {
+    let Call { tools, tool, id, input } = call;
+    let question = Question::Inspect { call: id.into(), index: tool.index, input: input.clone() };
+    let inspection: Inspection = tools.host.ask(question).await?;
+    refuse_placeholder(tools, &inspection.code)?;
+    inspection.variables.iter().for_each(|(name, value)| tools.egress.learn_labelled(name, value));
     let preview = Preview::code(&inspection.code);
     if let Some(error) = inspection.error {
         return Ok(Plan {
@@ -58,13 +52,12 @@ pub(super) async fn plan_code<'a>(
             run: Box::pin(async { Err(error.into()) }),
         });
     }
-    let (claim, named) =
-        inspection.judge(&context.workspace, &context.host.environment().working_dir);
+    let (claim, named) = inspection.judge(&tools.workspace, &tools.host.environment().working_dir);
     let writes = Some(named.may_write.clone());
     let run = async move {
-        named.may_write.iter().chain(&named.read).for_each(|path| context.egress.learn_file(path));
-        inspection.lasting.into_iter().for_each(|name| context.cannot_undo("command", name));
-        run(context, tool, call, input).await
+        named.may_write.iter().chain(&named.read).for_each(|path| tools.egress.learn_file(path));
+        inspection.lasting.into_iter().for_each(|name| tools.cannot_undo("command", name));
+        run(call).await
     };
     Ok(Plan { preview, claim, writes, run: Box::pin(run) })
 }
@@ -77,30 +70,21 @@ struct Verdict {
     allow: bool,
 }
 
-pub(super) async fn plan_function<'a>(
-    context: &'a Context,
-    tool: &'a Tool,
-    call: &'a str,
-    input: Value,
-) -> Result<Plan<'a>, Failure> {
+pub(super) async fn plan_function(call: Call<'_>) -> Result<Plan<'_>, Failure> {
+    let Call { tools, tool, id, input } = call;
     let verdict = match tool.source {
         Source::Provider => {
-            context
-                .ask(Question::Vet { call: call.into(), index: tool.index, input: input.clone() })
+            tools
+                .host
+                .ask(Question::Vet { call: id.into(), index: tool.index, input: input.clone() })
                 .await?
         }
         Source::Session | Source::Server => Verdict::default(),
     };
-    let reason = match tool.effect {
-        _ if verdict.approve => "needs approval",
-        Effect::Read => "only reads",
-        Effect::Write => "may change things in the session",
-        Effect::External => "acts outside the session",
-    };
-    let kind = format!("the tool {}", tool.name);
+    let consent = verdict.allow.then_some(Risk::AllowedTool);
     let claim = match verdict.refusal {
-        Some(refusal) => Claim::new(Risk::Forbidden, format!("breaks a rule ({refusal})"), kind),
-        None => Claim::new(Risk::of(tool.effect, verdict.allow, verdict.approve), reason, kind),
+        Some(refusal) => Claim::new(Risk::Forbidden, format!("breaks a rule ({refusal})"), ""),
+        None => Claim::of_function(&tool.name, tool.effect, verdict.approve, consent),
     };
     let arguments: Vec<_> = input
         .as_object()
@@ -110,13 +94,13 @@ pub(super) async fn plan_function<'a>(
         .collect();
     let preview = Preview::titled(arguments.join(", "));
     if tool.effect != Effect::Read {
-        refuse_placeholder(context, &preview.title)?;
+        refuse_placeholder(tools, &preview.title)?;
     }
     let run = async move {
         if tool.effect == Effect::External && tool.source != Source::Provider {
-            context.cannot_undo("tool", tool.name.clone());
+            tools.cannot_undo("tool", tool.name.clone());
         }
-        run(context, tool, call, input).await
+        run(call).await
     };
     Ok(Plan {
         preview,
@@ -126,20 +110,19 @@ pub(super) async fn plan_function<'a>(
     })
 }
 
-pub(super) fn plan_help<'a>(context: &'a Context, call: &'a str, input: Value) -> Plan<'a> {
-    let names = ["package", "topic"].iter().filter_map(|name| input[name].as_str());
-    let preview = Preview::titled(names.collect::<Vec<_>>().join("::"));
+pub(super) async fn plan_help(call: Call<'_>) -> Result<Plan<'_>, Failure> {
+    let names = ["package", "topic"].iter().filter_map(|name| call.input[name].as_str());
     let run = async move {
-        let page: Result<String, String> =
-            context.ask(Question::Help { call: call.into(), input }).await?;
+        let question = Question::Help { call: call.id.into(), input: call.input.clone() };
+        let page: Result<String, String> = call.tools.host.ask(question).await?;
         Ok(Output::without_data(page?))
     };
-    Plan { preview, claim: Claim::harmless(), writes: None, run: Box::pin(run) }
+    Ok(Plan::reading(Vec::from_iter(names).join("::"), Claim::harmless(), run))
 }
 
 /// Code that holds the placeholder would put it where the real value belongs.
-pub(super) fn refuse_placeholder(context: &Context, code: &str) -> Result<(), String> {
-    if code.contains(PLACEHOLDER) && context.state.has_redacted() {
+pub(super) fn refuse_placeholder(tools: &Toolbox, code: &str) -> Result<(), String> {
+    if code.contains(PLACEHOLDER) && tools.egress.has_redacted() {
         return Err(format!(
             "{PLACEHOLDER} stands for a secret that you can't see, so nothing ran. Refer to the secret by its variable."
         ));
@@ -147,11 +130,11 @@ pub(super) fn refuse_placeholder(context: &Context, code: &str) -> Result<(), St
     Ok(())
 }
 
-async fn run(context: &Context, tool: &Tool, call: &str, input: Value) -> Result<Output, Failure> {
+async fn run(Call { tools, tool, id, input }: Call<'_>) -> Result<Output, Failure> {
     let json = (tool.source != Source::Session).then(|| input.to_string());
-    let ran: Ran = context
+    let ran: Ran = tools
         .host
-        .ask(Question::Run { call: call.into(), index: tool.index, input, json })
+        .ask(Question::Run { call: id.into(), index: tool.index, input: input.clone(), json })
         .await?;
     let mut trailer = ran
         .value
@@ -171,18 +154,11 @@ async fn run(context: &Context, tool: &Tool, call: &str, input: Value) -> Result
     let printed =
         printed.map_err(|error| format!("The code ran, but its output was lost: {error}."))?;
     // The code may have set or written a secret, and then printed it.
-    context.egress.refresh();
+    tools.egress.refresh();
     let trailer = trailer.trim_start_matches('\n');
     let text = match printed {
-        Some(printed) => printed.finish(&context.egress.scanner(), trailer),
+        Some(printed) => printed.finish(&tools.egress.scanner(), trailer),
         None => without_escapes(trailer).into_owned(),
     };
-    Ok(Output {
-        text,
-        failed: ran.failed,
-        timed_out: ran.timed_out,
-        image,
-        outline: ran.outline,
-        refusal: None,
-    })
+    Ok(Output { text, failed: ran.failed, timed_out: ran.timed_out, image, outline: ran.outline })
 }

@@ -6,7 +6,6 @@ use std::{
     io::{self, Read, Seek, SeekFrom},
     path::Path,
     sync::LazyLock,
-    time::Duration,
 };
 
 use regex::Regex;
@@ -18,18 +17,6 @@ pub(super) const MAX_OUTPUT: usize = 16_000;
 pub(super) const BUDGET: usize = MAX_OUTPUT - 1000;
 /// How much of each end is held, so that a secret is seen whole before the cut is made.
 const WINDOW: usize = 64 << 10;
-
-pub(crate) fn unified_diff(old: &[u8], new: &[u8]) -> String {
-    if memchr::memchr(0, old).is_some() || memchr::memchr(0, new).is_some() {
-        return "(binary contents)".into();
-    }
-    let [old, new] = [old, new].map(|bytes| {
-        String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n")
-    });
-    let diff =
-        similar::TextDiff::configure().timeout(Duration::from_millis(50)).diff_lines(&old, &new);
-    diff.unified_diff().context_radius(2).missing_newline_hint(false).to_string()
-}
 
 /// The two ends of a stream of any length.
 #[derive(Default)]

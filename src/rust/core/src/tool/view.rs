@@ -10,32 +10,34 @@ use std::{
 use serde::Deserialize;
 
 use super::{
-    Failure, Located, Output, Plan, Preview,
+    Failure, Output, Plan,
+    call::Call,
+    located::Located,
     output::{self, BUDGET},
     walk::{Stoppable, is_code},
 };
 use crate::{
-    conversation::Context,
     files::with_reader,
     govern::{egress::Scanner, workspace::Workspace},
-    process::blocking,
+    platform::blocking,
 };
 
 const MAX_LINE: usize = 2000;
 const READ_AHEAD: usize = 64 << 10;
 
 #[derive(Deserialize)]
-pub(super) struct Args {
+struct Args {
     path: String,
     offset: Option<u64>,
     limit: Option<u64>,
 }
 
-pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
-    let file = Located::new(context, &args.path)?;
-    let (preview, claim) = (Preview::titled(&args.path), file.read_claim(context));
+pub(super) async fn plan(call: Call<'_>) -> Result<Plan<'_>, Failure> {
+    let (tools, args) = (call.tools, call.arguments::<Args>()?);
+    let file = Located::new(tools, &args.path)?;
+    let (title, claim) = (args.path.clone(), file.read_claim(&tools.workspace));
     let (workspace, egress, cancel) =
-        (context.workspace.clone(), context.egress.clone(), context.cancel.clone());
+        (tools.workspace.clone(), tools.egress.clone(), tools.cancel.clone());
     let run = blocking(move || {
         let failed = |error| format!("Can't read {}: {error}.", file.given);
         let meta = fs::metadata(&file.real).map_err(failed)?;
@@ -61,7 +63,7 @@ pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
         );
         Ok(Output { text, outline: Some(outline), ..Output::default() })
     });
-    Ok(Plan { preview, claim, writes: None, run: Box::pin(run) })
+    Ok(Plan::reading(title, claim, run))
 }
 
 fn list(workspace: &Workspace, dir: &Path) -> io::Result<String> {

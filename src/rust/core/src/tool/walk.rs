@@ -14,8 +14,8 @@ use globset::{GlobBuilder, GlobMatcher};
 use ignore::{DirEntry, WalkBuilder, WalkState, gitignore::Gitignore};
 use tokio_util::sync::CancellationToken;
 
-use super::{Failure, Located};
-use crate::{conversation::Context, govern::workspace::Workspace, process::lock};
+use super::{Failure, Toolbox, located::Located};
+use crate::{govern::workspace::Workspace, platform::lock};
 
 const NEVER_SEARCHED: [&str; 2] = [".git", ".Rproj.user"];
 const MAX_NAMED_SKIPS: usize = 8;
@@ -45,14 +45,14 @@ type Rules = Arc<Vec<Gitignore>>;
 impl Walk {
     /// The folders that `pattern` starts with count as named, like `path`.
     pub fn new(
-        context: &Context,
+        tools: &Toolbox,
         path: Option<&str>,
         pattern: Option<&str>,
     ) -> Result<Self, Failure> {
         let (start, filter) = Self::aim(path, pattern)?;
-        let start = Located::new(context, &start.to_string_lossy())?;
-        let working_dir = context.host.environment().working_dir.clone();
-        let (workspace, cancel) = (context.workspace.clone(), context.cancel.clone());
+        let start = Located::new(tools, &start.to_string_lossy())?;
+        let working_dir = tools.host.environment().working_dir.clone();
+        let (workspace, cancel) = (tools.workspace.clone(), tools.cancel.clone());
         Ok(Self { ignores: true, cancel, ..Self::whole(start, filter, workspace, working_dir) })
     }
 

@@ -19,9 +19,8 @@ use tempfile::NamedTempFile;
 use super::mirror::{FileStat, Seen, Stat, copy_private, same_contents};
 use crate::{
     Error,
-    files::{InUse, Reader, database_of, side_files, with_reader, write},
-    govern::workspace::real_path,
-    tool::unified_diff,
+    files::{InUse, Reader, database_of, real_path, side_files, unified_diff, with_reader, write},
+    protocol::{Changed, Summary},
 };
 
 const VERSION: u64 = 1;
@@ -100,28 +99,6 @@ impl StoredPath {
             Self::Bytes(bytes) => Path::new(bytes),
         }
     }
-}
-
-#[derive(Debug, Serialize)]
-pub struct Summary {
-    pub(crate) dir: PathBuf,
-    /// Seconds since 1970.
-    time: Option<f64>,
-    prompt: String,
-    pub(crate) changes: Vec<Changed>,
-    /// Whether an undo of it has begun.
-    pub(crate) undone: bool,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Changed {
-    pub(crate) name: String,
-    action: String,
-    undoable: bool,
-    /// It was in use when the turn ended.
-    open: bool,
-    foreign: bool,
-    undone: bool,
 }
 
 /// The names of the files that were swapped, and of the others with the reason.

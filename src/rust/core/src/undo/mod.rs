@@ -9,6 +9,6 @@ mod mirror;
 mod recorder;
 mod store;
 
-pub use checkpoint::{Summary, Swapped, diffs, swap};
-pub(crate) use recorder::{Recorder, Tracker};
+pub use checkpoint::{Swapped, diffs, swap};
+pub(crate) use recorder::Recorder;
 pub use store::{prune, saved};

@@ -12,14 +12,15 @@ use std::{
 };
 
 use super::{
-    checkpoint::{self, Before, Summary},
+    checkpoint::{self, Before},
     mirror::{Change, MAX_ENTRIES, Mirror},
 };
 use crate::{
-    Error, Settings,
-    files::{Reader, database_of, side_files, with_reader},
+    Error,
+    files::{Reader, database_of, real_path, side_files, with_reader},
     govern::workspace::Workspace,
-    process::{blocking, lock},
+    platform::{PerProcess, blocking, lock},
+    protocol::Summary,
     settings::UndoSettings,
 };
 
@@ -28,8 +29,10 @@ const IDLE: Duration = Duration::from_millis(15);
 /// File systems stamp times from a clock that lags.
 const SLACK: Duration = Duration::from_millis(25);
 
+pub(super) static TRACKER: PerProcess<Tracker> = PerProcess::new();
+
 #[derive(Default)]
-pub(crate) struct Tracker {
+pub(super) struct Tracker {
     mirror: Mutex<Mirror>,
     /// The size of the mirror, readable during a walk.
     bytes: AtomicU64,
@@ -44,7 +47,7 @@ impl Tracker {
 }
 
 struct Recording {
-    tracker: Arc<Tracker>,
+    tracker: &'static Tracker,
     workspace: Arc<Workspace>,
     settings: UndoSettings,
     audit_file: Option<PathBuf>,
@@ -98,12 +101,17 @@ pub(crate) struct Saved {
 }
 
 impl Recorder {
-    pub fn new(tracker: &Arc<Tracker>, workspace: &Arc<Workspace>, settings: &Settings) -> Self {
+    pub fn new(
+        workspace: &Arc<Workspace>,
+        settings: &UndoSettings,
+        audit_file: Option<&Path>,
+    ) -> Self {
+        let tracker = TRACKER.get();
         let recording = Arc::new(Recording {
-            tracker: tracker.clone(),
+            tracker,
             workspace: workspace.clone(),
-            settings: settings.undo.clone(),
-            audit_file: settings.audit_file.as_deref().map(crate::govern::workspace::real_path),
+            settings: settings.clone(),
+            audit_file: audit_file.map(real_path),
             began: SystemTime::now(),
             log: Mutex::default(),
         });

@@ -6,12 +6,8 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
-use super::checkpoint::{Manifest, Summary};
-use crate::{
-    Error,
-    govern::workspace::{find_project, real_path},
-    process::shared,
-};
+use super::{checkpoint::Manifest, recorder::TRACKER};
+use crate::{Error, files::real_path, govern::workspace::find_project, protocol::Summary};
 
 /// Each checkpoint's folder, with the time in seconds when it was made or last undone or redone.
 /// The oldest is first.
@@ -57,7 +53,7 @@ pub fn prune(store: &Path, days: f64, limit: f64, latest: &[PathBuf]) -> f64 {
             .map(|meta| meta.len() as f64)
             .sum::<f64>()
     };
-    let mut used = shared().tracker.bytes() as f64;
+    let mut used = TRACKER.get().bytes() as f64;
     let mut full = false;
     for (time, dir) in listing(store).into_iter().rev() {
         let size = size(&dir);

@@ -4,11 +4,17 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::wire::{Decoder, Delta, Draft, DraftCall, Fault, Wire, as_seen};
+use super::{
+    stream,
+    wire::{Decoder, Delta, Draft, DraftCall, Exchange, Fault, Wire, as_seen},
+};
 use crate::{
     Settings,
-    conversation::{Message, Reply, Stop, ToolResult, Usage},
+    context::Context,
     govern::egress::Scanned,
+    history::{Message, Reply, ToolResult},
+    net::Target,
+    protocol::{Stop, Usage},
     settings::Sampling,
     tool::Offer,
 };
@@ -55,8 +61,13 @@ impl Wire for Anthropic {
         true
     }
 
-    fn decoder(&self) -> Option<Box<dyn Decoder>> {
-        Some(Box::<Stream>::default())
+    fn exchange<'a>(
+        &self,
+        target: &'a Target,
+        body: Vec<u8>,
+        context: &'a Context,
+    ) -> Exchange<'a> {
+        Box::pin(stream::exchange(target, body, Box::<Stream>::default(), context))
     }
 }
 
@@ -92,7 +103,7 @@ fn encode_result(result: &ToolResult, vision: bool) -> Value {
 }
 
 #[derive(Default)]
-struct Stream {
+pub(super) struct Stream {
     blocks: BTreeMap<u64, Value>,
     stop: Option<Stop>,
     /// Uncached input, input written to the cache, input read from it, and output.

@@ -5,10 +5,10 @@ use serde_json::Value;
 use super::wire::Wire;
 use crate::{
     Error,
-    backend::hash,
-    conversation::{Context, History, transcript},
+    context::Context,
     govern::egress::Scanned,
-    process::lock,
+    hash::hash,
+    history::{History, transcript},
 };
 
 #[derive(Default)]
@@ -51,7 +51,7 @@ impl Body {
         last: bool,
     ) -> Result<(Vec<u8>, String), Error> {
         let endpoint = &context.settings.endpoint;
-        let loaded = lock(&context.state.loaded_tools).clone();
+
         let mut history = context.history();
         history.recheck(&context.egress);
 
@@ -63,7 +63,7 @@ impl Body {
             toolless,
             model,
             &**system,
-            context.tools_stamp(),
+            context.tools.stamp(),
             context.egress.stamp(),
             history.revision(),
             vision,
@@ -71,11 +71,7 @@ impl Body {
         if key != self.key {
             let mut system = system.clone();
             context.egress.recheck(&mut system);
-            let tools = if toolless {
-                Vec::new()
-            } else {
-                context.catalog.offers(&loaded, &context.egress)?
-            };
+            let tools = if toolless { Vec::new() } else { context.tools.offers()? };
             let (mut fields, opening) = wire.head(&endpoint.model, &system, &tools);
             let options = options.as_object().into_iter().flatten();
             for (name, value) in options.filter(|(_, value)| !value.is_null()) {
@@ -83,7 +79,7 @@ impl Body {
             }
             self.bytes = fields.to_string().into_bytes();
             self.bytes.pop();
-            self.bytes.extend(b",\"messages\":[");
+            self.bytes.extend(format!(",\"{}\":[", wire.messages_field()).bytes());
             self.append(opening);
             self.starts.clear();
             self.key = key;

@@ -2,11 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::wire::{Decoder, Delta, Draft, DraftCall, Fault, Wire};
+use super::{
+    stream,
+    wire::{Decoder, Delta, Draft, DraftCall, Exchange, Fault, Wire},
+};
 use crate::{
     Settings,
-    conversation::{Message, Stop, ToolResult, Usage},
+    context::Context,
     govern::egress::Scanned,
+    history::{Message, ToolResult},
+    net::Target,
+    protocol::{Stop, Usage},
     tool::Offer,
 };
 
@@ -52,12 +58,13 @@ impl Wire for Bridge {
         vec![json!({"role": role, "content": content})]
     }
 
-    fn binds_reasoning_to_prefix(&self) -> bool {
-        false
-    }
-
-    fn decoder(&self) -> Option<Box<dyn Decoder>> {
-        Some(Box::<Stream>::default())
+    fn exchange<'a>(
+        &self,
+        target: &'a Target,
+        body: Vec<u8>,
+        context: &'a Context,
+    ) -> Exchange<'a> {
+        Box::pin(stream::exchange(target, body, Box::<Stream>::default(), context))
     }
 }
 
@@ -71,7 +78,7 @@ fn encode_result(result: &ToolResult, vision: bool) -> Value {
 }
 
 #[derive(Default)]
-struct Stream {
+pub(super) struct Stream {
     calls: Vec<DraftCall>,
     dropped_images: bool,
     ended: bool,

@@ -4,15 +4,18 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    client::Target,
     failure::Failure,
     stream,
-    wire::{Decoder, Draft, DraftCall, Wire, as_seen},
+    wire::{Draft, DraftCall, Exchange, Wire, as_seen},
 };
 use crate::{
     Error, Settings,
-    conversation::{Context, Message, Question, Stop, Usage},
+    backend::check_written,
+    context::Context,
     govern::egress::Scanned,
+    history::{Call, Message},
+    net::Target,
+    protocol::{Question, Stop, Usage},
     tool::Offer,
 };
 
@@ -37,7 +40,7 @@ impl Wire for Custom {
         match message {
             Message::Prompt(text) => vec![json!({"role": "user", "content": text})],
             Message::Reply(reply) => {
-                let call = |call: &crate::conversation::Call| json!({"id": call.id, "name": call.name, "args": call.input});
+                let call = |call: &Call| json!({"id": call.id, "name": call.name, "args": call.input});
                 let calls = (!reply.calls.is_empty()).then(|| reply.calls.iter().map(call).collect::<Value>());
                 vec![json!({"role": "assistant", "content": reply.text, "tool_calls": calls})]
             }
@@ -48,12 +51,13 @@ impl Wire for Custom {
         }
     }
 
-    fn binds_reasoning_to_prefix(&self) -> bool {
-        false
-    }
-
-    fn decoder(&self) -> Option<Box<dyn Decoder>> {
-        None
+    fn exchange<'a>(
+        &self,
+        target: &'a Target,
+        body: Vec<u8>,
+        context: &'a Context,
+    ) -> Exchange<'a> {
+        Box::pin(exchange(target, body, context))
     }
 }
 
@@ -66,34 +70,25 @@ struct Parsed {
     cut: bool,
 }
 
-/// The outer error is the adapter's, and the inner the server's.
-pub(super) async fn exchange(
-    target: &Target,
-    request: Vec<u8>,
-    context: &Context,
-) -> Result<Result<Draft, Failure>, Error> {
+/// The host's adapter rewrites the request before it is sent, and reads the reply.
+async fn exchange(target: &Target, request: Vec<u8>, context: &Context) -> Result<Draft, Failure> {
     let failed = |cause: String| Error::Adapter(context.egress.mask(&cause));
     let json = String::from_utf8_lossy(&request).into_owned();
     let body: Result<String, String> = context.host.ask(Question::Encode { json }).await?;
-    let reply = match stream::json(target, Some(body.map_err(failed)?.into())).await {
-        Ok(reply) => reply,
-        Err(failure) => return Ok(Err(failure)),
-    };
+    let reply = stream::json(target, Some(body.map_err(failed)?.into())).await?;
     let parsed: Result<Parsed, String> =
         context.host.ask(Question::Decode { json: reply.to_string() }).await?;
     let Parsed { text, calls, usage, cut } = parsed.map_err(failed)?;
-    if let Err(cause) = crate::backend::check_written(text.len()) {
-        return Ok(Err(Failure::Unusable(cause)));
-    }
+    check_written(text.len()).map_err(Failure::Unusable)?;
     if !text.is_empty() {
         context.stream_text(text);
     }
     let [input_tokens, output_tokens, cached_tokens] = usage.unwrap_or_default();
-    Ok(stream::within_limits(Draft {
+    stream::within_limits(Draft {
         calls,
         reasoning: None,
         stop: if cut { Stop::MaxTokens } else { Stop::EndTurn },
         usage: Usage { input_tokens, output_tokens, cached_tokens, cost: f64::NAN },
         dropped_images: context.history().has_images(),
-    }))
+    })
 }

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{client::Target, failure::Failure, stream};
-use crate::{Error, conversation::Context};
+use super::{failure::Failure, stream};
+use crate::{Error, context::Context, net::Target};
 
 /// The smallest of the vendors' limits on the texts in a request.
 const BATCH: usize = 96;

@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime};
 use reqwest::{StatusCode, header::HeaderMap};
 use serde_json::Value;
 
-use super::{client::Target, wire::Fault};
-use crate::{Error, govern::egress::Scanner};
+use super::wire::Fault;
+use crate::{Error, govern::egress::Scanner, net::Target};
 
 /// A server that asks for a longer wait is out of quota rather than busy.
 const MAX_WAIT: Duration = Duration::from_secs(60);
@@ -36,6 +36,8 @@ pub(super) enum Failure {
     /// The connection or the stream broke; another attempt may work.
     Broken(String),
     Unusable(String),
+    /// The host could not do its part.
+    Host(#[from] Error),
 }
 
 #[derive(Debug)]
@@ -131,6 +133,7 @@ impl Failure {
         let origin = target.origin.clone();
         let quote = |text: &str| scanner.mask(text).chars().take(1000).collect::<String>();
         match self {
+            Self::Host(error) => error,
             Self::Connect(cause) if is_certificate(&cause) => {
                 Error::Certificate { origin, cause: quote(&cause) }
             }

@@ -9,11 +9,8 @@ use reqwest::{
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{client::Target, failure::Failure, stream};
-use crate::{
-    Error, Task,
-    process::{Environment, lock, shared},
-};
+use super::{failure::Failure, stream};
+use crate::{Error, Task, govern::egress::secrets, net::Target, platform::Environment};
 
 /// A GET of a little JSON. Call it on the host's thread.
 pub fn json(
@@ -24,7 +21,7 @@ pub fn json(
 ) -> Result<Task, Error> {
     let patience = Duration::from_secs_f64(seconds);
     let target = Target::new(url, headers, patience, &Environment::capture())?;
-    let mut secrets = lock(&shared().secrets);
+    let mut secrets = secrets();
     key.into_iter().for_each(|key| secrets.learn("the API key", key));
     let scanner = secrets.scanner();
     Task::start(|_| async move {
@@ -55,7 +52,7 @@ pub fn request(request: Request, body: Option<Vec<u8>>) -> Result<Task, Error> {
     }
     let method = Method::try_from(method.as_str())
         .map_err(|_| Error::Setting("That is not an HTTP method.".into()))?;
-    let scanner = lock(&shared().secrets).scanner();
+    let scanner = secrets().scanner();
     Task::start(|_| async move {
         let failed = |error: reqwest::Error| Error::Connect {
             origin: target.origin.clone(),

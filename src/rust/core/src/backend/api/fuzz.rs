@@ -1,31 +1,37 @@
 //! Each line is the data of one event. A reply that is accepted can be sent back.
 
-use super::{anthropic::Anthropic, bridge::Bridge, failure::Failure, openai::OpenAi, wire::Wire};
+use super::{
+    anthropic::{self, Anthropic},
+    bridge::{self, Bridge},
+    failure::Failure,
+    openai::{self, OpenAi},
+    wire::{Decoder, Wire},
+};
 use crate::{
-    conversation::{Call, Message, Reasoning, Reply},
     fuzz::Fuzz,
     govern::egress::{Scanned, Scanner},
+    history::{Call, Message, Reasoning, Reply},
 };
 
 static SCANNER: std::sync::LazyLock<Scanner> = std::sync::LazyLock::new(Scanner::default);
 
 impl Fuzz {
     pub fn openai(bytes: &[u8]) {
-        decode(&OpenAi, bytes);
+        decode::<openai::Stream>(&OpenAi, bytes);
     }
 
     pub fn anthropic(bytes: &[u8]) {
-        decode(&Anthropic, bytes);
+        decode::<anthropic::Stream>(&Anthropic, bytes);
     }
 
     pub fn bridge(bytes: &[u8]) {
-        decode(&Bridge, bytes);
+        decode::<bridge::Stream>(&Bridge, bytes);
     }
 }
 
-fn decode(wire: &dyn Wire, bytes: &[u8]) {
+fn decode<D: Decoder + Default>(wire: &dyn Wire, bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let [mut streamed, mut whole] = [(); 2].map(|()| wire.decoder().unwrap());
+    let [mut streamed, mut whole] = [(); 2].map(|()| Box::<D>::default());
     let faults = text.lines().filter_map(|line| streamed.event(line, &mut drop).err());
     for fault in faults.chain(whole.whole(&text, &mut drop).err()) {
         Failure::from(fault).remedy(true, false, 0);

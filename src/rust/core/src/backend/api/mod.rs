@@ -3,7 +3,7 @@
 mod anthropic;
 mod body;
 mod bridge;
-mod client;
+
 mod custom;
 mod embed;
 mod failure;
@@ -18,26 +18,28 @@ use std::{collections::HashMap, sync::Arc};
 
 use futures_util::future::{BoxFuture, OptionFuture};
 
-pub(crate) use client::{Clients, Target};
-pub(super) use failure::says_context_full;
-
 use self::{
     body::Body,
     failure::Remedy,
     wire::{Draft, Wire},
 };
-use super::Backend;
+use super::{
+    Backend,
+    compact::{self, Cause},
+};
 use crate::{
     Error, Settings,
-    conversation::{
-        Context, Notice, Question, Reasoning, Stop,
-        compact::{self, Cause},
-    },
+    context::Context,
     govern::egress::Scanned,
-    process::Environment,
+    history::Reasoning,
+    net::Target,
+    platform::Environment,
+    protocol::{Notice, Question, Stop},
     settings::WireFormat,
-    tool::{self, Request},
+    tool::Request,
 };
+
+pub(super) use failure::says_context_full;
 
 const MAX_RETRIES: u32 = 3;
 /// Their waits add up to a minute, which is the window of most rate limits.
@@ -94,8 +96,11 @@ impl Api {
             if compact::is_due(context) {
                 compact::shorten(context, self.fresh(), Cause::Due).await?;
             }
-            let mut draft =
-                context.recorder.while_idle(self.request(context, &target, &system, last)).await?;
+            let mut draft = context
+                .tools
+                .recorder
+                .while_idle(self.request(context, &target, &system, last))
+                .await?;
             if context.settings.endpoint.priced {
                 let price: Option<f64> =
                     context.host.ask(Question::Price { usage: draft.usage }).await?;
@@ -112,7 +117,7 @@ impl Api {
             if context.is_over_cost() {
                 return Ok(Stop::MaxCost);
             }
-            tool::run_all(context, requests).await?;
+            context.run_calls(requests).await?;
             context.history().close_calls();
             if stop != Stop::EndTurn {
                 return Ok(stop);
@@ -139,18 +144,14 @@ impl Api {
         let known = self.sees.get(&endpoint.id).copied();
         let mut vision = known != Some(false);
         let (mut retries, mut throttles) = (0, 0);
-        let pace = context.row.as_ref().map(|row| &row.crew.pace);
+        let pace = context.row.as_ref().map(|row| &row.pace);
         let successes = pace.map(|pace| pace.successes());
         loop {
             let permit = OptionFuture::from(pace.map(|pace| pace.acquire())).await;
             let (bytes, news) = self.body.build(wire, context, system, vision, last)?;
             let images = vision && context.history().has_images();
             context.auditor.request(&context.egress, &target.origin, bytes.len(), news)?;
-            let reply = match wire.decoder() {
-                Some(decoder) => stream::exchange(target, bytes, decoder, context).await,
-                None => custom::exchange(target, bytes, context).await?,
-            };
-            let failure = match reply {
+            let failure = match wire.exchange(target, bytes, context).await {
                 Ok(draft) => {
                     permit.into_iter().for_each(|permit| permit.succeeded());
                     vision &= !draft.dropped_images;

@@ -3,11 +3,17 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::wire::{Decoder, Delta, Draft, DraftCall, Fault, Wire, as_seen};
+use super::{
+    stream,
+    wire::{Decoder, Delta, Draft, DraftCall, Exchange, Fault, Wire, as_seen},
+};
 use crate::{
     Settings,
-    conversation::{Message, Reply, Stop, ToolResult, Usage},
+    context::Context,
     govern::egress::Scanned,
+    history::{Message, Reply, ToolResult},
+    net::Target,
+    protocol::{Stop, Usage},
     settings::Sampling,
     tool::Offer,
 };
@@ -47,12 +53,13 @@ impl Wire for OpenAi {
         }
     }
 
-    fn binds_reasoning_to_prefix(&self) -> bool {
-        false
-    }
-
-    fn decoder(&self) -> Option<Box<dyn Decoder>> {
-        Some(Box::<Stream>::default())
+    fn exchange<'a>(
+        &self,
+        target: &'a Target,
+        body: Vec<u8>,
+        context: &'a Context,
+    ) -> Exchange<'a> {
+        Box::pin(stream::exchange(target, body, Box::<Stream>::default(), context))
     }
 }
 
@@ -132,7 +139,7 @@ struct CallPart {
 }
 
 #[derive(Default)]
-struct Stream {
+pub(super) struct Stream {
     calls: Vec<OpenCall>,
     reasoning: Map<String, Value>,
     details: Vec<Value>,
@@ -269,7 +276,7 @@ impl Stream {
     /// no id to tie it to the open call, starts the next call.
     fn call(&mut self, part: CallPart) {
         // The reply will be refused, and each call costs a search of the others.
-        if self.calls.len() > super::stream::MAX_CALLS {
+        if self.calls.len() > stream::MAX_CALLS {
             return;
         }
         let id = part.id.filter(|id| !id.is_empty());

@@ -14,11 +14,10 @@ use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
 use super::{
-    client::Target,
     failure::Failure,
     wire::{Decoder, Delta, Draft},
 };
-use crate::{backend::check_written, conversation::Context, json};
+use crate::{backend::check_written, context::Context, json, net::Target};
 
 /// The longest replies are 128,000 tokens, in events of some 300 bytes each.
 const MAX_REPLY_BYTES: usize = 128 << 20;

@@ -1,12 +1,17 @@
 //! What differs between vendors' HTTP formats.
 
+use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
+use super::failure::Failure;
 use crate::{
     Settings,
-    conversation::{Message, Stop, ToolResult, Usage},
+    context::Context,
     govern::egress::Scanned,
-    plot::Image,
+    history::{Message, ToolResult},
+    image::Image,
+    net::Target,
+    protocol::{Stop, Usage},
     tool::Offer,
 };
 
@@ -22,8 +27,16 @@ pub(super) fn as_seen(result: &ToolResult, vision: bool) -> (Scanned, Option<&Im
     (text, result.image.as_ref().filter(|_| vision))
 }
 
+pub(super) type Exchange<'a> = BoxFuture<'a, Result<Draft, Failure>>;
+
+/// One vendor's format. A request is a JSON object that ends with the list of messages.
 pub(super) trait Wire: Sync {
-    /// The request's fields other than `messages`, and the messages that open every request.
+    /// The name of the field that holds the messages.
+    fn messages_field(&self) -> &'static str {
+        "messages"
+    }
+
+    /// The request's fields other than the messages, and the messages that open every request.
     fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> (Value, Vec<Value>);
 
     /// More such fields, of which a null is left out. `last` forbids calls.
@@ -38,10 +51,14 @@ pub(super) trait Wire: Sync {
     fn encode(&self, message: &Message, origin: u64, vision: bool) -> Vec<Value>;
 
     /// Whether the vendor refuses its own reasoning once anything before it has changed.
-    fn binds_reasoning_to_prefix(&self) -> bool;
+    fn binds_reasoning_to_prefix(&self) -> bool {
+        false
+    }
 
-    /// `None` if the host reads the replies.
-    fn decoder(&self) -> Option<Box<dyn Decoder>>;
+    /// Sends a request and reads the reply, in whatever framing the vendor uses. The text goes to
+    /// `context` as it comes.
+    fn exchange<'a>(&self, target: &'a Target, body: Vec<u8>, context: &'a Context)
+    -> Exchange<'a>;
 }
 
 pub(super) trait Decoder: Send {

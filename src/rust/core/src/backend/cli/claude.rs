@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::dialect::{About, Dialect, Launch, Profile, Refusal, Signal, items, text};
 use crate::{
-    conversation::{Stop, Usage},
     govern::egress::Scanned,
-    link::Writer,
     mcp::Incoming,
+    platform::link::Writer,
+    protocol::{Stop, Usage},
 };
 
 const PROFILE: Profile = Profile {

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::dialect::{About, Dialect, Launch, Profile, Refusal, Signal, items, text};
 use crate::{
-    conversation::{Stop, Usage},
     files::write,
     govern::egress::Scanned,
-    link::Writer,
     mcp::notification,
+    platform::link::Writer,
+    protocol::{Stop, Usage},
 };
 
 const PROFILE: Profile = Profile {

@@ -5,11 +5,10 @@ use std::{io, path::Path, process::Command};
 use serde_json::Value;
 
 use crate::{
-    conversation::{Stop, Usage},
     govern::egress::Scanned,
-    link::Writer,
     mcp::{HttpServer, Incoming},
-    process::Environment,
+    platform::{Environment, link::Writer},
+    protocol::{Stop, Usage},
 };
 
 /// What a CLI is started with.

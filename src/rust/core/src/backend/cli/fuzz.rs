@@ -11,7 +11,8 @@ use super::{
 use crate::{
     fuzz::{Fuzz, values},
     govern::egress::Scanned,
-    link::Writer,
+    platform::link::Writer,
+    tool::Request,
 };
 
 impl Fuzz {
@@ -38,7 +39,7 @@ fn follow(dialect: &mut dyn Dialect, bytes: &[u8]) {
         }
     }
     while let Some(call) = calls.any() {
-        assert!(call.request().input.is_err() || call.arguments().is_object());
+        assert!(Request::from(&call).input.is_err() || call.arguments().is_object());
     }
     assert!(calls.waiting.is_empty() && written.try_iter().all(|message| message.is_object()));
 }

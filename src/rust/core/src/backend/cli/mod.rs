@@ -20,20 +20,22 @@ use tokio::{
 };
 
 use self::{calls::Calls, dialect::Signal, session::Session};
-use super::{Backend, api::says_context_full, check_written, hash};
+use super::{
+    Backend,
+    api::says_context_full,
+    check_written,
+    compact::{self, Cause},
+};
 use crate::{
     Error, Settings,
-    conversation::{
-        Context, Event, GO_ON, Message, Notice, Stop,
-        compact::{self, Cause},
-        transcript,
-    },
+    context::Context,
     govern::egress::Scanned,
-    link::refused,
+    hash::hash,
+    history::{GO_ON, Message, transcript},
     mcp::{Incoming, PROGRESS},
-    process::Environment,
+    platform::{Environment, link::refused},
+    protocol::{Event, Notice, Stop},
     settings::CliSettings,
-    tool,
 };
 
 /// How long a call waits for one that was announced before it.
@@ -278,7 +280,7 @@ async fn follow(
         let mut call = if profile.announces_calls { calls.in_order() } else { calls.any() };
         let signal = match (&call, calls.waiting.is_empty()) {
             (Some(_), _) => Signal::Nothing,
-            (None, true) => context.recorder.while_idle(session.listen(context)).await?,
+            (None, true) => context.tools.recorder.while_idle(session.listen(context)).await?,
             (None, false) => {
                 timeout(STRAGGLER, session.listen(context)).await.unwrap_or_else(|_| {
                     call = calls.any();
@@ -313,7 +315,7 @@ async fn follow(
         }
         if let Some(call) = call {
             written = 0;
-            let tools = context.tools_stamp();
+            let tools = context.tools.stamp();
             if steps > context.settings.max_steps {
                 return Ok(None);
             }
@@ -329,7 +331,7 @@ async fn follow(
                     .into_iter()
                     .for_each(|result| result.text.append(LAST_STEP));
             }
-            if context.tools_stamp() != tools {
+            if context.tools.stamp() != tools {
                 session.share_tools(context).await?;
             }
             answer_call(context, session, call, warned_of_images)?;
@@ -344,11 +346,11 @@ async fn run_call(
     call: &Incoming,
     others: &mut Vec<Incoming>,
 ) -> Result<(), Error> {
-    let requests = vec![call.request()];
+    let requests = vec![call.into()];
     context.record_reply(&requests, None);
     let started = Instant::now();
     let (mut running, mut ticks) =
-        (pin!(tool::run_all(context, requests)), interval_at(started + PROGRESS, PROGRESS));
+        (pin!(context.run_calls(requests)), interval_at(started + PROGRESS, PROGRESS));
     loop {
         tokio::select! {
             ran = &mut running => return ran,
@@ -377,5 +379,5 @@ fn answer_call(
             context.host.notice(Notice::NoVision, format!("{} shows plots only to the models that it knows to take images; any other can't see this one.", profile.name));
         }
     }
-    call.answer_call(context, profile.name)
+    context.answer_mcp_call(&call, profile.name)
 }

@@ -15,10 +15,10 @@ use super::{
 };
 use crate::{
     Error,
-    conversation::Context,
+    context::Context,
     govern::egress::Scanned,
-    link::Link,
     mcp::{self, HttpServer, Incoming},
+    platform::link::Link,
     settings::{CliKind, CliSettings},
 };
 
@@ -37,7 +37,7 @@ pub(super) struct Session {
     pub patience: Duration,
     requests: mpsc::UnboundedReceiver<Incoming>,
     server: Option<HttpServer>,
-    /// The [`Context::tools_stamp`] of the tools that it has been given.
+    /// The [stamp](crate::tool::Toolbox::stamp) of the tools that it has been given.
     listed: Option<u64>,
     /// What it said while hal waited for it to ask for them.
     held: VecDeque<Signal>,
@@ -64,7 +64,7 @@ impl Session {
             if profile.http { Some(HttpServer::start(sender).map_err(failed)?) } else { None };
         let folder = tempfile::Builder::new()
             .prefix("hal-cli-")
-            .tempdir_in(&context.workspace.places.temp)
+            .tempdir_in(&context.tools.workspace.places.temp)
             .map_err(failed)?;
         let path = folder.path().to_owned();
         let model =
@@ -134,8 +134,8 @@ impl Session {
 
     /// Makes sure that it has the tools as they are now.
     pub async fn share_tools(&mut self, context: &Context) -> Result<(), Error> {
-        let wanted = Some(context.tools_stamp());
-        if self.listed == wanted || (self.listed.is_none() && context.catalog.is_empty()) {
+        let wanted = Some(context.tools.stamp());
+        if self.listed == wanted || (self.listed.is_none() && context.tools.catalog.is_empty()) {
             return Ok(());
         }
         let first = self.listed.is_none();
@@ -225,7 +225,7 @@ impl Session {
         match request.method() {
             "tools/call" => return Ok(Some(request)),
             "tools/list" => {
-                (self.listed, tools) = (Some(context.tools_stamp()), mcp::list_tools(context)?)
+                (self.listed, tools) = (Some(context.tools.stamp()), context.mcp_tools()?)
             }
             _ => {}
         }

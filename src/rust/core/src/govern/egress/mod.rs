@@ -17,31 +17,25 @@ use std::{
     ops::Deref,
     path::{Path, PathBuf},
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, MutexGuard,
         atomic::{AtomicBool, Ordering},
     },
 };
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
-
-pub use scanner::{Finding, PLACEHOLDER, Scanner};
-pub(crate) use secrets::{Secrets, is_secret_name};
 
 use super::workspace::{Workspace, find_project};
 use crate::{
     Error, Settings,
-    conversation::{Host, Notice},
-    process::{Environment, Shared, lock, shared},
+    host::Host,
+    platform::{Environment, PerProcess, lock},
+    protocol::Notice,
+    settings::CredentialAction,
 };
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum CredentialAction {
-    Redact,
-    Warn,
-    Block,
-}
+pub use scanner::{Finding, PLACEHOLDER, Scanner};
+pub(crate) use secrets::{Secrets, is_secret_name};
 
 /// Text that may go to a model.
 #[derive(Debug, Clone, Serialize)]
@@ -95,9 +89,15 @@ pub(crate) fn check_model(id: &str, allowed: Option<&[String]>) -> Result<(), Er
     }
 }
 
+/// The secrets that this process has learned.
+pub(crate) fn secrets() -> MutexGuard<'static, Secrets> {
+    static SECRETS: PerProcess<Mutex<Secrets>> = PerProcess::new();
+    lock(SECRETS.get())
+}
+
 /// Learns a value that is known to be secret.
 pub fn learn(name: &str, value: &str) {
-    lock(&shared().secrets).learn_named(name, value);
+    secrets().learn_named(name, value);
 }
 
 /// The scanner, with the secrets that the environment and the usual files hold now. Call it on the
@@ -109,15 +109,14 @@ pub fn scanner_now(home: &Path) -> Arc<Scanner> {
         find_project(&environment.working_dir, home).unwrap_or_else(|| home.into()),
         environment.working_dir.clone(),
     ];
-    let mut secrets = lock(&shared().secrets);
+    let mut secrets = secrets();
     secrets.refresh(&environment, &folders);
     secrets.scanner()
 }
 
 /// One turn's way out.
 pub(crate) struct Egress {
-    shared: &'static Shared,
-    host: Arc<Host>,
+    host: Host,
     action: CredentialAction,
     key: Option<String>,
     /// The folders that files of secrets are looked for in.
@@ -129,10 +128,9 @@ pub(crate) struct Egress {
 
 impl Egress {
     pub fn new(
-        shared: &'static Shared,
         settings: &Settings,
         workspace: &Workspace,
-        host: Arc<Host>,
+        host: Host,
         redacted: Arc<AtomicBool>,
     ) -> Self {
         let mut folders = vec![
@@ -142,7 +140,6 @@ impl Egress {
         ];
         folders.dedup();
         Self {
-            shared,
             host,
             folders,
             action: settings.credential_action,
@@ -154,7 +151,7 @@ impl Egress {
 
     /// Learns the secrets that the environment and the usual files hold now.
     pub fn refresh(&self) {
-        let mut secrets = lock(&self.shared.secrets);
+        let mut secrets = secrets();
         if let Some(key) = &self.key {
             secrets.learn("the API key", key);
         }
@@ -163,18 +160,23 @@ impl Egress {
 
     /// Learns the secrets of a file that a tool is about to show a part of.
     pub fn learn_file(&self, path: &Path) {
-        lock(&self.shared.secrets).learn_file(path);
+        secrets().learn_file(path);
     }
 
     /// Learns the value of a variable in the session if, written after its name, it would be a secret.
     pub fn learn_labelled(&self, name: &str, value: &str) {
         if !self.scanner().find(&format!("{name} <- {value:?}"), "").is_empty() {
-            lock(&self.shared.secrets).learn(name, value);
+            secrets().learn(name, value);
         }
     }
 
     pub fn scanner(&self) -> Arc<Scanner> {
-        lock(&self.shared.secrets).scanner()
+        secrets().scanner()
+    }
+
+    /// Whether the model has been sent a placeholder in this conversation.
+    pub fn has_redacted(&self) -> bool {
+        self.redacted.load(Ordering::Relaxed)
     }
 
     pub fn lets_secrets_pass(&self) -> bool {
@@ -183,7 +185,7 @@ impl Egress {
 
     /// Changes whenever text that passed before might not pass now.
     pub fn stamp(&self) -> u64 {
-        2 * lock(&self.shared.secrets).generation() + u64::from(!self.lets_secrets_pass())
+        2 * secrets().generation() + u64::from(!self.lets_secrets_pass())
     }
 
     /// Applies the user's `credential_action` to `text`, which comes from `source`.

@@ -14,7 +14,7 @@ use super::{
     scanner::{Reach, Scanner},
     shapes::url_password,
 };
-use crate::{files::read_text, process::Environment};
+use crate::{files::read_text, platform::Environment};
 
 /// Looked for in the home folder, the project and the working directory.
 const USUAL_FILES: [&str; 8] = [

@@ -4,7 +4,7 @@
 use std::{fs, sync::Arc};
 
 use super::{Scanner, Secrets, check_model, is_secret_name};
-use crate::process::Environment;
+use crate::platform::Environment;
 
 fn knowing(vars: &[(&str, &str)]) -> Arc<Scanner> {
     let vars = vars.iter().map(|(name, value)| (name.into(), value.into())).collect();

@@ -6,10 +6,7 @@ use std::{
     process::Command,
 };
 
-use crate::{
-    govern::workspace::{Workspace, real_path},
-    process::Environment,
-};
+use crate::{files::real_path, govern::workspace::Workspace, platform::Environment};
 
 const SYSTEM: [&str; 19] = [
     "/bin",

@@ -18,16 +18,18 @@ use serde::Deserialize;
 use tokio::{sync::oneshot, time::timeout};
 
 use self::grants::Grants;
-use super::{Failure, Output, Plan, Preview, host::refuse_placeholder, output::Capture};
+use super::{
+    Failure, Output, Plan, Toolbox, call::Call, host::refuse_placeholder, output::Capture,
+};
 use crate::{
     Settings,
-    conversation::Context,
     govern::{
         egress::is_secret_name,
-        gate::{Claim, Policy, Risk},
+        gate::{Claim, Risk},
     },
-    platform,
-    process::{Environment, lock},
+    platform::{self, Environment, lock},
+    protocol::Preview,
+    settings::Policy,
 };
 
 const DEFAULT_SECONDS: f64 = 600.0;
@@ -47,7 +49,7 @@ const DENIALS: [&str; 7] = [
 ];
 
 #[derive(Deserialize)]
-pub(super) struct Args {
+struct Args {
     command: String,
     timeout: Option<f64>,
     #[serde(default)]
@@ -71,7 +73,8 @@ pub(super) fn description(settings: &Settings, environment: &Environment) -> Str
     )
 }
 
-pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
+pub(super) async fn plan(call: Call<'_>) -> Result<Plan<'_>, Failure> {
+    let (tools, args) = (call.tools, call.arguments::<Args>()?);
     let seconds = args.timeout.unwrap_or(DEFAULT_SECONDS);
     if !(seconds > 0.0 && seconds <= MAX_SECONDS) {
         return Err(format!("timeout must be above 0 and at most {MAX_SECONDS} seconds.").into());
@@ -79,16 +82,16 @@ pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
     if args.command.trim().is_empty() {
         return Err("command is empty.".to_owned().into());
     }
-    refuse_placeholder(context, &args.command)?;
-    let grants = (!args.unconfined && confines(&context.settings))
-        .then(|| Grants::new(&context.workspace, &context.host.environment()));
+    refuse_placeholder(tools, &args.command)?;
+    let grants = (!args.unconfined && confines(&tools.settings))
+        .then(|| Grants::new(&tools.workspace, &tools.host.environment()));
     // "Always" covers this very command and no other: a longer one can do anything.
     let kind = format!(
         "the {} command `{}`",
         if grants.is_some() { "confined" } else { "unconfined" },
         args.command.trim()
     );
-    let claim = if tokio::task::block_in_place(|| context.workspace.any_private()) {
+    let claim = if tokio::task::block_in_place(|| tools.workspace.any_private()) {
         let how = if grants.is_some() { "" } else { " unconfined" };
         Claim::new(
             Risk::Private,
@@ -106,29 +109,29 @@ pub(super) fn plan(context: &Context, args: Args) -> Result<Plan<'_>, Failure> {
         preview: Preview::code(&args.command),
         claim,
         writes,
-        run: Box::pin(run(context, args.command, seconds, grants)),
+        run: Box::pin(run(tools, args.command, seconds, grants)),
     })
 }
 
 async fn run(
-    context: &Context,
+    tools: &Toolbox,
     script: String,
     seconds: f64,
     grants: Option<Grants>,
 ) -> Result<Output, Failure> {
     let failed = |error| format!("Can't run the command: {error}.");
-    let environment = context.host.environment();
+    let environment = tools.host.environment();
     // A part of a key file, as `sed` prints it, lacks what marks it as one.
     for word in script
         .split(|char: char| char.is_whitespace() || "\"'<>|;&()=".contains(char))
         .filter(|word| !word.is_empty())
         .take(64)
     {
-        context.egress.learn_file(&context.workspace.expand(word, &environment.working_dir));
+        tools.egress.learn_file(&tools.workspace.expand(word, &environment.working_dir));
     }
-    let command = command(context, &environment, &script, grants.as_ref()).map_err(failed)?;
+    let command = command(tools, &environment, &script, grants.as_ref()).map_err(failed)?;
     if grants.is_none() {
-        context.cannot_undo("command", script);
+        tools.cannot_undo("command", script);
     }
     let (capture, status) =
         supervise(command, Duration::from_secs_f64(seconds)).await.map_err(failed)?;
@@ -137,8 +140,8 @@ async fn run(
         Some(status) if status.success() => String::new(),
         Some(status) => format!("[{status}]"),
     };
-    context.egress.refresh();
-    let mut text = capture.finish(&context.egress.scanner(), &ending);
+    tools.egress.refresh();
+    let mut text = capture.finish(&tools.egress.scanner(), &ending);
     let lower = text.to_lowercase();
     let denied = grants.is_some() && DENIALS.iter().any(|phrase| lower.contains(phrase));
     let hint = if denied {
@@ -156,18 +159,18 @@ async fn run(
         failed: !ending.is_empty(),
         timed_out: status.is_none(),
         image: None,
-        refusal: None,
+
         outline: Some(outline),
     })
 }
 
 fn command(
-    context: &Context,
+    tools: &Toolbox,
     environment: &Environment,
     script: &str,
     grants: Option<&Grants>,
 ) -> io::Result<Command> {
-    let (shell, places) = (platform::shell(environment), &context.workspace.places);
+    let (shell, places) = (platform::shell(environment), &tools.workspace.places);
     let mut command = match grants {
         Some(grants) => {
             crate::files::write::private_dir(&grants.scratch)?;
@@ -177,7 +180,7 @@ fn command(
     };
     let is_secret = |name: &std::ffi::OsStr, value: &std::ffi::OsStr| {
         is_secret_name(&name.to_string_lossy())
-            || !context.egress.scanner().find(&value.to_string_lossy(), "").is_empty()
+            || !tools.egress.scanner().find(&value.to_string_lossy(), "").is_empty()
     };
     let inherited =
         environment.vars.iter().filter(|(name, value)| grants.is_none() || !is_secret(name, value));

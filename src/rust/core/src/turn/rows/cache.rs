@@ -16,7 +16,7 @@ use ring::digest::{SHA256, digest};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
-use crate::{Error, process::lock};
+use crate::{Error, platform::lock};
 
 const VERSION: u64 = 1;
 

@@ -1,46 +1,37 @@
-//! Everything that a backend and the tools need during one turn.
+//! What a backend works with during one turn: the history, the tools and the reply that is
+//! streaming.
 
-use std::{
-    collections::HashSet,
-    ops::Deref,
-    sync::{Arc, Mutex, MutexGuard},
-};
+mod calls;
+mod mcp;
+mod pace;
+mod reasoning;
+
+pub(crate) use pace::Pace;
+
+use std::sync::{Arc, Mutex, MutexGuard, atomic::AtomicBool};
 
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
 
-use super::{
-    Call, CallRecord, CallStatus, Event, History, Host, Notice, Reasoning, Reply, State, Usage,
-    event::Irreversible,
-    reasoning::{Piece, Splitter},
-    rows::Row,
-};
+use self::reasoning::{Piece, Splitter};
 use crate::{
     Settings,
-    govern::{audit::Auditor, egress::Egress, workspace::Workspace},
-    process::lock,
-    tool::{self, Catalog, Request},
-    undo::Recorder,
+    govern::{audit::Auditor, egress::Egress, gate::AlwaysAllowed},
+    history::{Call, History, Reasoning, Reply},
+    host::Host,
+    platform::lock,
+    protocol::{CallRecord, CallStatus, Event, Notice, Refusal, TurnRecord, Usage},
+    tool::{self, Request, Toolbox},
 };
 
-/// What a turn shares with the conversations that it starts on the side.
-pub(crate) struct Common {
-    pub settings: Settings,
-    pub host: Arc<Host>,
-    pub workspace: Arc<Workspace>,
-    pub egress: Arc<Egress>,
-    pub auditor: Auditor,
-    pub recorder: Recorder,
-    pub cancel: CancellationToken,
-    /// The kinds of call that the user has answered "always" to.
-    pub always: Arc<Mutex<HashSet<String>>>,
-    pub spent: Mutex<Spent>,
-}
-
 pub(crate) struct Context {
-    pub common: Arc<Common>,
+    pub settings: Arc<Settings>,
+    pub host: Host,
+    pub egress: Arc<Egress>,
+    pub auditor: Arc<Auditor>,
+    pub tools: Toolbox,
+    /// What the whole turn has used, with its conversations on the side.
+    pub spent: Arc<Mutex<Spent>>,
     pub state: Arc<State>,
-    pub catalog: Arc<Catalog>,
     pub system: String,
     pub progress: Mutex<Progress>,
     /// Whether the user follows this conversation.
@@ -48,18 +39,33 @@ pub(crate) struct Context {
     pub row: Option<Row>,
 }
 
+/// What a conversation keeps from one turn to the next.
+#[derive(Default)]
+pub(crate) struct State {
+    pub history: Mutex<History>,
+    pub always: AlwaysAllowed,
+    /// See [`Toolbox::loaded`].
+    pub loaded_tools: Arc<Mutex<Vec<String>>>,
+    pub records: Mutex<Vec<TurnRecord>>,
+    /// Whether the model has been sent a placeholder for a secret.
+    pub redacted: Arc<AtomicBool>,
+    /// What the model is told with the next prompt.
+    pub notes: Mutex<Vec<String>>,
+}
+
+/// Marks a conversation as one row of a batch.
+pub(crate) struct Row {
+    pub index: usize,
+    /// How many requests the rows may have under way at once.
+    pub pace: Arc<Pace>,
+    /// The host runs one row's calls at a time, and that row holds this lock.
+    pub calls_lock: Arc<tokio::sync::Mutex<()>>,
+}
+
 #[derive(Default)]
 pub(crate) struct Spent {
     pub usage: Usage,
     pub prompts: u64,
-    pub irreversible: Vec<Irreversible>,
-}
-
-impl Deref for Context {
-    type Target = Common;
-    fn deref(&self) -> &Common {
-        &self.common
-    }
 }
 
 /// What the turn has done so far. It outlives a cancelled backend.
@@ -74,7 +80,7 @@ pub(crate) struct Progress {
     /// What the job gives, besides text.
     pub value: Value,
     pub status: Option<CallStatus>,
-    pub refusal: Option<super::Refusal>,
+    pub refusal: Option<Refusal>,
     pub calls: Vec<CallRecord>,
     /// One for each reply.
     pub thoughts: Vec<String>,
@@ -85,21 +91,44 @@ pub(crate) struct Progress {
 }
 
 impl Context {
-    /// A new conversation within this turn. Only a row has tools.
-    pub fn aside(&self, system: String, row: Option<Row>) -> Self {
+    /// The context of a turn's own conversation.
+    pub fn new(tools: Toolbox, state: Arc<State>) -> Self {
         Self {
-            common: self.common.clone(),
-            state: Arc::new(State { redacted: self.state.redacted.clone(), ..State::default() }),
-            catalog: if row.is_some() { self.catalog.clone() } else { Arc::default() },
+            settings: tools.settings.clone(),
+            host: tools.host.clone(),
+            egress: tools.egress.clone(),
+            auditor: tools.gate.auditor.clone(),
+            system: tools.settings.system_prompt.clone(),
+            spent: Arc::default(),
             progress: Mutex::default(),
+            shown: true,
+            row: None,
+            tools,
+            state,
+        }
+    }
+
+    /// A new conversation on the side of this one, which shares its gate, egress and budget. Only a
+    /// row has tools.
+    pub fn aside(&self, system: String, row: Option<Row>) -> Self {
+        let mut aside = Self::new(self.tools.clone(), Arc::default());
+        aside.tools.loaded = Arc::default();
+        match &row {
+            Some(row) => aside.tools.host = self.host.for_conversation(row.index + 1),
+            None => aside.tools.catalog = Arc::default(),
+        }
+        Self {
+            host: self.host.clone(),
+            spent: self.spent.clone(),
             shown: false,
             system,
             row,
+            ..aside
         }
     }
 
     pub fn spent(&self) -> MutexGuard<'_, Spent> {
-        lock(&self.common.spent)
+        lock(&self.spent)
     }
 
     pub fn is_over_cost(&self) -> bool {
@@ -109,21 +138,6 @@ impl Context {
     /// For news of how the conversation is going, which is no fault.
     pub fn notice(&self, kind: Notice, message: String) {
         self.show(Event::Notice { kind, message });
-    }
-
-    fn number(&self) -> usize {
-        self.row.as_ref().map_or(0, |row| row.index + 1)
-    }
-
-    pub fn emit(&self, event: Event) {
-        self.host.emit_from(self.number(), event);
-    }
-
-    pub async fn ask<T: serde::de::DeserializeOwned>(
-        &self,
-        question: super::Question,
-    ) -> Result<T, crate::Error> {
-        self.host.ask_from(self.number(), question).await
     }
 
     fn start_reply(&self) {
@@ -215,14 +229,5 @@ impl Context {
         if !text.trim().is_empty() {
             self.progress().replies.push(text);
         }
-    }
-
-    /// Changes whenever the tools on offer do.
-    pub fn tools_stamp(&self) -> u64 {
-        crate::backend::hash((self.catalog.digest(), &*lock(&self.state.loaded_tools)))
-    }
-
-    pub fn cannot_undo(&self, kind: &'static str, name: String) {
-        self.spent().irreversible.push(Irreversible { kind, name });
     }
 }

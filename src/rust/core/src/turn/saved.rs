@@ -6,14 +6,14 @@ use std::{collections::HashSet, fs, path::Path, sync::atomic::Ordering};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    Call, Conversation, History, Message, Reply, ToolResult, TurnRecord, history::NO_IMAGE,
-};
+use super::Conversation;
 use crate::{
     Error,
     files::read_text,
     govern::egress::{PLACEHOLDER, Scanner},
-    process::lock,
+    history::{Call, History, Message, NO_IMAGE, Reply, ToolResult},
+    platform::lock,
+    protocol::TurnRecord,
     replace_text,
     tool::{Request, wire_name},
 };
@@ -52,7 +52,7 @@ struct Exchange {
 
 impl Conversation {
     pub fn save(&self, path: &Path, scanner: &Scanner) -> Result<(), Error> {
-        let _idle = self.state.backend.try_lock().map_err(|_| Error::Busy)?;
+        let _idle = self.backend.try_lock().map_err(|_| Error::Busy)?;
         let mut saved = serde_json::json!(Saved {
             format: FORMAT.into(),
             version: VERSION,

@@ -1,7 +1,10 @@
 //! The project's notes for the model, which go with a conversation's first prompt.
 
-use super::Context;
-use crate::{Error, files::read_text, govern::workspace::real_path};
+use crate::{
+    Error,
+    context::Context,
+    files::{read_text, real_path},
+};
 
 /// Some 60,000 tokens, sent with every request.
 const MAX_BYTES: u64 = 256 << 10;
@@ -9,12 +12,12 @@ const MAX_BYTES: u64 = 256 << 10;
 pub(super) fn read(context: &Context) -> Result<Vec<String>, Error> {
     let mut notes = Vec::new();
     for name in &context.settings.memory_files {
-        let written = context.workspace.expand(name, &context.workspace.working_dir);
+        let written = context.tools.workspace.expand(name, &context.tools.workspace.working_dir);
         let real = real_path(&written);
         // In a project from elsewhere, a link could lead to any of the user's files.
-        let leads_out = written.is_symlink() && !context.workspace.may_read(&real);
+        let leads_out = written.is_symlink() && !context.tools.workspace.may_read(&real);
         let Some(meta) = real.metadata().ok().filter(|meta| {
-            meta.is_file() && !leads_out && !context.workspace.hides(&written, &real)
+            meta.is_file() && !leads_out && !context.tools.workspace.hides(&written, &real)
         }) else {
             continue;
         };

@@ -4,7 +4,7 @@ use std::{
     collections::{BTreeMap, HashMap},
     ffi::OsString,
     net::IpAddr,
-    sync::Arc,
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -16,7 +16,7 @@ use reqwest::{
 
 use crate::{
     Error,
-    process::{Environment, lock, shared},
+    platform::{Environment, PerProcess, lock},
 };
 
 /// A client reads these when it is built.
@@ -33,8 +33,14 @@ const NETWORK_VARS: [&str; 10] = [
     "SSL_CERT_DIR",
 ];
 
+static CLIENTS: PerProcess<Mutex<Clients>> = PerProcess::new();
+
+pub(crate) fn close_connections() {
+    *lock(CLIENTS.get()) = Clients::default();
+}
+
 #[derive(Default)]
-pub(crate) struct Clients {
+struct Clients {
     vars: Vec<Option<OsString>>,
     by_route: HashMap<Route, Client>,
 }
@@ -85,7 +91,7 @@ impl Target {
             || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || ip.is_unspecified());
         let route = Route { loopback, tls: url.scheme() == "https" };
         Ok(Self {
-            client: lock(&shared().clients).get(route, environment)?,
+            client: lock(CLIENTS.get()).get(route, environment)?,
             origin: url.origin().ascii_serialization(),
             patience,
             url,

@@ -4,7 +4,6 @@
 //! does not grow with the number of rows.
 
 pub(super) mod cache;
-mod pace;
 
 use std::{
     path::PathBuf,
@@ -17,15 +16,17 @@ use std::{
 };
 
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use self::{cache::Cache, pace::Pace};
-use super::{Context, Event, Question, Stop, Usage, answer};
+use self::cache::Cache;
+use super::answer;
 use crate::{
     Error,
     backend::Backend,
-    process::{blocking, lock},
+    context::{Context, Pace, Row},
+    platform::{blocking, lock},
+    protocol::{Event, Question, Report, Stop},
 };
 
 const PROMPTS_AT_ONCE: usize = 256;
@@ -45,29 +46,6 @@ pub struct Batch {
     max_requests: Option<usize>,
     /// What the answers depend on besides the model and the type.
     signature: Value,
-}
-
-/// The place of one row's conversation in its batch.
-pub(crate) struct Row {
-    pub index: usize,
-    pub crew: Arc<Crew>,
-}
-
-pub(crate) struct Crew {
-    pub pace: Pace,
-    /// Held by the row whose calls the host is running.
-    pub host: tokio::sync::Mutex<()>,
-}
-
-/// The rows that have ended since the last report, numbered from 1.
-#[derive(Debug, Default, Serialize)]
-pub struct Report {
-    rows: Vec<usize>,
-    values: Vec<Value>,
-    failed: Vec<usize>,
-    errors: Vec<String>,
-    /// The total so far.
-    usage: Usage,
 }
 
 /// Whatever ends the batch, the host hears of each row that has ended.
@@ -116,12 +94,13 @@ pub(super) async fn run(
         spare.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1)).is_ok()
     };
 
-    let crew = Arc::new(Crew { pace: Pace::new(batch.concurrency), host: Default::default() });
+    let (pace, calls_lock) = (Arc::new(Pace::new(batch.concurrency)), Arc::default());
     // An answer that the cache could not take is still reported, before that ends the batch.
     let unkept = &Mutex::new(None);
     let (cache, may_correct) = (&cache, &may_correct);
     let one = move |(index, prompt): (usize, String)| {
-        let (row, mut backend) = (Row { index, crew: crew.clone() }, backend.fresh());
+        let row = Row { index, pace: pace.clone(), calls_lock: Arc::clone(&calls_lock) };
+        let mut backend = backend.fresh();
         async move {
             if let Some(value) = cached(&prompt) {
                 return Ok((index, Ok(value)));

@@ -3,8 +3,7 @@
 use jiff::{Timestamp, civil};
 use serde_json::Value;
 
-use super::{Context, Stop};
-use crate::{Error, backend::Backend, tool::conform};
+use crate::{Error, backend::Backend, context::Context, protocol::Stop, tool::conform};
 
 const MAX_CORRECTIONS: usize = 2;
 

@@ -1,32 +1,33 @@
 //! One turn from start to end: whatever happens in it, the history is left valid, the changes
 //! are checkpointed and the host gets [`Event::Done`].
 
-use std::{
-    panic::AssertUnwindSafe,
-    sync::{Arc, Mutex},
-};
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use futures_util::FutureExt;
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Context, Event, Host, Job, Notice, Reply, State, Stop, Turn, TurnRecord, answer,
-    compact::{self, Cause},
-    context::Common,
-    event::Outcome,
-    memory, rows,
-};
+use super::{Conversation, Job, Turn, answer, memory, rows, serve};
 use crate::{
     Error, Settings,
-    backend::Slot,
+    backend::{
+        Slot,
+        compact::{self, Cause},
+    },
+    context::Context,
+    files::real_path,
     govern::{
         audit::Auditor,
         egress::{self, Egress, Scanner},
+        gate::Gate,
         workspace::Workspace,
     },
-    mcp,
-    process::{Environment, blocking, lock, shared},
-    tool::{self, Catalog},
+    history::Reply,
+    host::Host,
+    platform::{Environment, blocking, lock, runtime},
+    protocol::{Event, Notice, Outcome, Stop, TurnRecord},
+    settings::ShareData,
+    tool::{Catalog, Toolbox},
     undo::Recorder,
 };
 
@@ -35,12 +36,13 @@ const MAX_PROMPT_BYTES: usize = 32 << 20;
 const MAX_TITLE_BYTES: usize = 100;
 
 pub(super) fn start(
-    state: &Arc<State>,
+    Conversation { state, backend }: &Conversation,
     job: Job,
     settings: Settings,
     parent: Option<&Turn>,
+    environment: Environment,
 ) -> Result<Turn, Error> {
-    let mut slot = state.backend.clone().try_lock_owned().map_err(|_| Error::Busy)?;
+    let mut slot = backend.clone().try_lock_owned().map_err(|_| Error::Busy)?;
     if let Job::Prompt { text, .. } = &job {
         within_limit(text)?;
     }
@@ -52,9 +54,7 @@ pub(super) fn start(
             .filter(|_| !matches!(job, Job::Code(_) | Job::Call { .. } | Job::Start | Job::Models)),
     )?;
 
-    let shared = shared();
-    let runtime = shared.runtime()?;
-    let environment = Environment::capture();
+    let runtime = runtime()?;
     let workspace =
         Arc::new(Workspace::new(&settings.places, &environment.working_dir, &settings.private)?);
     let auditor = Auditor::new(&settings.endpoint.id, settings.audit_file.as_deref())?;
@@ -62,40 +62,29 @@ pub(super) fn start(
         slot.prepare(&settings, &environment)?;
     }
     let (host, events) = Host::new(environment);
-    let host = Arc::new(host);
-    let cancel = CancellationToken::new();
-    let catalog = Arc::new(Catalog::new(&settings, &host.environment()));
-    let system = settings.system_prompt.clone();
-    let recorder = match parent.and_then(Turn::recorder) {
-        Some(outer) => outer.for_child(),
-        None => Recorder::new(&shared.tracker, &workspace, &settings),
-    };
-    let common = Arc::new(Common {
-        egress: Arc::new(Egress::new(
-            shared,
-            &settings,
-            &workspace,
-            host.clone(),
-            state.redacted.clone(),
-        )),
-        recorder: recorder.clone(),
-        host: host.clone(),
-        always: state.always.clone(),
-        spent: Mutex::default(),
-        cancel: cancel.clone(),
+    let tools = Toolbox {
+        catalog: Catalog::new(&settings, &host.environment()).into(),
+        loaded: state.loaded_tools.clone(),
+        gate: Gate {
+            policy: settings.permission_policy,
+            plan_file: settings.plan_file.as_deref().map(real_path),
+            hides_reasons: settings.share_data == ShareData::Schema,
+            always: state.always.clone(),
+            auditor: auditor.into(),
+        },
+        egress: Egress::new(&settings, &workspace, host.clone(), state.redacted.clone()).into(),
+        recorder: match parent.and_then(Turn::recorder) {
+            Some(outer) => outer.for_child(),
+            None => Recorder::new(&workspace, &settings.undo, settings.audit_file.as_deref()),
+        },
+        cancel: CancellationToken::new(),
+        irreversible: Arc::default(),
+        settings: settings.into(),
+        host,
         workspace,
-        auditor,
-        settings,
-    });
-    let context = Context {
-        common,
-        state: state.clone(),
-        catalog,
-        system,
-        progress: Mutex::default(),
-        shown: true,
-        row: None,
     };
+    let turn = Turn::new(&tools, events);
+    let context = Context::new(tools, state.clone());
     runtime.spawn(async move {
         // The host waits for this event whatever happens, a panic included.
         let outcome = caught(async { Ok(run(&context, &mut slot, job).await) });
@@ -106,7 +95,7 @@ pub(super) fn start(
         drop(slot);
         context.host.emit(Event::Done(Box::new(outcome)));
     });
-    Ok(Turn::new(host, events, cancel, recorder))
+    Ok(turn)
 }
 
 pub(super) fn within_limit(prompt: &str) -> Result<&str, Error> {
@@ -122,7 +111,7 @@ async fn run(context: &Context, slot: &mut Slot, job: Job) -> Outcome {
     let work = perform(context, slot, &job, &notes);
     let ended = tokio::select! {
         biased;
-        () = context.cancel.cancelled() => Ok(Stop::Interrupted),
+        () = context.tools.cancel.cancelled() => Ok(Stop::Interrupted),
         ended = caught(work) => ended,
     };
     let (stop_reason, error) = match ended {
@@ -170,7 +159,7 @@ async fn run(context: &Context, slot: &mut Slot, job: Job) -> Outcome {
         }
     }
 
-    let recorder = context.recorder.clone();
+    let recorder = context.tools.recorder.clone();
     let saved = if recorder.has_calls() {
         let title = title.clone();
         caught(blocking(move || recorder.finish(&title))).await
@@ -202,7 +191,7 @@ async fn run(context: &Context, slot: &mut Slot, job: Job) -> Outcome {
         error,
         refusal: progress.refusal,
         files: saved.checkpoint,
-        irreversible: spent.irreversible,
+        irreversible: std::mem::take(&mut lock(&context.tools.irreversible)),
         value: progress.value,
     }
 }
@@ -223,18 +212,18 @@ async fn perform(
                 memory.iter().chain(notes).chain([text]).chain(more).map(String::as_str).collect();
             let text = context.egress.pass(parts.join("\n\n"), "the prompt")?;
             context.history().push_prompt(text);
-            if context.catalog.may_write() {
-                context.recorder.begin();
+            if context.tools.catalog.may_write() {
+                context.tools.recorder.begin();
             }
             return answer::converse(context, backend?, &|| true).await;
         }
-        Job::Code(code) => tool::run_code(context, code).await?,
+        Job::Code(code) => context.run_alone("eval_r", json!({"code": code}), true).await?,
         Job::Start => backend?.start(context).await?,
         Job::Models => {
             let models = backend?.list_models(context).await?;
             context.progress().value = models.into();
         }
-        Job::Call { name, input } => tool::run_call(context, name, input).await?,
+        Job::Call { name, input } => context.run_alone(name, input.clone(), false).await?,
         Job::Rows(batch) => {
             let backend = backend?.fresh();
             return rows::run(context, backend, batch).await;
@@ -245,7 +234,7 @@ async fn perform(
             let after = context.history().size();
             context.progress().value = vec![before, after].into();
         }
-        Job::Serve => mcp::session::serve_next(context).await?,
+        Job::Serve => serve::serve_next(context).await?,
         Job::Embed(texts) => {
             let vectors = backend?.embed(context, texts).await?;
             context.progress().value = vectors.into();

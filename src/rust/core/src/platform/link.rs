@@ -10,11 +10,8 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{
-    json,
-    platform::{self, Tree},
-    process::lock,
-};
+use super::{Tree, lock, spawn};
+use crate::json;
 
 /// A line may echo a whole image or prompt.
 const MAX_LINE_BYTES: u64 = 64 << 20;
@@ -48,7 +45,7 @@ pub(crate) struct Link {
 impl Link {
     pub fn start(mut command: Command, folder: Option<TempDir>) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (mut child, tree) = platform::spawn(command)?;
+        let (mut child, tree) = spawn(command)?;
         let (Some(mut input), Some(output), Some(mut errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {

@@ -14,19 +14,19 @@ use ignore::DirEntry;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Located,
     edit::{self, MAX_FILE},
     grep,
+    located::Located,
     walk::{Stoppable, Walk},
 };
 use crate::{
     Error,
-    files::{Reader, with_reader, write},
+    files::{Reader, real_path, with_reader, write},
     govern::{
-        egress::PLACEHOLDER,
-        workspace::{Workspace, real_path},
+        egress::{PLACEHOLDER, secrets},
+        workspace::Workspace,
     },
-    process::{lock, shared},
+    platform::lock,
     settings::Places,
 };
 
@@ -84,7 +84,7 @@ impl Folder {
         }
         let bytes =
             with_reader(|reader| reader.read_text(&file.real)).map_err(Error::file(path))?;
-        lock(&shared().secrets).learn_file(&file.real);
+        secrets().learn_file(&file.real);
         match str::from_utf8(&bytes) {
             Ok(text) if !text.contains('\0') => Ok(text.replace("\r\n", "\n")),
             _ => Err(Error::Setting(format!(
@@ -121,7 +121,7 @@ impl Folder {
         let mut matches = Matches::default();
         for (path, line, text) in found {
             if matches.path.last() != Some(&path) {
-                lock(&shared().secrets).learn_file(&self.root.join(&path));
+                secrets().learn_file(&self.root.join(&path));
             }
             matches.path.push(path);
             matches.line.push(line);
@@ -161,7 +161,7 @@ impl Folder {
         }
         let old = edit::read(&file).map_err(Error::Setting)?;
         if let Some(old) = old.as_ref().filter(|_| text.contains(PLACEHOLDER)) {
-            let mut secrets = lock(&shared().secrets);
+            let mut secrets = secrets();
             secrets.learn_file(&file.real);
             if !secrets.scanner().find(&old.to_str_lossy(), "").is_empty() {
                 return Err(Error::Setting(format!(

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{
     govern::egress::{Egress, Scanned, ScannedJson},
-    plot::Image,
+    image::Image,
 };
 
 /// When there are more images than this, all but the newest few are dropped together.
@@ -18,7 +18,7 @@ const IMAGES_KEPT: usize = 2;
 /// Vendors refuse requests of 20 to 32 MB.
 const MAX_IMAGE_BYTES: usize = 15 << 20;
 
-pub(super) const NO_IMAGE: &str = "\n[This plot is no longer attached.]";
+pub(crate) const NO_IMAGE: &str = "\n[This plot is no longer attached.]";
 pub(crate) const GO_ON: &str = "[Go on.]";
 
 #[derive(Debug)]
@@ -331,7 +331,7 @@ pub(crate) fn transcript(messages: &[Message], vision: bool) -> String {
 }
 
 /// The same for a summary, with the outputs that have been dropped.
-pub(super) fn full_transcript(messages: &[Message]) -> String {
+pub(crate) fn full_transcript(messages: &[Message]) -> String {
     transcribe(messages, |result| result.dropped.as_deref().unwrap_or(&result.text).into())
 }
 

@@ -1,8 +1,14 @@
 //! Shortens a history that is too long for its model: first old tool output goes, and if that is not
 //! enough, all but the first prompt and the latest messages become a summary.
 
-use super::{Context, Message, Notice, Stop, history::full_transcript};
-use crate::{Error, backend::Backend, tool::clip};
+use super::Backend;
+use crate::{
+    Error,
+    context::Context,
+    history::{Message, full_transcript},
+    protocol::{Notice, Stop},
+    tool::clip,
+};
 
 /// Most text has fewer, but the vendor's own count is used too once there is one.
 const BYTES_PER_TOKEN: u64 = 4;

@@ -1,40 +1,26 @@
-//! Conversations and their turns.
+//! Conversations, and the turns that the host starts in them.
 
 mod answer;
-pub(crate) mod compact;
-mod context;
-mod event;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
-mod history;
+mod handle;
 mod memory;
-mod reasoning;
-mod record;
 mod rows;
 mod run;
 mod saved;
-mod turn;
+pub mod serve;
 
-use std::{
-    collections::HashSet,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
-};
-
-pub(crate) use context::Context;
-pub use event::Event;
-pub(crate) use event::{CallStatus, Host, Notice, Question, Refusal, RefusedBy, Stop, Usage};
-pub(crate) use history::{Call, GO_ON, History, Message, Reasoning, Reply, ToolResult, transcript};
-pub(crate) use record::{CallRecord, TurnRecord};
-pub use turn::Turn;
+use std::sync::Arc;
 
 use crate::{
     Error, Settings,
     backend::Slot,
-    process::{lock, shared},
+    context::State,
+    govern::egress::secrets,
+    platform::{Environment, lock},
 };
+
+pub use handle::Turn;
 
 /// What a turn is to do.
 #[derive(serde::Deserialize)]
@@ -67,32 +53,8 @@ pub enum Job {
 #[derive(Default)]
 pub struct Conversation {
     state: Arc<State>,
-}
-
-#[derive(Default)]
-pub(crate) struct State {
-    pub history: Mutex<History>,
-    /// The kinds of call that the user has answered "always" to.
-    always: Arc<Mutex<HashSet<String>>>,
-    /// The tools that the model has looked up, oldest first.
-    pub loaded_tools: Mutex<Vec<String>>,
-    records: Mutex<Vec<TurnRecord>>,
-    /// Whether the model has been sent a placeholder.
-    redacted: Arc<AtomicBool>,
-    /// What the model is told with the next prompt.
-    notes: Mutex<Vec<String>>,
     /// A running turn holds this lock.
     backend: Arc<tokio::sync::Mutex<Slot>>,
-}
-
-impl State {
-    pub fn take_notes(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.notes))
-    }
-
-    pub fn has_redacted(&self) -> bool {
-        self.redacted.load(Ordering::Relaxed)
-    }
 }
 
 impl Conversation {
@@ -104,13 +66,13 @@ impl Conversation {
         settings: Settings,
         parent: Option<&Turn>,
     ) -> Result<Turn, Error> {
-        run::start(&self.state, job, settings, parent)
+        run::start(self, job, settings, parent, Environment::capture())
     }
 
     /// Ends the backend's process, if it has one and no turn is running.
     pub fn close(&self) {
-        if let Ok(mut backend) = self.state.backend.try_lock() {
-            backend.clear();
+        if let Ok(mut backend) = self.backend.try_lock() {
+            *backend = Slot::default();
         }
     }
 
@@ -124,15 +86,15 @@ impl Conversation {
         let all = lock(&self.state.records);
         let mut records =
             serde_json::json!(all[if last { all.len().saturating_sub(1) } else { 0 }..]);
-        lock(&shared().secrets).scanner().mask_json(&mut records);
+        secrets().scanner().mask_json(&mut records);
         records
     }
 
     /// Whether the backend's process is running, and what it has written to its standard error
     /// since the last `read`. `None` if the backend has no process, or is busy.
     pub fn process(&self, read: bool) -> Option<(bool, String)> {
-        let (alive, errors) = self.state.backend.try_lock().ok()?.get()?.process(read)?;
-        Some((alive, lock(&shared().secrets).scanner().mask(&errors)))
+        let (alive, errors) = self.backend.try_lock().ok()?.get()?.process(read)?;
+        Some((alive, secrets().scanner().mask(&errors)))
     }
 
     /// The number of prompts plus the number of answers to them.

@@ -13,18 +13,21 @@ use std::{
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::{HttpServer, Incoming, PROGRESS, list_tools, notification};
 use crate::{
     Error,
-    conversation::{Context, History},
+    context::Context,
     govern::egress,
-    process::{lock, shared},
-    tool,
+    history::History,
+    mcp::{HttpServer, Incoming, PROGRESS, notification},
+    platform::{PerProcess, lock, runtime},
+    tool::Request,
 };
 
 const MAX_WAITING: usize = 256;
 
-pub(crate) struct Served {
+static SERVED: PerProcess<Mutex<Option<Arc<Served>>>> = PerProcess::new();
+
+struct Served {
     http: HttpServer,
     tools: Mutex<Value>,
     calls: Mutex<VecDeque<Owed>>,
@@ -48,7 +51,7 @@ impl Drop for Owed {
 
 /// Starts the server. Gives its `url`, token included, and the number of the `bell`'s socket.
 pub fn start() -> Result<Value, Error> {
-    let runtime = shared().runtime()?;
+    let runtime = runtime()?;
     let _inside = runtime.enter();
     let (sender, requests) = mpsc::unbounded_channel();
     let open = || {
@@ -71,17 +74,17 @@ pub fn start() -> Result<Value, Error> {
     let served =
         Arc::new(Served { http, tools: Mutex::new(json!([])), calls: Mutex::default(), bell });
     runtime.spawn(receive(Arc::downgrade(&served), requests));
-    *lock(&shared().served) = Some(served);
+    *lock(SERVED.get()) = Some(served);
     Ok(about)
 }
 
 pub fn stop() {
-    lock(&shared().served).take();
+    lock(SERVED.get()).take();
 }
 
 /// Whether a call is waiting, after at most `wait`. It silences the bell.
 pub fn waiting(wait: Duration) -> bool {
-    let Some(served) = lock(&shared().served).clone() else { return false };
+    let Some(served) = lock(SERVED.get()).clone() else { return false };
     let (bell, any) = (&served.bell[1], || !lock(&served.calls).is_empty());
     if !any() && bell.set_nonblocking(false).and(bell.set_read_timeout(Some(wait))).is_ok() {
         let _ = bell.recv(&mut [0]);
@@ -92,7 +95,7 @@ pub fn waiting(wait: Duration) -> bool {
 
 /// Answers the waiting calls without running them.
 pub fn refuse_waiting() {
-    lock(&shared().served).iter().for_each(|served| lock(&served.calls).clear());
+    lock(SERVED.get()).iter().for_each(|served| lock(&served.calls).clear());
 }
 
 async fn receive(served: Weak<Served>, mut requests: mpsc::UnboundedReceiver<Incoming>) {
@@ -124,9 +127,9 @@ async fn keep_alive(call: Weak<Incoming>) {
 }
 
 /// Offers this turn's tools, and runs the call that has waited longest, if there is one.
-pub(crate) async fn serve_next(context: &Context) -> Result<(), Error> {
-    let Some(served) = lock(&shared().served).clone() else { return Ok(()) };
-    let tools = list_tools(context)?;
+pub(super) async fn serve_next(context: &Context) -> Result<(), Error> {
+    let Some(served) = lock(SERVED.get()).clone() else { return Ok(()) };
+    let tools = context.mcp_tools()?;
     if std::mem::replace(&mut *lock(&served.tools), tools.clone()) != tools {
         served.http.notify(&notification("notifications/tools/list_changed", json!({})));
     }
@@ -140,14 +143,14 @@ pub(crate) async fn serve_next(context: &Context) -> Result<(), Error> {
 
     // The client keeps the history.
     *context.history() = History::default();
-    let requests = vec![call.request()];
+    let requests = vec![Request::from(&*call)];
     context.record_reply(&requests, None);
-    tool::run_all(context, requests).await?;
-    let notes = context.state.take_notes();
+    context.run_calls(requests).await?;
+    let notes = std::mem::take(&mut *lock(&context.state.notes));
     if let Some(result) = context.history().last_open_result().filter(|_| !notes.is_empty()) {
         result.text = context.egress.echo(format!("{}\n{}", notes.join("\n"), result.text));
     }
-    call.answer_call(context, "an MCP client")?;
+    context.answer_mcp_call(&call, "an MCP client")?;
     owed.0 = None;
     Ok(())
 }

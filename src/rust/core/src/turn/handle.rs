@@ -1,32 +1,31 @@
 //! The host's handle on a running turn.
 
 use std::{
-    mem::ManuallyDrop,
-    sync::{
-        Arc,
-        mpsc::{Receiver, RecvTimeoutError},
-    },
+    sync::mpsc::{Receiver, RecvTimeoutError},
     time::{Duration, Instant},
 };
 
 use serde_json::Value;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::DropGuard;
 
-use super::{Event, Host, event::Envelope};
-use crate::{Error, undo::Recorder};
+use crate::{
+    Error,
+    host::Host,
+    platform::ProcessBound,
+    protocol::{Envelope, Event},
+    tool::Toolbox,
+    undo::Recorder,
+};
 
 const SOON: Duration = Duration::from_micros(500);
 
-/// Dropping a turn cancels it.
-pub struct Turn {
-    pid: u32,
-    line: ManuallyDrop<Line>,
-}
+/// Dropping a turn cancels it. In a forked child it is not running, and can't be used.
+pub struct Turn(ProcessBound<Running>);
 
-struct Line {
-    host: Arc<Host>,
+struct Running {
+    host: Host,
     events: Receiver<Envelope>,
-    cancel: CancellationToken,
+    cancel: DropGuard,
     /// The event that ended a run of text.
     held: Option<Envelope>,
     recorder: Recorder,
@@ -34,34 +33,37 @@ struct Line {
 }
 
 impl Turn {
-    pub(super) fn new(
-        host: Arc<Host>,
-        events: Receiver<Envelope>,
-        cancel: CancellationToken,
-        recorder: Recorder,
-    ) -> Self {
-        let line = Line { host, events, cancel, recorder, held: None, in_step: true };
-        Self { pid: std::process::id(), line: ManuallyDrop::new(line) }
+    pub(super) fn new(tools: &Toolbox, events: Receiver<Envelope>) -> Self {
+        let (host, recorder) = (tools.host.clone(), tools.recorder.clone());
+        let cancel = tools.cancel.clone().drop_guard();
+        Self(ProcessBound::new(Running {
+            host,
+            events,
+            cancel,
+            recorder,
+            held: None,
+            in_step: true,
+        }))
     }
 
-    /// For a turn that this one's call starts. In a forked child this turn is not running.
+    /// For a turn that one of this turn's calls starts.
     pub(super) fn recorder(&self) -> Option<&Recorder> {
-        (self.pid == std::process::id()).then_some(&self.line.recorder)
+        Some(&self.0.get()?.recorder)
     }
 
     /// Waits at most `wait` for the next event. Pieces of text that are ready come as one, so a
     /// host that is slow to show them never falls behind.
     pub fn next(&mut self, wait: Duration) -> Result<Option<Envelope>, Error> {
-        let line = &mut *self.line;
-        let in_step = std::mem::take(&mut line.in_step);
+        let turn = self.0.get_mut().ok_or(Error::Detached)?;
+        let in_step = std::mem::take(&mut turn.in_step);
         let Envelope { conversation, mut event } =
-            match line.held.take().map_or_else(|| receive(&line.events, wait, in_step), Ok) {
+            match turn.held.take().map_or_else(|| receive(&turn.events, wait, in_step), Ok) {
                 Ok(event) => event,
                 Err(RecvTimeoutError::Timeout) => return Ok(None),
                 Err(error) => return Err(Error::Internal(error.to_string())),
             };
         while matches!(event, Event::Text { .. } | Event::Thought { .. }) {
-            match (&mut event, line.events.try_recv().ok()) {
+            match (&mut event, turn.events.try_recv().ok()) {
                 (
                     Event::Text { text },
                     Some(Envelope { event: Event::Text { text: more }, .. }),
@@ -71,12 +73,12 @@ impl Turn {
                     Some(Envelope { event: Event::Thought { text: more }, .. }),
                 ) => text.push_str(&more),
                 (_, other) => {
-                    line.held = other;
+                    turn.held = other;
                     break;
                 }
             }
         }
-        line.in_step = matches!(
+        turn.in_step = matches!(
             event,
             Event::Question { .. } | Event::CallStarted { .. } | Event::CallEnded { .. }
         );
@@ -84,12 +86,16 @@ impl Turn {
     }
 
     pub fn answer(&self, id: u32, value: Value) {
-        self.line.host.answer(id, value);
+        if let Some(turn) = self.0.get() {
+            turn.host.answer(id, value);
+        }
     }
 
     /// Asks the turn to stop. It repairs the history and then sends [`Event::Done`].
     pub fn cancel(&self) {
-        self.line.cancel.cancel();
+        if let Some(turn) = self.0.get() {
+            turn.cancel.token().cancel();
+        }
     }
 }
 
@@ -107,15 +113,4 @@ fn receive(
         std::thread::yield_now();
     }
     events.recv_timeout(wait)
-}
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        // In a forked child the turn's threads are gone and its locks may be held.
-        if self.pid == std::process::id() {
-            self.cancel();
-            // SAFETY: `line` is not used again.
-            unsafe { ManuallyDrop::drop(&mut self.line) };
-        }
-    }
 }

@@ -1,26 +1,14 @@
-//! What a turn tells and asks its host.
+//! What a turn tells its host ([`Event`]) and what it asks of it ([`Question`]).
+//!
+//! These types are plain data. The host receives them in their serialised form, so a change to a
+//! name here is a change to the host too.
 
-use std::{
-    collections::HashMap,
-    ops::AddAssign,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicU32, Ordering},
-        mpsc,
-    },
-};
+use std::{ops::AddAssign, path::PathBuf};
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::sync::oneshot;
 
-use super::rows::Report;
-use crate::{
-    Error,
-    process::{Environment, lock},
-    tool::{Effect, Preview},
-    undo::Summary,
-};
+use crate::Error;
 
 /// An event, and the conversation that it belongs to.
 #[derive(Debug, Serialize)]
@@ -68,7 +56,7 @@ pub enum Event {
         report: Value,
     },
     Rows(Report),
-    /// The turn waits for [`Turn::answer`](super::Turn::answer) with this `id`.
+    /// The turn waits for [`Turn::answer`](crate::Turn::answer) with this `id`.
     Question {
         id: u32,
         question: Question,
@@ -221,77 +209,94 @@ impl AddAssign for Usage {
     }
 }
 
-/// The turn's end of the line to its host.
-pub(crate) struct Host {
-    events: mpsc::Sender<Envelope>,
-    last_id: AtomicU32,
-    /// With whether answering runs code that may change the environment.
-    waiting: Mutex<HashMap<u32, (oneshot::Sender<Value>, bool)>>,
-    environment: Mutex<Arc<Environment>>,
+/// What a tool may do.
+#[derive(Debug, Clone, Copy, PartialEq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effect {
+    Read,
+    Write,
+    External,
 }
 
-impl Host {
-    pub fn new(environment: Environment) -> (Self, mpsc::Receiver<Envelope>) {
-        let (events, receiver) = mpsc::channel();
-        let environment = Mutex::new(Arc::new(environment));
-        (
-            Self { events, last_id: AtomicU32::new(0), waiting: Mutex::default(), environment },
-            receiver,
-        )
+/// A call as the user sees it.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Preview {
+    pub title: String,
+    /// The whole code, command or diff.
+    pub body: String,
+    pub diff: bool,
+}
+
+impl Preview {
+    pub(crate) fn titled(title: impl Into<String>) -> Self {
+        Self { title: title.into(), ..Self::default() }
     }
 
-    pub fn emit(&self, event: Event) {
-        self.emit_from(0, event);
+    pub(crate) fn code(body: impl Into<String>) -> Self {
+        Self { body: body.into(), ..Self::default() }
     }
 
-    pub fn emit_from(&self, conversation: usize, event: Event) {
-        // A host that has stopped listening has also cancelled the turn.
-        let _ = self.events.send(Envelope { conversation, event });
-    }
-
-    pub fn notice(&self, kind: Notice, message: impl Into<String>) {
-        self.emit(Event::Notice { kind, message: message.into() });
-    }
-
-    pub async fn ask<T: DeserializeOwned>(&self, question: Question) -> Result<T, Error> {
-        self.ask_from(0, question).await
-    }
-
-    pub async fn ask_from<T: DeserializeOwned>(
-        &self,
-        conversation: usize,
-        question: Question,
-    ) -> Result<T, Error> {
-        let id = self.last_id.fetch_add(1, Ordering::Relaxed);
-        let (sender, answer) = oneshot::channel();
-        lock(&self.waiting).insert(
-            id,
-            (
-                sender,
-                !matches!(
-                    question,
-                    Question::Inspect { .. } | Question::Prompts { .. } | Question::Price { .. }
-                ),
-            ),
-        );
-        self.emit_from(conversation, Event::Question { id, question });
-        let answer = answer.await.map_err(|error| Error::Internal(error.to_string()))?;
-        serde_json::from_value(answer)
-            .map_err(|error| Error::Internal(format!("bad answer: {error}")))
-    }
-
-    /// Call it on the host's thread: whatever ran there may have changed the environment.
-    pub fn answer(&self, id: u32, value: Value) {
-        let Some((sender, ran_code)) = lock(&self.waiting).remove(&id) else { return };
-        if let Some(now) =
-            ran_code.then(Environment::capture).filter(|now| *now != *self.environment())
-        {
-            *lock(&self.environment) = Arc::new(now);
+    /// A diff is left out: it holds the file's own text, which the model may never have seen.
+    pub(crate) fn summary(&self) -> String {
+        if self.diff {
+            self.title.clone()
+        } else {
+            format!("{} {}", self.title, self.body).trim().into()
         }
-        let _ = sender.send(value);
     }
+}
 
-    pub fn environment(&self) -> Arc<Environment> {
-        lock(&self.environment).clone()
-    }
+/// The rows that have ended since the last report, numbered from 1.
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub rows: Vec<usize>,
+    pub values: Vec<Value>,
+    pub failed: Vec<usize>,
+    pub errors: Vec<String>,
+    /// The total so far.
+    pub usage: Usage,
+}
+
+/// The files that one turn changed.
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    pub dir: PathBuf,
+    /// Seconds since 1970.
+    pub time: Option<f64>,
+    pub prompt: String,
+    pub changes: Vec<Changed>,
+    /// Whether an undo of it has begun.
+    pub undone: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Changed {
+    pub name: String,
+    pub action: String,
+    pub undoable: bool,
+    /// It was in use when the turn ended.
+    pub open: bool,
+    pub foreign: bool,
+    pub undone: bool,
+}
+
+/// A turn as the user saw it, kept for showing later. A model is sent the history, never this.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct TurnRecord {
+    pub prompt: String,
+    pub text: String,
+    pub stop_reason: Stop,
+    pub thoughts: Vec<String>,
+    pub calls: Vec<CallRecord>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct CallRecord {
+    pub call: String,
+    pub tool: String,
+    pub title: String,
+    pub effect: Effect,
+    pub input: Value,
+    pub status: CallStatus,
+    pub output: String,
 }

@@ -5,7 +5,7 @@ use std::{pin::pin, sync::Mutex};
 
 use tokio::sync::Notify;
 
-use crate::process::lock;
+use crate::platform::lock;
 
 pub(crate) struct Pace {
     most: f64,

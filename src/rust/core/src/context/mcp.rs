@@ -1,0 +1,50 @@
+//! Offers a conversation's tools to an MCP client, and gives it the results of its calls.
+
+use serde_json::{Value, json};
+
+use super::Context;
+use crate::{Error, json::check_arguments, mcp::Incoming, protocol::Effect, tool::Request};
+
+impl From<&Incoming> for Request {
+    fn from(call: &Incoming) -> Self {
+        let input = match call.arguments() {
+            input if input.is_object() => check_arguments(&input.to_string()).map(|()| input),
+            _ => Err("The arguments must be a JSON object.".into()),
+        };
+        let name = call.message["params"]["name"].as_str().unwrap_or_default();
+        Self { id: Self::new_id(), name: name.into(), input }
+    }
+}
+
+impl Context {
+    pub fn mcp_tools(&self) -> Result<Value, Error> {
+        let tools = self.tools.offers()?.into_iter().map(|tool| {
+            let hints = json!({"readOnlyHint": tool.effect == Effect::Read});
+            json!({"name": tool.name, "description": tool.description, "inputSchema": tool.parameters, "annotations": hints})
+        });
+        Ok(tools.collect())
+    }
+
+    /// Sends the result of the call that has just run, and closes it in the history.
+    pub fn answer_mcp_call(&self, call: &Incoming, destination: &str) -> Result<(), Error> {
+        let mut history = self.history();
+        if let Some(result) = history.last_open_result() {
+            // The client has the image from here on, and a transcript holds only text.
+            let image = result.image.take();
+            let bytes = result.text.len() + image.as_ref().map_or(0, |image| image.base64().len());
+            let sent = format!(
+                "[result] {}{}",
+                result.text,
+                if image.is_some() { " [image]" } else { "" }
+            );
+            self.auditor.request(&self.egress, destination, bytes, sent)?;
+            let mut content = vec![json!({"type": "text", "text": result.text})];
+            content.extend(image.map(
+                |image| json!({"type": "image", "mimeType": image.mime(), "data": image.base64()}),
+            ));
+            call.respond("result", json!({"content": content, "isError": result.failed}));
+        }
+        history.close_calls();
+        Ok(())
+    }
+}

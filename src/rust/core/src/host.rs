@@ -1,0 +1,90 @@
+//! A turn's connection to its host: it sends events, and waits for the answers to its questions.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU32, Ordering},
+        mpsc,
+    },
+};
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+use crate::{
+    Error,
+    platform::{Environment, lock},
+    protocol::{Envelope, Event, Notice, Question},
+};
+
+#[derive(Clone)]
+pub(crate) struct Host {
+    events: mpsc::Sender<Envelope>,
+    /// The number that goes with each event. See [`Envelope::conversation`].
+    conversation: usize,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    next_id: AtomicU32,
+    waiting: Mutex<HashMap<u32, OpenQuestion>>,
+    environment: Mutex<Arc<Environment>>,
+}
+
+struct OpenQuestion {
+    sender: oneshot::Sender<Value>,
+    /// Whether the host may run the user's code to answer it, which can change the environment.
+    runs_code: bool,
+}
+
+impl Host {
+    pub fn new(environment: Environment) -> (Self, mpsc::Receiver<Envelope>) {
+        let (events, receiver) = mpsc::channel();
+        let shared = Shared { environment: Mutex::new(environment.into()), ..Shared::default() };
+        (Self { events, conversation: 0, shared: shared.into() }, receiver)
+    }
+
+    /// The same connection, for the events of another conversation in this turn.
+    pub fn for_conversation(&self, conversation: usize) -> Self {
+        Self { conversation, ..self.clone() }
+    }
+
+    pub fn emit(&self, event: Event) {
+        // A host that has stopped listening has also cancelled the turn.
+        let _ = self.events.send(Envelope { conversation: self.conversation, event });
+    }
+
+    pub fn notice(&self, kind: Notice, message: impl Into<String>) {
+        self.emit(Event::Notice { kind, message: message.into() });
+    }
+
+    pub async fn ask<T: DeserializeOwned>(&self, question: Question) -> Result<T, Error> {
+        use Question::{Inspect, Price, Prompts};
+        let id = self.shared.next_id.fetch_add(1, Ordering::Relaxed);
+        let (sender, answer) = oneshot::channel();
+        let runs_code = !matches!(question, Inspect { .. } | Prompts { .. } | Price { .. });
+        lock(&self.shared.waiting).insert(id, OpenQuestion { sender, runs_code });
+        self.emit(Event::Question { id, question });
+        let answer = answer.await.map_err(|error| Error::Internal(error.to_string()))?;
+        serde_json::from_value(answer)
+            .map_err(|error| Error::Internal(format!("bad answer: {error}")))
+    }
+
+    /// Call this on the host's thread, since it may read the environment.
+    pub fn answer(&self, id: u32, value: Value) {
+        let Some(question) = lock(&self.shared.waiting).remove(&id) else { return };
+        let now = question.runs_code.then(Environment::capture);
+        if let Some(now) = now.filter(|now| *now != *self.environment()) {
+            *lock(&self.shared.environment) = Arc::new(now);
+        }
+        let _ = question.sender.send(value);
+    }
+
+    /// The environment as it was when the host last answered.
+    pub fn environment(&self) -> Arc<Environment> {
+        lock(&self.shared.environment).clone()
+    }
+}

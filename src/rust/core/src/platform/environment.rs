@@ -1,0 +1,31 @@
+//! A copy of the environment variables and the working directory.
+//!
+//! Reading the environment while `Sys.setenv()` runs can crash. So the host's thread takes a copy
+//! at the start of a turn and with each answer, and the other threads use only the copy.
+
+use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
+    path::PathBuf,
+};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Environment {
+    pub vars: BTreeMap<OsString, OsString>,
+    pub working_dir: PathBuf,
+}
+
+impl Environment {
+    pub fn capture() -> Self {
+        Self {
+            vars: std::env::vars_os().collect(),
+            working_dir: std::env::current_dir().unwrap_or_default(),
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&OsStr> {
+        let same =
+            |key: &OsStr| if cfg!(windows) { key.eq_ignore_ascii_case(name) } else { key == name };
+        self.vars.iter().find(|(key, _)| same(key)).map(|(_, value)| value.as_os_str())
+    }
+}
