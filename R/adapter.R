@@ -174,7 +174,7 @@ builtin_adapters <- list(
 )
 
 adapters <- function() {
-  c(the$frozen$adapters %||% the$adapters, builtin_adapters, the$package_adapters)
+  c(model_rules()$adapters %||% the$adapters, builtin_adapters, the$registry$adapters)
 }
 
 adapter_for <- function(model) {
@@ -216,13 +216,9 @@ adapter_endpoint <- function(adapter, model, call) {
 }
 
 # What one request cost, or `NULL`.
-adapter_price <- function(turn, usage) {
-  model <- turn$route$model
-  price <- tryCatch(turn$route$adapter$estimate_cost(model, usage), error = function(error) {
-    turn$warnings <- c(
-      turn$warnings,
-      cost = paste("`estimate_cost` failed:", conditionMessage(error))
-    )
+adapter_price <- function(route, usage, warn) {
+  price <- tryCatch(route$adapter$estimate_cost(route$model, usage), error = function(error) {
+    warn(paste("`estimate_cost` failed:", conditionMessage(error)))
     NULL
   })
   if (is_number(price) && is.finite(price)) as.vector(price)
@@ -244,11 +240,9 @@ adapter_embed <- function(model, text, check = \() NULL, call = caller_env()) {
       call = call
     )
   }
-  view <- view_new(settings, "none")
-  check_shareable(text, "the texts to embed", settings, view, call)
-  settings$tools <- character()
-  agent <- agent_new(mode = "agent")
-  agent$callbacks$wait <- check
-  outcome <- turn_run(agent, list(embed = I(text)), globalenv(), settings, route, view, call)
-  matrix(as.numeric(unlist(outcome_check(outcome, call)$value)), length(text), byrow = TRUE)
+  check_shareable(text, "the texts to embed", settings, call)
+  request <- request_new(list(embed = I(text)), settings, route, tools = character(), call = call)
+  presenter <- presenter_and(console_presenter(settings, "none"), wait = check)
+  outcome <- drive_or_stop(agent_new(mode = "agent"), request, presenter)
+  matrix(as.numeric(unlist(outcome$value)), length(text), byrow = TRUE)
 }

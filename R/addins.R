@@ -33,7 +33,7 @@ addin_ask <- function() {
 
 addin_explain <- function() {
   error_remember()
-  if (is.null(the$error)) {
+  if (is.null(the$errors$last)) {
     return(hal_inform("There has been no error in this session."))
   }
   addin_turn("Explain the last error and how to fix it. Change nothing.")

@@ -27,37 +27,30 @@ agent_route <- function(agent, settings, call) {
   route_for(agent$model %||% settings$default_model, settings$backend, call, agent$cli_path)
 }
 
-prompt_job <- function(text, context = NULL) {
-  list(prompt = list(text = text, context = context))
-}
-
 # Runs a client's job. A failure is an error.
 agent_run <- function(agent, job, env, echo, timeout, call = caller_env()) {
   settings <- settings_read(call)
-  if (!is.null(setting_check("prompt_timeout", timeout, "timeout", call))) {
-    settings$prompt_timeout <- settings$prompt_timeout_cold <- timeout
-  }
-  settings$system_prompt <- agent$system_prompt %||% settings$system_prompt
-  settings$session_quiet <- settings$session_quiet || agent$quiet || echo != "all"
-  settings$permission_policy <- agent$policy %||% settings$permission_policy
-  outcome <- turn_run(
-    agent,
+  check_tool_names(settings$tools, names(agent$tools), call)
+  request <- request_new(
     job,
-    env,
     settings,
     agent_route(agent, settings, call),
-    view_new(settings, echo),
-    call
+    env,
+    instructions = system_prompt(agent$system_prompt %||% settings$system_prompt),
+    policy = agent$policy %||% settings$permission_policy,
+    timeout = timeout,
+    call = call
   )
-  agent$outcome <- outcome[c("stop_reason", "answered")]
-  outcome_check(outcome, call)
-}
-
-outcome_check <- function(outcome, call) {
-  if (!is.null(outcome$error)) {
-    stop(failure_condition(outcome$error, call))
-  }
-  outcome
+  console <- console_presenter(
+    settings,
+    echo,
+    settings$session_quiet || agent$quiet || echo != "all"
+  )
+  presenter <- presenter_and(
+    callbacks_presenter(console, agent$on_text, agent$on_thought, agent$on_tool_call),
+    done = \(outcome) agent$outcome <- outcome[c("stop_reason", "answered")]
+  )
+  drive_or_stop(agent, request, presenter)
 }
 
 agent_print <- function(agent, class) {

@@ -77,11 +77,11 @@ print.hal_changes <- function(x, ...) {
     return(invisible(x))
   }
   print.data.frame(x, right = FALSE, row.names = FALSE)
-  view <- view_new(settings_read(), "all")
+  screen <- screen_new(settings_read(), "all")
   diffs <- attr(x, "diffs")
   for (name in intersect(x$name[x$kind == "file"], names(diffs))) {
-    view_block(
-      view,
+    screen_block(
+      screen,
       list(tool = name, preview = list(title = "", body = diffs[[name]], diff = TRUE)),
       200
     )

@@ -56,10 +56,10 @@ HalClient <- R6Class(
       check_function(on_thought, null = TRUE)
       check_flag(quiet)
       agent <- agent_new(model = model)
-      agent$callbacks <- callbacks_new(on_text, on_thought, on_tool_call)
+      env_bind(agent, on_text = on_text, on_thought = on_thought, on_tool_call = on_tool_call)
       agent$quiet <- quiet
       # A client that a model's code makes is held to that model's rules.
-      if (is.null(the$frozen)) {
+      if (!is_model_calling()) {
         agent$policy <- permission_policy
         agent$cli_path <- if (!is.null(cli_path)) absolute_path(cli_path)
       }
@@ -130,10 +130,8 @@ HalClient <- R6Class(
     #' @description From a callback or a tool, ends the running turn with
     #'   `stop_reason = "interrupted"`.
     cancel = function() {
-      turn <- private$agent$turn
-      if (!is.null(turn)) {
-        turn$cancelled <- TRUE
-        turn_cancel(turn$handle)
+      if (!is.null(private$agent$turn)) {
+        turn_stop(private$agent$turn)
       }
       invisible(self)
     },

@@ -120,7 +120,7 @@ hal_configure <- function(
   }
   # The newest choice of a model wins, over `hal(model = )` too.
   if (
-    is.null(the$frozen) &&
+    !is_model_calling() &&
       !is.null(the$session) &&
       any(c("backend", "default_model") %in% names(values))
   ) {
@@ -166,6 +166,6 @@ absolute_path <- function(path) {
 #' @export
 hal_config <- function() {
   settings <- settings_read()
-  settings$eval_denylist <- settings$eval_denylist %||% default_denylist
-  c(settings, list(current_user = current_user()))
+  denylist <- list(settings$eval_denylist %||% default_denylist)
+  c(replace(settings, "eval_denylist", denylist), list(current_user = current_user()))
 }

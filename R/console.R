@@ -31,9 +31,7 @@ hal_console <- function() {
       "not_interactive"
     )
   }
-  if (!is.null(the$snapshot)) {
-    stop_busy()
-  }
+  check_no_turn()
   env <- caller_env()
   error_remember()
   console_say("Type a request. /help lists the commands, and /exit returns to R.")

@@ -43,25 +43,45 @@ page_block <- function(text) {
 # knitr to print as Markdown; otherwise it is printed like any other output.
 page_turn <- function(run, settings, call, env) {
   chunk <- knitr::opts_current$get()
-  view <- view_new(settings, "all")
-  view$markdown_page <- identical(chunk$results, "asis")
-  view$streams <- FALSE
+  as_markdown <- identical(chunk$results, "asis")
   statements <- tryCatch(parse_code(as.character(chunk$code)), error = \(error) NULL)
-  view$mute <- !view$markdown_page &&
+  knitr_prints <- !as_markdown &&
     identical(env, knitr::knit_global()) &&
     page_is_markdown() &&
     deparse1(call) %in% vapply(statements, deparse1, "")
+  presenter <- if (as_markdown) {
+    page_presenter(settings)
+  } else {
+    console <- console_presenter(settings, "all", streams = FALSE)
+    if (knitr_prints) presenter_with(console, text = silent_presenter$text) else console
+  }
   # Notices are for the author, and would make each knit differ.
-  text <- withCallingHandlers(run(view), hal_message = function(message) {
+  text <- withCallingHandlers(run(presenter), hal_message = function(message) {
     cat(conditionMessage(message), file = stderr())
     invokeRestart("muffleMessage")
   })
-  if (view$mute) knitr::asis_output(page_block(markdown_safe(text))) else invisible(text)
+  if (knitr_prints) knitr::asis_output(page_block(markdown_safe(text))) else invisible(text)
 }
 
-# A call, where the chunk's output is taken as Markdown.
-page_call <- function(event) {
-  if (event$tool == "eval_r" && !isFALSE(knitr::opts_current$get("echo"))) {
-    cat("\n", fenced(page_text(event$preview$body), "r"), "\n\n", sep = "")
+# For a chunk whose output is taken as Markdown. Each reply is printed once it is whole.
+page_presenter <- function(settings) {
+  pieces <- character()
+  print_reply <- function(...) {
+    if (length(pieces)) {
+      cat("\n", markdown_safe(paste(pieces, collapse = "")), "\n\n", sep = "")
+    }
+    pieces <<- character()
   }
+  presenter_and(
+    console_presenter(settings, "none"),
+    text = \(text) pieces[[length(pieces) + 1]] <<- text,
+    discard = \() pieces <<- character(),
+    call = function(call) {
+      print_reply()
+      if (call$tool == "eval_r" && !isFALSE(knitr::opts_current$get("echo"))) {
+        cat("\n", fenced(page_text(call$preview$body), "r"), "\n\n", sep = "")
+      }
+    },
+    done = print_reply
+  )
 }

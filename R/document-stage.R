@@ -15,21 +15,14 @@ local_stage <- function(chunk, seed, frame = caller_env()) {
   stage$chunk <- chunk
   stage$steps <- list()
   stage$began <- now()
-  stage$agent <- agent_new(tools = the$session$tools, mode = "agent")
-  stage$agent$callbacks <- list(
-    text = \(text) stage_text(stage, text),
-    discard = \() stage_discard(stage),
-    call = \(call) if (call$status != "pending") stage_call(stage, call)
-  )
+  stage$agent <- agent_new(tools = session_tools(), mode = "agent")
   random <- globalenv()$.Random.seed
-  in_chunk <- the$in_chunk
   # How a value prints must not depend on where the document is knitted.
   old <- options(width = 80, cli.num_colors = 1, cli.unicode = FALSE, useFancyQuotes = FALSE)
   stage$figures <- figures_open(chunk$options)
   close <- function() {
     figures_close(stage$figures)
     options(old)
-    the$in_chunk <- in_chunk
     if (is.null(random)) {
       env_unbind(globalenv(), ".Random.seed")
     } else {
@@ -38,28 +31,33 @@ local_stage <- function(chunk, seed, frame = caller_env()) {
     conversation_close(stage$agent$conversation)
   }
   eval_bare(call2(on.exit, call2(close), add = TRUE), frame)
-  the$in_chunk <- TRUE
   set.seed(seed)
   stage
 }
 
-stage_turn <- function(stage, job, settings, route) {
-  withCallingHandlers(
-    turn_run(
-      stage$agent,
-      job,
-      knitr::knit_global(),
-      settings,
-      route,
-      view_new(settings, "none"),
-      NULL
-    ),
-    hal_message = function(message) {
-      if (grepl("hal_undo()", conditionMessage(message), fixed = TRUE)) {
-        invokeRestart("muffleMessage")
-      }
+# `...` goes to `request_new()`.
+stage_turn <- function(stage, job, settings, route, ...) {
+  request <- request_new(
+    job,
+    settings,
+    route,
+    knitr::knit_global(),
+    ...,
+    repeatable = TRUE,
+    call = NULL
+  )
+  presenter <- presenter_with(
+    console_presenter(settings, "none"),
+    text = \(text) stage_text(stage, text),
+    discard = \() stage_discard(stage),
+    result = \(call) stage_call(stage, call),
+    # Nobody undoes a knit, but the author should hear of what could not be undone.
+    done = function(outcome) {
+      changes <- outcome$checkpoint$changes
+      lapply(changes_line(lapply(changes, `[`, which(changes$undoable %in% FALSE))), hal_inform)
     }
   )
+  drive_now(stage$agent, request, presenter)
 }
 
 stage_text <- function(stage, text) {
@@ -79,14 +77,16 @@ stage_discard <- function(stage) {
 }
 
 stage_call <- function(stage, call) {
-  step <- list(tool = call$tool, title = text_mask(call$title), input = call$input)
+  call$input <- as.list(call$input)
+  title <- text_mask(trimws(paste(call$tool, call$preview$title)))
+  step <- list(tool = call$tool, title = title, input = call$input)
   if (call$status == "denied") {
     chunk_stop(
       stage$chunk,
       sprintf(
         "was refused %s. %s",
         step_label(step),
-        text_mask(sub(" Do not try.*", "", call$output))
+        text_mask(call$refusal$message)
       ),
       "Reword the prompt, or allow it with `permission_policy` in an earlier chunk.",
       "refused"

@@ -54,7 +54,6 @@ chunk_stop <- function(chunk, problem, hint, class = "document", parent = NULL) 
 
 chunk_turn <- function(chunk) {
   settings <- settings_read(NULL)
-  settings$session_quiet <- TRUE
   recorded <- chunk$record$turns[[chunk$place]]
   turn <- if (chunk$refresh == "always") {
     list(stale = "`refresh` is \"always\"")
@@ -90,12 +89,15 @@ chunk_replay <- function(chunk, turn, settings) {
   # Whatever the record says, it can only run R and read.
   own <- names(Filter(is_replayed_tool, stage$agent$tools))
   replayed <- c("eval_r", replayed_readers, own)
-  settings$tools <- intersect(replayed, settings$tools %||% replayed)
+  tools <- intersect(replayed, settings$tools %||% replayed)
   checkpoints <- list()
   for (i in which(vapply(turn$steps, \(step) !is.null(step$output), NA))) {
     step <- turn$steps[[i]]
     job <- list(call = list(name = step$tool, input = step$input))
-    checkpoints <- c(stage_turn(stage, job, settings, route_none)$checkpoint, checkpoints)
+    checkpoints <- c(
+      stage_turn(stage, job, settings, route_none, tools = tools)$checkpoint,
+      checkpoints
+    )
     now <- stage$steps[[length(stage$steps)]]
     differs <- names(Filter(
       isFALSE,
@@ -104,7 +106,7 @@ chunk_replay <- function(chunk, turn, settings) {
     if (length(differs)) {
       stale <- sprintf("the %s of %s changed", differs[[1]], step_label(step))
       # The model must not find the work half done.
-      if (!is.null(the$snapshot) || !all(vapply(checkpoints, journal_roll_back, NA))) {
+      if (!is.null(turn_running()) || !all(vapply(checkpoints, journal_roll_back, NA))) {
         chunk_stop(
           chunk,
           sprintf(
@@ -146,12 +148,7 @@ chunk_ask <- function(chunk, why, settings) {
       why
     ))
   }
-  settings$system_prompt <- paste0(
-    system_prompt(settings$system_prompt),
-    "\n\n",
-    prompt_file("document")
-  )
-  settings$memory_files <- memory_files(NULL)
+  instructions <- paste0(system_prompt(settings$system_prompt), "\n\n", prompt_file("document"))
   objects <- objects_summary(chunk$prompt, knitr::knit_global(), NULL)
   turn <- list(
     prompt = text_mask(chunk$prompt),
@@ -165,7 +162,9 @@ chunk_ask <- function(chunk, why, settings) {
   if (length(chunk$knit$turns)) {
     conversation_note(stage$agent$conversation, turns_told(chunk$knit$turns, settings))
   }
-  outcome <- stage_turn(stage, prompt_job(chunk$prompt, objects$text), settings, route)
+  check_tool_names(settings$tools, names(stage$agent$tools), NULL)
+  job <- prompt_job(chunk$prompt, objects$text)
+  outcome <- stage_turn(stage, job, settings, route, instructions = instructions, memory = TRUE)
   if (!is.null(outcome$error)) {
     unanswered(failure_condition(outcome$error, NULL))
   }

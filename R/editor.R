@@ -68,7 +68,7 @@ editor_tabs <- function() {
 
 # The active document, if it is a saved file.
 editor_document <- function() {
-  if (is.null(the$snapshot) && editor_at_hand()) {
+  if (!length(the$turns) && editor_at_hand()) {
     document <- rstudioapi::getActiveDocumentContext()
     if (is_text(document$path) && !identical(document$id, "#console")) document
   }

@@ -194,13 +194,6 @@ mutate_code <- function(code, name) {
   }
 }
 
-as_source <- function(x) {
-  paste(
-    deparse(x, 80, backtick = TRUE, control = c("keepInteger", "keepNA", "niceNames", "digits17")),
-    collapse = "\n"
-  )
-}
-
 values_match <- function(got, saved, tolerance) {
   if (!is.atomic(got) || length(got) != length(saved)) {
     return(rep_along(saved, FALSE))

@@ -41,21 +41,23 @@ hal_extract <- function(..., type, model = NULL) {
   type <- type_read(type, call)
   settings <- settings_read()
   route <- route_for(model %||% settings$default_model, settings$backend, call)
-  announce(the, route, settings)
-  settings$system_prompt <- paste0(
-    system_prompt(settings$system_prompt),
-    "\n\n",
-    type_instructions(type)
-  )
-  settings$answer <- type$schema
-  settings$memory_files <- memory_files(call)
-  settings$session_quiet <- TRUE
+  the$said$destination <- announce(route, the$said$destination, settings)
 
   agent <- agent_new(session_tools(), mode = "agent")
   on.exit(conversation_close(agent$conversation))
-  job <- prompt_job(prompt, objects_summary(prompt, env, NULL)$text)
-  view <- view_new(settings, if (is_interactive()) "all" else "none")
-  outcome <- outcome_check(turn_run(agent, job, env, settings, route, view), call)
+  check_tool_names(settings$tools, names(agent$tools), call)
+  request <- request_new(
+    prompt_job(prompt, objects_summary(prompt, env, NULL)$text),
+    settings,
+    route,
+    env,
+    instructions = paste0(system_prompt(settings$system_prompt), "\n\n", type_instructions(type)),
+    answer = type$schema,
+    memory = TRUE
+  )
+  # The reply itself is for the program.
+  console <- console_presenter(settings, if (is_interactive()) "all" else "none")
+  outcome <- drive_or_stop(agent, request, presenter_with(console, text = silent_presenter$text))
   if (outcome$stop_reason != "end_turn") {
     hal_stop(
       c(

@@ -56,12 +56,11 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
   prompt <- prompt_text(list2(...))
   call <- current_env()
   env <- caller_env()
-  run <- function(view) session_turn(prompt, env, settings, call, model, use_env, reset, view)
+  run <- \(presenter) session_turn(prompt, env, settings, call, model, use_env, reset, presenter)
   if (isTRUE(getOption("knitr.in.progress"))) {
-    settings$session_quiet <- TRUE
     return(page_turn(run, settings, sys.call(), env))
   }
-  invisible(run(view_new(settings, "all")))
+  invisible(run(console_presenter(settings, "all", settings$session_quiet)))
 }
 
 # One turn of the session's conversation. Returns the reply's text.
@@ -73,7 +72,7 @@ session_turn <- function(
   model = NULL,
   use_env = NULL,
   reset = FALSE,
-  view = view_new(settings, "all")
+  presenter = console_presenter(settings, "all", settings$session_quiet)
 ) {
   error_remember()
   route <- route_for(model %||% session_model(settings, reset), settings$backend, call)
@@ -81,11 +80,11 @@ session_turn <- function(
     hal_reset()
   }
   agent <- session_choose(model, settings)
-  announce(agent, route, settings)
-  settings$memory_files <- memory_files(call)
-  memory_offer(settings$memory_files)
+  check_tool_names(settings$tools, names(session_tools()), call)
+  agent$announced <- announce(route, agent$announced, settings)
+  memory_offer(memory_files(call))
 
-  error <- the$error
+  error <- the$errors$last
   is_news <- !is.null(error) && !identical(error, agent$told_error) && asks_about_error(prompt)
   failure <- if (is_news) error_summary(settings)
   objects <- objects_summary(prompt, env, use_env)
@@ -95,12 +94,13 @@ session_turn <- function(
       sprintf("the names and types of your objects (%s)", listed(objects$shown, 5))
     }
   )
-  if (length(told) && !settings$session_quiet) {
-    view_notice(view, "Told the model ", paste(told, collapse = ", and "), ".")
+  if (length(told)) {
+    presenter$notice("told", paste0("Told the model ", paste(told, collapse = ", and "), "."))
   }
   context <- c(failure, objects$text)
   job <- prompt_job(prompt, if (length(context)) paste(context, collapse = "\n\n"))
-  outcome <- errors_disowned(turn_run(agent, job, env, settings, route, view, call))
+  request <- request_new(job, settings, route, env, memory = TRUE, call = call)
+  outcome <- errors_disowned(drive_now(agent, request, presenter))
   if (is_news && outcome$answered) {
     agent$told_error <- error
   }
@@ -108,7 +108,10 @@ session_turn <- function(
     return(outcome$text)
   }
   if (outcome$error$transport && is_interactive()) {
-    view_notice(view, "The request failed. ", outcome$error$message, "\n", outcome$error$hint)
+    presenter$notice(
+      "failure",
+      paste0("The request failed. ", outcome$error$message, "\n", outcome$error$hint)
+    )
     return(NULL)
   }
   stop(failure_condition(outcome$error, call))
@@ -117,7 +120,7 @@ session_turn <- function(
 # The session's agent, moved to `model` if there is one.
 session_choose <- function(model, settings) {
   agent <- session()
-  if (!is.null(model) && is.null(the$frozen)) {
+  if (!is.null(model) && !is_model_calling()) {
     agent$model <- model
     agent$default_model <- settings$default_model
   }
@@ -156,12 +159,13 @@ hal_reset <- function(mode = NULL, tools = FALSE) {
   invisible()
 }
 
-# Says once where data goes. `memo` is an environment that remembers it.
-announce <- function(memo, route, settings) {
-  if (!settings$init_quiet && !identical(memo$announced, route$destination)) {
-    memo$announced <- route$destination
-    screen_inform("Prompts and tool results go to ", route$destination, ".")
+# Says where data goes, unless that is what was `said` last. Returns what has now been said.
+announce <- function(route, said, settings) {
+  if (settings$init_quiet || identical(said, route$destination)) {
+    return(said)
   }
+  screen_inform("Prompts and tool results go to ", route$destination, ".")
+  route$destination
 }
 
 session <- function() {
@@ -201,8 +205,4 @@ prompt_text <- function(parts, call = caller_env()) {
     )
   }
   iconv(prompt, "UTF-8", "UTF-8", sub = "byte")
-}
-
-stop_busy <- function(call = caller_env()) {
-  hal_stop(c("A turn is running.", i = "Call this once the turn has ended."), "busy", call = call)
 }

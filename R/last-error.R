@@ -24,17 +24,17 @@ error_remember <- function() {
   text <- geterrmessage()
   stack <- stack_address()
   # Only the message of an error that reached the console, or `try()`, ends its line.
-  if (endsWith(text, "\n") && !identical(c(text, stack), the$own_error)) {
-    the$error <- list(text = text, stack = stack)
-  } else if (!identical(stack, the$error$stack)) {
-    the$error <- if (!is.null(stack)) list(stack = stack)
+  if (endsWith(text, "\n") && !identical(c(text, stack), the$errors$model)) {
+    the$errors$last <- list(text = text, stack = stack)
+  } else if (!identical(stack, the$errors$last$stack)) {
+    the$errors$last <- if (!is.null(stack)) list(stack = stack)
   }
 }
 
 # A `try()` in the model's code is not the user's last error.
 errors_disowned <- function(turn) {
   before <- geterrmessage()
-  on.exit(if (geterrmessage() != before) the$own_error <- c(geterrmessage(), stack_address()))
+  on.exit(if (geterrmessage() != before) the$errors$model <- c(geterrmessage(), stack_address()))
   turn
 }
 
@@ -71,13 +71,13 @@ error_summary <- function(settings) {
 
 # The `message`, the `call` that raised it, and the `calls` that led there, outermost first.
 error_read <- function() {
-  if (is.null(the$error)) {
+  if (is.null(the$errors$last)) {
     return(NULL)
   }
   calls <- lapply(rev(as.list(get0(".Traceback", baseenv()))), \(call) {
     if (is.character(call)) call_from_text(call) else call
   })
-  error <- if (!is.null(the$error$text)) error_parse(the$error$text)
+  error <- if (!is.null(the$errors$last$text)) error_parse(the$errors$last$text)
   # rlang prints an error itself, and leaves R only a part of its message.
   condition <- if (any(vapply(calls, is_call, NA, "signal_abort"))) last_error()
   whole <- if (!is.null(condition)) or_else(as_valid_text(plain_message(condition)), NULL)

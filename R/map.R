@@ -80,18 +80,18 @@ hal_map <- function(
     return(answers_result(the$answers <- answers))
   }
 
-  own <- settings_read()
-  verb <- verb_new(.model, if (plain) prompt_file("map") else type_instructions(type), call, own)
-  settings <- verb$settings
+  settings <- settings_read()
+  verb <- verb_new(
+    .model,
+    if (plain) prompt_file("map") else type_instructions(type),
+    call,
+    settings
+  )
   agent <- verb$agent
   agent$tools <- map_tools(.tools, settings, call)
-  settings$tools <- .tools
-  settings$answer <- if (!plain) type$schema
-  settings$plot_vision <- own$plot_vision
   subscription <- verb$route$backend != "api"
-  view <- view_new(settings, "none")
-  bar <- if (!own$session_quiet) map_bar(NROW(.x), call)
-  agent$rows <- list(
+  bar <- if (!settings$session_quiet) map_bar(NROW(.x), call)
+  rows <- list(
     prompts = function(rows, sending) {
       # Left to itself, R lets a hundred megabytes of used prompts and answers pile up.
       if (rows[[length(rows)]] %% 8192 == 0) {
@@ -99,7 +99,7 @@ hal_map <- function(
       }
       prompts <- template_fill(template, rows)
       if (sending) {
-        check_shareable(prompts[!is.na(prompts)], "these rows", settings, view, call)
+        check_shareable(prompts[!is.na(prompts)], "these rows", settings, call)
         answers_skip(answers, rows[is.na(prompts)])
       }
       I(prompts)
@@ -107,7 +107,6 @@ hal_map <- function(
     requests = \(requests) check_requests(requests, .max_requests, verb$route, call),
     ended = \(report) answers_add(answers, report)
   )
-  agent$callbacks$wait <- \() map_bar_update(bar, answers)
   batch <- list(
     count = NROW(.x),
     concurrency = min(.concurrency, if (subscription) max_subscription_rows),
@@ -115,26 +114,38 @@ hal_map <- function(
     counted = subscription || !is.null(.max_requests),
     max_requests = if (!is.null(.max_requests)) floor(min(.max_requests, 2^53)),
     signature = list(
-      own$system_prompt,
+      settings$system_prompt,
       I(sort(.tools, method = "radix")),
       unname(lapply(agent$tools, tool_for_rust)),
       # These choose a CLI's default model.
       if (subscription) Sys.getenv(c("ANTHROPIC_MODEL", "COPILOT_MODEL"))
     )
   )
-  the$answers <- answers
-  interrupted <- FALSE
-  on.exit(if (interrupted) hal_inform("\n", answers_kept(answers)), add = TRUE)
-  outcome <- withCallingHandlers(
-    turn_run(agent, list(rows = batch), env, settings, verb$route, view, call),
-    interrupt = \(condition) interrupted <<- TRUE
+  request <- request_new(
+    list(rows = batch),
+    settings,
+    verb$route,
+    env,
+    instructions = verb$instructions,
+    tools = .tools,
+    answer = if (!plain) type$schema,
+    rows = rows
   )
+  presenter <- presenter_and(
+    console_presenter(settings, "none"),
+    wait = \() map_bar_update(bar, answers),
+    done = \(outcome) {
+      if (outcome$stop_reason == "interrupted") hal_inform("\n", answers_kept(answers))
+    }
+  )
+  the$answers <- answers
+  outcome <- drive_now(agent, request, presenter)
   # A tool may have called `hal_map()` too.
   the$answers <- answers
   lapply(bar, cli::cli_progress_done)
   if (!is.null(outcome$error)) {
     outcome$error$hint <- paste(outcome$error$hint, answers_kept(answers))
-    outcome_check(outcome, call)
+    stop(failure_condition(outcome$error, call))
   }
   answers_warn(answers)
   answers_result(answers)
@@ -185,7 +196,7 @@ check_requests <- function(requests, most, route, call) {
   } else {
     # A model's code can't agree for the user.
     requests <= most &&
-      (is.null(the$frozen) || route$backend == "api" || requests <= max_unasked_requests)
+      (!is_model_calling() || route$backend == "api" || requests <= max_unasked_requests)
   }
   if (!allowed) {
     hal_stop(

@@ -80,12 +80,11 @@ serve_turn <- function(call = NULL) {
   agent <- the$served$agent
   agent$tools <- Filter(\(tool) tool_source(tool) == "session", as.list(the$session$tools))
   offered <- c("eval_r", "r_help", names(agent$tools))
-  settings$tools <- intersect(offered, settings$tools %||% offered)
   route <- list(backend = "mcp", endpoint = list(id = "mcp"))
-  outcome_check(
-    turn_run(agent, "serve", globalenv(), settings, route, view_new(settings, "all"), call),
-    call
-  )
+  tools <- intersect(offered, settings$tools %||% offered)
+  request <- request_new("serve", settings, route, tools = tools, call = call)
+  presenter <- console_presenter(settings, "all", settings$session_quiet, unexpected = TRUE)
+  drive_or_stop(agent, request, presenter)
 }
 
 serve_safely <- function() {
@@ -126,7 +125,7 @@ serve_waiting <- function() {
     return(invisible())
   }
   # Code in a turn has run later's callbacks.
-  if (!is.null(the$snapshot)) {
+  if (!is.null(turn_running())) {
     return(later::later(serve_waiting, 0.1, later::global_loop()))
   }
   on.exit(serve_listen())

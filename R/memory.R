@@ -8,11 +8,13 @@ memory_files <- function(call) {
 
 # A no holds for that folder until R ends.
 memory_offer <- function(files) {
-  wanted <- is_interactive() && !isFALSE(getOption("hal.memory_prompt")) && is.null(the$snapshot)
-  if (!wanted || getwd() %in% the$declined || any(file.exists(files)) || file.access(".", 2) != 0) {
+  wanted <- is_interactive() && !isFALSE(getOption("hal.memory_prompt")) && !length(the$turns)
+  if (
+    !wanted || getwd() %in% the$said$declined || any(file.exists(files)) || file.access(".", 2) != 0
+  ) {
     return(invisible())
   }
-  the$declined <- c(the$declined, getwd())
+  the$said$declined <- c(the$said$declined, getwd())
   if (
     confirm(sprintf(
       "Create %s, for notes that the model gets in each conversation here?",

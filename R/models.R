@@ -90,20 +90,10 @@ models_list <- function(call, client = NULL) {
 
 # Starts the CLI, which sends nothing to a model.
 cli_models <- function(route, settings, call) {
-  settings$session_quiet <- TRUE
-  settings$prompt_timeout_cold <- min(settings$prompt_timeout_cold, 60)
   route$endpoint$model <- ""
-
-  outcome <- turn_run(
-    agent_new(),
-    "models",
-    globalenv(),
-    settings,
-    route,
-    view_new(settings, "none"),
-    call
-  )
-  as.list(outcome_check(outcome, call)$value)
+  timeout <- min(settings$prompt_timeout_cold, 60)
+  request <- request_new("models", settings, route, timeout = timeout, call = call)
+  as.list(drive_or_stop(agent_new(), request, console_presenter(settings, "none"))$value)
 }
 
 models_table <- function(models) {
@@ -160,7 +150,7 @@ models_table <- function(models) {
 #' @examples
 #' hal_quota()
 hal_quota <- function() {
-  report <- the$quota
+  report <- the$backend$quota
   if (!is.list(report) || active_backend(settings_read()) != "claude") {
     hal_inform("There is no report on the quota. Only the claude backend sends one, after a turn.")
     return(invisible())

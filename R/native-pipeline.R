@@ -28,9 +28,6 @@ system_names <- function() {
 function_method <- function(name) {
   native(.Call(wrap__function_method, name))
 }
-did_you_mean <- function(name, names) {
-  native(.Call(wrap__did_you_mean, name, I(setdiff(as.character(names), NA))))
-}
 json_read <- function(text) {
   native(.Call(wrap__json_read, text))
 }

@@ -94,16 +94,16 @@ served_refuse <- function() {
 served_stop <- function() {
   native(.Call(wrap__served_stop))
 }
-turn_start <- function(conversation, job, settings, parent, call) {
+core_turn_start <- function(conversation, job, settings, parent, call) {
   native(.Call(wrap__turn_start, conversation, job, settings, parent), call)
 }
-turn_next <- function(turn, milliseconds) {
+core_turn_next <- function(turn, milliseconds) {
   native(.Call(wrap__turn_next, turn, milliseconds))
 }
-turn_answer <- function(turn, id, value) {
+core_turn_answer <- function(turn, id, value) {
   native(.Call(wrap__turn_answer, turn, id, value))
 }
-turn_cancel <- function(turn) {
+core_turn_cancel <- function(turn) {
   native(.Call(wrap__turn_cancel, turn))
 }
 watchdog_arm <- function(watch) {
@@ -135,6 +135,9 @@ lists_same <- function(first, second, places) {
 }
 list_release <- function(list) {
   native(.Call(wrap__list_release, list))
+}
+did_you_mean <- function(name, names) {
+  native(.Call(wrap__did_you_mean, name, I(setdiff(as.character(names), NA))))
 }
 threads_stop <- function() {
   native(.Call(wrap__threads_stop))

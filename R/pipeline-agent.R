@@ -110,35 +110,43 @@ agent_stage <- function(run, step) {
     names(offers),
     offers
   )
-  agent$callbacks <- list(
+  presenter <- presenter_and(
+    console_presenter(run$settings, "none"),
     wait = \() deadline_check(run, deadline),
-    call = \(record) pick_record(run, agent$tools, record, picks),
-    permit = function(question, ask) {
-      reply <- off_the_clock(ask())
-      if (reply$answer == "nobody") {
+    text = \(text) deadline_check(run, deadline),
+    call = \(call) deadline_check(run, deadline),
+    result = \(call) pick_record(run, agent$tools, call, picks)
+  )
+  numbers <- request$numbers
+  model_request <- request_new(
+    prompt_job(prompt$text),
+    run$settings,
+    run$routes[[request$model]],
+    instructions = system_prompt(prompt$system),
+    tools = as.character(names(offers)),
+    limits = list(
+      max_steps = as.integer(numbers[["max_steps"]] %||% default_max_steps),
+      conclude = TRUE,
+      result_limit = numbers[["tool_result_chars"]] %||% default_result_chars,
+      sampling = numbers[names(numbers) %in% c("temperature", "top_p", "max_tokens")]
+    ),
+    while_asking = function(answer, question) {
+      off_the_clock(answer)
+      if (question$type == "permit" && answer$answer == "nobody") {
         call_open(run, "tool", question$tool, "chosen", question$effect)
         stop_approval(question$tool)
       }
-      reply
-    }
+      answer
+    },
+    call = NULL
   )
-  settings <- agent_settings(run$settings, request$numbers, prompt$system, names(offers))
   call <- call_open(run, "model", step_target(step))
   outcome <- tryCatch(
     withCallingHandlers(
       {
-        route <- run$routes[[request$model]]
-        outcome <- turn_run(
-          agent,
-          prompt_job(prompt$text),
-          globalenv(),
-          settings,
-          route,
-          run$view,
-          NULL
-        )
+        outcome <- drive_now(agent, model_request, presenter)
         list2env(outcome$usage[c("input_tokens", "output_tokens", "cost")], call)
-        outcome_check(outcome, NULL)
+        if (is.null(outcome$error)) outcome else stop(failure_condition(outcome$error, NULL))
       },
       hal_warning_max_steps = \(warning) invokeRestart("muffleWarning"),
       hal_warning_refusal = \(warning) stop_pipeline("MODEL_ERROR", plain_message(warning))
@@ -157,17 +165,6 @@ agent_stage <- function(run, step) {
   }
   call_close(call)
   outcome$reply
-}
-
-agent_settings <- function(settings, numbers, system, tools) {
-  settings$system_prompt <- system
-  settings$tools <- as.character(tools)
-  settings$sampling <- numbers[names(numbers) %in% c("temperature", "top_p", "max_tokens")]
-  settings$max_steps <- as.integer(numbers[["max_steps"]] %||% default_max_steps)
-  settings$result_chars <- numbers[["tool_result_chars"]] %||% default_result_chars
-  settings$conclude <- TRUE
-  settings$session_quiet <- TRUE
-  settings
 }
 
 # The `system` prompt and the `text`. This makes the call that `tool:` names.
@@ -199,7 +196,7 @@ agent_prompt <- function(run, step, deadline) {
     what <- paste("the input of", step_target(step))
     with_code(
       "PERMISSION_DENIED",
-      off_the_clock(check_shareable(c(system, parts), what, run$settings, run$view, NULL))
+      off_the_clock(check_shareable(c(system, parts), what, run$settings, NULL))
     )
   }
   list(system = system, text = paste(parts, collapse = "\n\n"))

@@ -213,16 +213,16 @@ command_result <- function(command) {
       "."
     )
   }
-  the$progress <- function(run, step) {
+  run <- run_new(source)
+  run$progress <- function(run, step) {
     cat(
       sprintf("[%s %d/%d] %s\n", run$name, run$stage, length(run$steps$stages), step_target(step)),
       file = stderr()
     )
   }
-  on.exit(the$progress <- NULL)
   list(
     value = pipeline_run(
-      run_new(source),
+      run,
       c(list(name), arguments),
       timeout,
       list(),

@@ -6,12 +6,8 @@ no_deadline <- list(at = Inf)
 # R's own limit comes a little later, so that code which checks its signal stops by itself.
 limit_grace_seconds <- 0.05
 
-# The seconds spent at approval prompts, and the deadline of the R code that is running.
-the$paused <- 0
-the$deadline <- no_deadline
-
 clock_now <- function() {
-  now() - the$paused
+  now() - the$clock$paused
 }
 
 deadline_within <- function(outer, seconds, what) {
@@ -52,18 +48,18 @@ signal_new <- function(run, deadline) {
 
 clock_set <- function(deadline) {
   # R's limit can't be read, so one that the user set is left alone where hal has none.
-  if (is.finite(deadline$at) || is.finite(the$deadline$at)) {
+  if (is.finite(deadline$at) || is.finite(the$clock$deadline$at)) {
     setTimeLimit(
       elapsed = max(0, deadline$at - clock_now()) + limit_grace_seconds,
       transient = TRUE
     )
   }
-  the$deadline <- deadline
+  the$clock$deadline <- deadline
 }
 
 # The value of the user's code, if it comes in time. Its errors get this `code`.
 in_time <- function(run, deadline, code, detail, value) {
-  outer <- the$deadline
+  outer <- the$clock$deadline
   on.exit(clock_set(outer))
   result <- tryCatch(
     {
@@ -84,11 +80,11 @@ in_time <- function(run, deadline, code, detail, value) {
 
 # The answer to a question, whose time counts against no deadline.
 off_the_clock <- function(answer) {
-  outer <- the$deadline
+  outer <- the$clock$deadline
   clock_set(no_deadline)
   start <- clock_now()
   on.exit({
-    the$paused <- now() - start
+    the$clock$paused <- now() - start
     clock_set(outer)
   })
   answer

@@ -1,8 +1,5 @@
 # The errors of pipelines, and keeping the values of `Env.*` out of them.
 
-# The values that `Env.*` has given, longest first.
-the$env_values <- character()
-
 min_masked_chars <- 8
 
 # hal's other errors that have a code of their own here.

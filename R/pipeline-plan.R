@@ -31,7 +31,8 @@ pipeline_plan <- function(source, name, discover) {
     records_table(rows, plan_columns),
     class = c("hal_pipeline_plan", "data.frame"),
     servers = if (
-      length(programs) && gate_decision(run$settings, "external", run$written) == "allow"
+      length(programs) &&
+        gate_decision(run$settings$permission_policy, "external", run$written) == "allow"
     ) {
       names(programs)
     }
@@ -69,7 +70,12 @@ plan_permission <- function(run, row) {
     return("deny")
   }
   written <- run$written && row$via != "chosen"
-  gate_decision(run$settings, gated_effect(tool, row$effect), written, row$approve)
+  gate_decision(
+    run$settings$permission_policy,
+    gated_effect(tool, row$effect),
+    written,
+    row$approve
+  )
 }
 
 # Part of a plan can't say what would run without asking.

@@ -2,10 +2,6 @@
 
 max_run_depth <- 8
 
-# The run that is under way, and in the command line what reports each stage.
-the$run <- NULL
-the$progress <- NULL
-
 call_columns <- list(
   stage = NA_integer_,
   kind = "",
@@ -24,10 +20,12 @@ run_new <- function(source) {
     id = basename(tempfile("run-")),
     source = source,
     outer = the$run,
+    # In the command line, a function that reports each stage.
+    progress = the$run$progress,
     depth = (the$run$depth %||% 0) + 1,
-    deadline = the$deadline,
+    deadline = the$clock$deadline,
     # A call that a model's code sets off is the model's, whoever wrote the file.
-    written = is.null(the$frozen),
+    written = !is_model_calling(),
     # It stays so if the run is left by anything but a value or an error.
     status = "cancelled",
     cancelled = FALSE,
@@ -60,7 +58,6 @@ with_run <- function(run, work) {
       }
       run$program <- valid_program(run$source)
       run$settings <- with_code("BAD_INPUT", settings_read(NULL))
-      run$view <- view_new(run$settings, "none")
       force(work)
       run$status <- "ok"
       work
@@ -183,8 +180,8 @@ step_prepare <- function(run, step) {
 
 step_run <- function(run, step) {
   deadline_check(run, run$deadline)
-  if (!is.null(the$progress)) {
-    the$progress(run, step)
+  if (!is.null(run$progress)) {
+    run$progress(run, step)
   }
   value <- switch(
     step$kind,
@@ -204,13 +201,13 @@ step_run <- function(run, step) {
 run_gate <- function(run, callee, method, effect, input) {
   label <- paste0(callee, ".", method)
   vouched <- run_allows(run, callee, method)
-  settings <- run$settings
-  if (vouched && !identical(settings$permission_policy, "auto-deny")) {
-    settings$permission_policy <- "auto-allow"
+  policy <- run$settings$permission_policy
+  if (vouched && !identical(policy, "auto-deny")) {
+    policy <- "auto-allow"
   }
-  gate <- \() gate_call(settings, label, effect, input, run$view, run$written)
+  gate <- \() gate_call(run, policy, label, effect, input)
   # Only a question takes time.
-  quick <- effect == "read" || (run$written && identical(settings$permission_policy, "guarded"))
+  quick <- effect == "read" || (run$written && identical(policy, "guarded"))
   switch(
     if (quick) gate() else off_the_clock(gate()),
     no = stop_pipeline(
@@ -233,7 +230,7 @@ run_allows <- function(run, callee, method) {
 
 stop_approval <- function(label) {
   # A model is never told how to lift a rule.
-  remedy <- if (is.null(the$frozen)) {
+  remedy <- if (!is_model_calling()) {
     sprintf(
       " Name it in `$run(.allow = \"%1$s\")` or `--allow %1$s`, or set `permission_policy` to a function.",
       label

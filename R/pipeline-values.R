@@ -1,6 +1,4 @@
-# The values of a run: paths, templates, and how an R object reads as text.
-
-max_json_depth <- 64
+# The values of a run: paths and templates.
 
 size_options <- list(max_fetch_bytes = 32 * 2^20, max_input_bytes = 2^20, max_rows = 1e5)
 
@@ -69,30 +67,6 @@ path_value <- function(path, run) {
     value <- value[[field]]
   }
   value
-}
-
-# A string is itself, plain data is JSON, and anything else is its printed form.
-value_text <- function(x) {
-  plain <- value_plain(x)
-  if (is_string(plain) && !inherits(plain, "AsIs")) as_utf8(plain) else json_text(plain)
-}
-
-value_json <- function(x, pretty = FALSE) {
-  json_text(value_plain(x), pretty)
-}
-
-# Bare vectors and lists, with nothing left out.
-value_plain <- function(x) {
-  tryCatch(plain_whole(x), hal_not_json = \(condition) printed_form(x))
-}
-
-plain_whole <- function(x) {
-  withCallingHandlers(as_plain(x, max_json_depth, Inf), hal_too_deep = function(condition) {
-    stop_pipeline(
-      "LIMIT",
-      sprintf("A value has over %d levels of lists. Flatten it first.", max_json_depth)
-    )
-  })
 }
 
 # A list that is sent as JSON. A part that JSON can't hold is an error here, not a printout.

@@ -153,7 +153,7 @@ pipeline_source <- function(file, text, env) {
     file = file %||% "<text>",
     folder = normalizePath(dirname(file %||% "."), "/"),
     env = env,
-    by_model = !is.null(the$frozen)
+    by_model = is_model_calling()
   )
 }
 

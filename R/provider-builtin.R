@@ -79,7 +79,7 @@
 NULL
 
 builtin_providers <- function() {
-  the$builtin_providers <- the$builtin_providers %||%
+  the$cache$builtin_providers <- the$cache$builtin_providers %||%
     lapply(
       list(
         R = list(

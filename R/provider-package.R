@@ -3,9 +3,6 @@
 package_fields <- c("providers", "systems", "prefixes")
 claim_codes <- c(providers = "TOOL_CONFIG", systems = "SYSTEM_ERROR", prefixes = "MODEL_CONFIG")
 
-# For each library, the time that it last changed and what its packages list.
-the$libraries <- list()
-
 # The packages that list something in this field, named by what they list.
 package_claims <- function(field) {
   packages <- unlist(lapply(.libPaths(), library_claims), recursive = FALSE)
@@ -14,15 +11,16 @@ package_claims <- function(field) {
   set_names(rep(as.character(names(listed)), lengths(listed)), as.character(unlist(listed)))
 }
 
+# What a library's packages list. It is read again whenever the library has changed.
 library_claims <- function(library) {
   changed <- file.mtime(library)
-  if (!identical(the$libraries[[library]]$changed, changed)) {
+  if (!identical(the$cache$libraries[[library]]$changed, changed)) {
     files <- file.path(list.files(library, full.names = TRUE), "DESCRIPTION")
     files <- files[file.exists(files)]
     claims <- set_names(lapply(files, description_claims), basename(dirname(files)))
-    the$libraries[[library]] <- list(changed = changed, claims = claims)
+    the$cache$libraries[[library]] <- list(changed = changed, claims = claims)
   }
-  the$libraries[[library]]$claims
+  the$cache$libraries[[library]]$claims
 }
 
 description_claims <- function(file) {
@@ -89,8 +87,8 @@ package_load <- function(claimants, field, name) {
       providers = added$providers[names(added$providers) %in% listed$providers],
       systems = added$systems[names(added$systems) %in% listed$systems]
     )
-    the$package_adapters <- c(
-      the$package_adapters,
+    the$registry$adapters <- c(
+      the$registry$adapters,
       lapply(added$adapters, adapter_confine, package, listed$prefixes)
     )
   }

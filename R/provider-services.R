@@ -9,10 +9,6 @@ sql_drivers <- list(
   postgresql = c("RPostgres", "Postgres")
 )
 
-# The session's connections and vector stores, each by where it leads.
-the$connections <- list()
-the$stores <- list()
-
 services_new <- function(run, signal) {
   force(signal)
   services <- list(
@@ -68,18 +64,20 @@ service_sql <- function(url) {
   place <- database_place(url)
   # A forked child must not share its parent's socket.
   key <- paste(Sys.getpid(), place$scheme, place$path)
-  if (is.null(the$connections[[key]]) || !DBI::dbIsValid(the$connections[[key]])) {
+  if (
+    is.null(the$services$connections[[key]]) || !DBI::dbIsValid(the$services$connections[[key]])
+  ) {
     driver <- sql_drivers[[place$scheme]]
     need_package(driver[[1]], paste0("A `", place$scheme, ":` URL"))
     driver <- getExportedValue(driver[[1]], driver[[2]])
-    the$connections[[key]] <- switch(
+    the$services$connections[[key]] <- switch(
       place$scheme,
       sqlite = DBI::dbConnect(driver(), place$path),
       duckdb = DBI::dbConnect(driver(dbdir = place$path)),
       exec(\(...) DBI::dbConnect(driver(), ...), !!!postgres_settings(url))
     )
   }
-  the$connections[[key]]
+  the$services$connections[[key]]
 }
 
 # The `scheme`, the `path`, and whether that is a `file`.
@@ -97,11 +95,11 @@ database_place <- function(url) {
 }
 
 connections_close <- function() {
-  own <- startsWith(names2(the$connections), paste0(Sys.getpid(), " "))
-  for (connection in the$connections[own]) {
+  own <- startsWith(names2(the$services$connections), paste0(Sys.getpid(), " "))
+  for (connection in the$services$connections[own]) {
     try(if (DBI::dbIsValid(connection)) DBI::dbDisconnect(connection), silent = TRUE)
   }
-  the$connections <- list()
+  the$services$connections <- list()
 }
 
 check_strings <- function(x, arg = caller_arg(x), call = caller_env()) {
@@ -127,7 +125,7 @@ service_vectors <- function(namespace, path, embed, call = caller_env()) {
   check_text(path, null = TRUE, call = call)
   path <- if (!is.null(path)) absolute_path(in_working_folder(path))
   key <- path %||% "memory"
-  store <- the$stores[[key]] <- the$stores[[key]] %||% store_new(path)
+  store <- the$services$stores[[key]] <- the$services$stores[[key]] %||% store_new(path)
   # The store refuses a change of dimension, and a file that is not its own.
   checked <- \(expr) with_code("TOOL_CONFIG", expr, c("hal_error_setting", "hal_error_limit"))
   list(

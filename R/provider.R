@@ -1,5 +1,4 @@
 # What the user has registered for pipelines, and what tool packages have supplied.
-the$registry <- list(providers = list(), systems = list(), handlers = list(), packages = list())
 
 #' Connect pipelines to your own systems
 #'
@@ -99,7 +98,7 @@ hal_register_provider <- function(name, fn, description = NULL, methods = NULL) 
     }
   })
   the$registry$providers[[name]] <- if (!is.null(fn)) {
-    list(fn = fn, description = description, methods = methods, by_model = !is.null(the$frozen))
+    list(fn = fn, description = description, methods = methods, by_model = is_model_calling())
   }
   invisible(name)
 }

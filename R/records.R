@@ -21,27 +21,18 @@ NULL
 # The word for each effect in the Agent Client Protocol, which records and Copilot's requests use.
 call_kinds <- c(read = "read", write = "edit", external = "execute")
 
-tool_call_new <- function(id, tool, title, effect, input) {
-  call <- list(
-    tool_call_id = id,
-    tool = tool,
-    title = trimws(paste(tool, title)),
-    kind = call_kinds[[effect]],
-    status = "pending",
-    input = as.list(input)
+# `call` is as a presenter gets it, or as a conversation keeps it.
+tool_call_new <- function(call, title = call$title) {
+  record <- list(
+    tool_call_id = call$call,
+    tool = call$tool,
+    title = trimws(paste(call$tool, title)),
+    kind = call_kinds[[call$effect]],
+    status = call$status %||% "pending",
+    input = as.list(call$input)
   )
-  structure(call, class = "hal_tool_call")
-}
-
-tool_call_end <- function(call, ending) {
-  call[c("status", "output")] <- ending[c("status", "output")]
-  call
-}
-
-record_tool_calls <- function(record) {
-  lapply(record$calls, \(call) {
-    tool_call_end(tool_call_new(call$call, call$tool, call$title, call$effect, call$input), call)
-  })
+  record$output <- call$output
+  structure(record, class = "hal_tool_call")
 }
 
 agent_turns <- function(agent, system = NULL, last = FALSE) {
@@ -52,7 +43,7 @@ agent_turns <- function(agent, system = NULL, last = FALSE) {
       turn(
         role = "assistant",
         content = record$text,
-        tool_calls = record_tool_calls(record),
+        tool_calls = lapply(record$calls, tool_call_new),
         thoughts = record$thoughts
       )
     )
@@ -75,7 +66,7 @@ last_response <- function(agent) {
   response <- list(
     text = record$text %||% "",
     stop_reason = if (cancelled) "interrupted" else record$stop_reason,
-    tool_calls = record_tool_calls(record),
+    tool_calls = lapply(record$calls, tool_call_new),
     thoughts = as.character(record$thoughts),
     events = list()
   )

@@ -7,7 +7,7 @@ run_code <- function(turn, inspection) {
   on.exit(script_add(turn, inspection, progress$done))
   answer <- run_watched(turn, inspection, printed = turn$printed, function() {
     for (expr in inspection$exprs) {
-      eval_visibly(expr, turn$env, progress, turn$settings$share_data == "schema")
+      eval_visibly(expr, inspection$env, progress, turn$request$settings$share_data == "schema")
       progress$done <- progress$done + 1
     }
   })
@@ -20,7 +20,7 @@ run_for_value <- function(turn, inspection) {
   value <- NULL
   answer <- run_watched(turn, inspection, printed = NULL, function() {
     for (expr in inspection$exprs) {
-      value <<- eval(expr, turn$env)
+      value <<- eval(expr, inspection$env)
     }
   })
   if (!answer$failed) {
@@ -33,8 +33,8 @@ run_for_value <- function(turn, inspection) {
 
 # Code that starts from `.data`, or is one row's, would not run as part of a script.
 script_add <- function(turn, inspection, done) {
-  if (!isTRUE(attr(turn$env, "hal_scratch"))) {
-    snapshot_add_code(the$snapshot, inspection, done)
+  if (!isTRUE(attr(inspection$env, "hal_scratch"))) {
+    snapshot_add_code(turn$snapshot, inspection, done)
   }
 }
 
@@ -55,29 +55,16 @@ run_function <- function(turn, tool, input) {
 run_server_tool <- function(turn, tool, json) {
   result <- NULL
   answer <- run_watched(turn, list(), printed = NULL, function() {
-    result <<- tool$run(json, progress_shower(turn$view))
+    result <<- tool$run(json, \(text) turn_show(turn, "output", text_mask(substr(text, 1, 2000))))
   })
   answer$text <- paste(c(result$text, answer$problem), collapse = "\n")
   answer$outline <- paste(c("The result stays local.", answer$outline), collapse = "\n")
   answer$failed <- answer$failed || result$failed
-  if (length(result$image) && turn$settings$plot_vision) {
+  if (length(result$image) && turn$request$plots) {
     answer$plot <- tempfile("hal-image-")
     writeBin(result$image, answer$plot)
   }
   answer
-}
-
-# A function that shows a report, unless the last was shown under a second ago.
-progress_shower <- function(view) {
-  shown <- 0
-  function(text) {
-    if (view$echo == "all" && now() - shown >= 1) {
-      shown <<- now()
-      # The watchdog's clock may be on this line.
-      cat(if (view$spins && isatty(stderr())) "\r\033[K")
-      view_notice(view, "    ", text_mask(substr(text, 1, 2000)))
-    }
-  }
 }
 
 # A pipeline watches its own providers, and decides which of their errors end the turn.
@@ -102,26 +89,28 @@ run_provider <- function(tool, input, json) {
 # and returns the answer for Rust. With `printed`, its output goes there. A model's
 # own code, which has `exprs`, can't change hal's settings.
 run_watched <- function(turn, code, printed, work) {
-  settings <- turn$settings
-  the$snapshot$search <- the$snapshot$search %||% search()
-  snapshot_before(the$snapshot, turn$env, code)
+  settings <- turn$request$settings
+  snapshot <- turn$snapshot
+  snapshot$search <- snapshot$search %||% search()
+  by_model <- !is.null(code$exprs)
+  snapshot_before(snapshot, if (by_model) code$env else turn$request$env, code)
   suspendInterrupts({
-    guard <- guard_begin(if (!is.null(code$exprs)) turn$rules)
+    guard <- if (by_model) guard_begin(turn)
     on.exit(suspendInterrupts(guard_end(guard)))
   })
-  ran <- run_captured(work, printed, settings, clock = turn$view$spins)
+  ran <- run_captured(work, printed, turn$request, clock = turn$presenter$shows_clock)
   # Half a comparison would drop the old values of what has changed.
   suspendInterrupts({
     on.exit()
     restored <- guard_end(guard)
-    changes <- snapshot_after(the$snapshot, code)
+    changes <- snapshot_after(snapshot, code)
   })
   if (length(restored)) {
     restored <- sprintf(
       "The code changed hal's own settings, which were put back: %s.",
       listed(restored)
     )
-    view_notice(turn$view, restored)
+    turn_show(turn, "notice", "settings", restored)
   }
   if (ran$interrupted) {
     interrupt()
@@ -145,9 +134,10 @@ run_watched <- function(turn, code, printed, work) {
 
 # Interrupts are held off outside `work()`, so that none can leave a sink, a hook
 # or the watchdog behind.
-run_captured <- function(work, printed, settings, clock) {
+run_captured <- function(work, printed, request, clock) {
+  settings <- request$settings
   suspendInterrupts({
-    plots <- if (settings$plot_vision) plots_watch()
+    plots <- if (request$plots) plots_watch()
     devices <- grDevices::dev.list()
     sinks <- if (!is.null(printed)) sinks_open(printed)
     watchdog_arm(list(
@@ -162,7 +152,7 @@ run_captured <- function(work, printed, settings, clock) {
       cause
     }
     on.exit(release())
-    ended <- run_handled(work, console = !is.null(printed))
+    ended <- run_handled(work, console = !is.null(printed), request$repeatable)
     on.exit()
     cause <- release()
     # The watchdog's last interrupt may still be waiting.
@@ -198,7 +188,7 @@ run_captured <- function(work, printed, settings, clock) {
 }
 
 # How `work()` ended. With `console`, messages and warnings join the output.
-run_handled <- function(work, console) {
+run_handled <- function(work, console, repeatable) {
   calls <- NULL
   depth <- NULL
   start <- function() {
@@ -219,7 +209,7 @@ run_handled <- function(work, console) {
       message = function(condition) {
         if (console) {
           # A chunk's output must not depend on what was attached before it.
-          if (!(isTRUE(the$in_chunk) && inherits(condition, "packageStartupMessage"))) {
+          if (!(repeatable && inherits(condition, "packageStartupMessage"))) {
             cat(condition_text(condition), file = stderr())
           }
           tryInvokeRestart("muffleMessage")

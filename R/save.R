@@ -55,16 +55,9 @@ hal_compact <- function() {
   sizes <- c(0, 0)
   if (conversation_turns(agent$conversation)) {
     route <- route_for(session_model(settings), settings$backend, call)
-    announce(agent, route, settings)
-    outcome <- turn_run(
-      agent,
-      "compact",
-      globalenv(),
-      settings,
-      route,
-      view_new(settings, "output")
-    )
-    sizes <- outcome_check(outcome, call)$value
+    agent$announced <- announce(route, agent$announced, settings)
+    request <- request_new("compact", settings, route, call = call)
+    sizes <- drive_or_stop(agent, request, console_presenter(settings, "output"))$value
   }
   shortened <- sizes[[2]] < sizes[[1]]
   hal_inform(

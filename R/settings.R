@@ -82,8 +82,8 @@ setting_check <- function(name, value, arg = name, call = caller_env()) {
 # All settings as they are now. Scripts set the options directly, so those are
 # checked too.
 settings_read <- function(call = caller_env()) {
-  if (!is.null(the$frozen)) {
-    return(the$frozen$settings)
+  if (is_model_calling()) {
+    return(model_rules()$settings)
   }
   settings <- lapply(set_names(names(setting_rules)), function(name) {
     option <- paste0("hal.", name)
@@ -148,6 +148,6 @@ system_prompt <- function(text) {
 
 prompt_file <- function(name) {
   key <- paste0("prompt_", name)
-  the[[key]] <- the[[key]] %||%
+  the$cache[[key]] <- the$cache[[key]] %||%
     paste(readLines(system.file("prompts", paste0(name, ".md"), package = "hal")), collapse = "\n")
 }

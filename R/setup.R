@@ -49,7 +49,7 @@ hal_setup <- function(force = FALSE, quiet = FALSE, backend = NULL) {
     }
   )
   if (done) {
-    the$trouble <- NULL
+    the$backend$failure <- NULL
     other <- backend %in% backends && backend != active_backend(settings)
     say("Ready.", if (other) sprintf(" Choose it with `hal_configure(backend = \"%s\")`.", backend))
   }

@@ -32,9 +32,9 @@ hal_status <- function() {
     check <- backend_check(status$backend, settings)
   }
   # Only a turn finds these out.
-  if (check$available && identical(the$trouble$backend, status$backend)) {
-    check$detail <- paste(check$detail, the$trouble$message)
-    check$next_step <- the$trouble$hint
+  if (check$available && identical(the$backend$failure$backend, status$backend)) {
+    check$detail <- paste(check$detail, the$backend$failure$message)
+    check$next_step <- the$backend$failure$hint
   }
   active <- !is.null(the$session)
   hal_inform(paste(

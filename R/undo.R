@@ -62,9 +62,7 @@ hal_checkpoints <- function() {
 undo_turns <- function(n, undo, force, call = caller_env()) {
   check_count(n, call = call)
   check_flag(force, call = call)
-  if (!is.null(the$snapshot)) {
-    stop_busy(call)
-  }
+  check_no_turn(call)
   results <- swap_results()
   for (step in seq_len(n)) {
     unfinished <- if (force && step == 1) undo_unfinished(undo)

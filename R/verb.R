@@ -3,11 +3,14 @@
 
 verb_new <- function(model, instructions, call, settings = settings_read(call)) {
   route <- route_for(model %||% settings$default_model, settings$backend, call)
-  settings$system_prompt <- paste(c(settings$system_prompt, instructions), collapse = "\n\n")
-  settings$session_quiet <- TRUE
-  settings$plot_vision <- FALSE
-  announce(the, route, settings)
-  list(agent = agent_new(mode = "agent"), settings = settings, route = route, call = call)
+  the$said$destination <- announce(route, the$said$destination, settings)
+  list(
+    agent = agent_new(mode = "agent"),
+    settings = settings,
+    route = route,
+    instructions = system_prompt(paste(c(settings$system_prompt, instructions), collapse = "\n\n")),
+    call = call
+  )
 }
 
 verb_close <- function(verb) {
@@ -16,41 +19,33 @@ verb_close <- function(verb) {
   }
 }
 
-verb_ask <- function(verb, prompt, echo = "none") {
-  verb$settings$tools <- character()
-  view <- view_new(verb$settings, echo)
-  outcome_check(
-    turn_run(
-      verb$agent,
-      prompt_job(prompt),
-      globalenv(),
-      verb$settings,
-      verb$route,
-      view,
-      verb$call
-    ),
-    verb$call
+verb_turn <- function(verb, job, tools, presenter, env = globalenv()) {
+  request <- request_new(
+    job,
+    verb$settings,
+    verb$route,
+    env,
+    instructions = verb$instructions,
+    tools = tools,
+    plots = FALSE,
+    call = verb$call
   )
+  drive_or_stop(verb$agent, request, presenter)
+}
+
+verb_ask <- function(verb, prompt, echo = "none") {
+  verb_turn(verb, prompt_job(prompt), character(), console_presenter(verb$settings, echo))
 }
 
 # Runs code in `env`. Returns its `status`, and its `value` or the `problem`, which
 # may go to a model. What a failed attempt changed is put back.
 verb_run <- function(verb, code, env) {
-  verb$settings$tools <- "eval_r"
+  console <- console_presenter(verb$settings, "none")
+  # Unless it is interrupted, the verb says itself what has changed, once it knows that this stays.
+  done <- \(outcome) if (outcome$stop_reason != "end_turn") console$done(outcome)
+  outcome <- verb_turn(verb, list(code = code), "eval_r", presenter_with(console, done = done), env)
   # Inside another turn there is no checkpoint of its own to go back to.
-  alone <- is.null(the$snapshot)
-  outcome <- outcome_check(
-    turn_run(
-      verb$agent,
-      list(code = code),
-      env,
-      verb$settings,
-      verb$route,
-      view_new(verb$settings, "none"),
-      verb$call
-    ),
-    verb$call
-  )
+  alone <- !is.null(outcome$checkpoint)
   ran <- outcome$ran
   if (outcome$status == "completed") {
     return(list(status = "completed", value = ran$value, changed = outcome$changed))
@@ -123,20 +118,6 @@ str_lines <- function(data) {
     lines[[1]] <- describe_value(data)
   }
   as_valid_text(utils::head(lines, 300))
-}
-
-# `text` if `share_data` lets it leave, else its `outline`.
-shared_text <- function(text, outline, source, settings) {
-  shared <- switch(
-    settings$share_data,
-    all = TRUE,
-    schema = FALSE,
-    ask_review(
-      list(view = view_new(settings, "none")),
-      list(tool = source, text = text, image = FALSE)
-    )
-  )
-  if (shared) text else outline
 }
 
 cause_of <- function(error) {

@@ -126,7 +126,7 @@ subject_try <- function(code) {
   left <- c(
     sink = sink.number() > 0 || sink.number("message") != 2,
     connection = any(grepl("/hal-[^/]*$", open)),
-    turn = !is.null(the$snapshot) || !is.null(the$session$turn) || !is.null(the$frozen)
+    turn = length(the$turns) > 0 || !is.null(the$session$turn)
   )
   lapply(seq_len(sink.number()), \(i) sink())
   for (thing in names(which(left))) {

@@ -1,11 +1,6 @@
-restore_state <- local({
-  state <- as.list(the)
-  function() {
-    rm(list = names(the), envir = the)
-    list2env(state, the)
-    the$journal <- journal_new()
-  }
-})
+restore_state <- function() {
+  list2env(state_new(), the)
+}
 
 # testthat's own evaluate `object` twice, which would take two turns.
 expect_match <- function(object, ..., label = deparse1(substitute(object))) {

@@ -110,14 +110,7 @@ test_that("Copilot changes model, and names one that it does not have", {
   route <- route_for(NULL, "copilot", NULL)
   route$endpoint$model <- "mock/other"
   settings <- settings_read()
-  hush(turn_run(
-    session(),
-    prompt_job("Go"),
-    environment(),
-    settings,
-    route,
-    view_new(settings, "none")
-  ))
+  drive_now(session(), request_new(prompt_job("Go"), settings, route), silent_presenter)
   expect_equal(last_body(model)$model, "other")
   expect_length(prompts(model), 2)
   expect_error(ask(model = "nothing"), "nothing", class = "hal_error_cli")

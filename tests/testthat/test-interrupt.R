@@ -36,11 +36,12 @@ test_that("wherever in hal an interrupt lands, nothing is left behind and undo r
       probe$target <- NULL
       probe$entered <- probe$counts
       faults <- c(
-        turn = !is.null(the$snapshot) || !is.null(the$session$turn),
-        rules = !is.null(the$frozen) || !is.null(getOption("hal.undo_days")),
+        turn = length(the$turns) > 0 || !is.null(the$session$turn),
+        rules = !is.null(getOption("hal.undo_days")),
         output = sink.number() > 0 || length(getAllConnections()) > 3
       )
-      the$snapshot <- the$session <- the$frozen <- NULL
+      the$session <- NULL
+      the$turns <- list()
       options(hal.undo_days = NULL)
       closeAllConnections()
       hal_undo()

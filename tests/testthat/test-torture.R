@@ -63,7 +63,7 @@ test_that("every call into Rust gives the same under gctorture()", {
         ),
         secrets = list(secret_learn("KEY", "x9x8x7x6"), text_mask(c("a x9x8x7x6", NA))),
         gate = list(
-          gate_decision(settings_read(), "read", FALSE),
+          gate_decision("guarded", "read", FALSE),
           audit_decision(NULL, "a", "b", "c")
         ),
         direct = list(gate_check(gate, case), gate_answer(gate, case, list(answer = "no"))),

@@ -1,13 +1,25 @@
-# The user's own functions that follow a turn: `on_text`, `on_thought` and `on_tool_call`.
-
-callbacks_new <- function(on_text, on_thought, on_tool_call) {
-  streams <- lapply(Filter(Negate(is.null), list(text = on_text, thought = on_thought)), relay_new)
-  list(
-    text = streams$text$send,
-    thought = streams$thought$send,
-    call = on_tool_call,
-    discard = \() lapply(streams, \(stream) stream$restart()),
-    reply_ended = \() lapply(streams, \(stream) stream$end())
+# Passes a turn to the user's own functions, after `presenter` has shown it.
+callbacks_presenter <- function(presenter, on_text, on_thought, on_tool_call) {
+  relays <- lapply(Filter(Negate(is.null), list(text = on_text, thought = on_thought)), relay_new)
+  if (!length(relays) && is.null(on_tool_call)) {
+    return(presenter)
+  }
+  end_reply <- \(...) lapply(relays, \(relay) relay$end())
+  report <- \(call) {
+    if (!is.null(on_tool_call)) on_tool_call(tool_call_new(call, call$preview$title))
+  }
+  presenter_and(
+    presenter_with(presenter, runs_user_code = TRUE),
+    start = end_reply,
+    text = relays$text$send %||% identity,
+    thought = relays$thought$send %||% identity,
+    discard = \() lapply(relays, \(relay) relay$restart()),
+    call = function(call) {
+      end_reply()
+      report(call)
+    },
+    result = report,
+    done = end_reply
   )
 }
 

@@ -9,23 +9,31 @@ guarded_variables <- c(
   paste0(c("OPENAI", "ANTHROPIC", "GEMINI", "OPENROUTER"), "_BASE_URL")
 )
 
-# `settings` is `NULL` for the user's own functions, which may change anything.
-guard_begin <- function(settings) {
-  if (is.null(settings)) {
-    return(NULL)
+# While a model's code is running, the `settings` and `adapters` that any turn it starts must use.
+model_rules <- function() {
+  for (turn in the$turns) {
+    if (!is.null(turn$model_rules)) {
+      return(turn$model_rules)
+    }
   }
-  guard <- list(
-    frozen = the$frozen,
+}
+
+is_model_calling <- function() {
+  !is.null(model_rules())
+}
+
+# Call this before a model's code runs, and give the result to `guard_end()`.
+guard_begin <- function(turn) {
+  turn$model_rules <- list(settings = request_child_settings(turn$request), adapters = the$adapters)
+  list(
+    turn = turn,
     options = hal_options(),
     variables = Sys.getenv(guarded_variables, NA, names = FALSE),
     adapters = the$adapters,
     registry = the$registry,
-    package_adapters = the$package_adapters,
     exported = the$exported,
     tools = the$session$tools
   )
-  the$frozen <- the$frozen %||% list(settings = settings, adapters = the$adapters)
-  guard
 }
 
 # Puts back what changed, and returns its names.
@@ -33,7 +41,7 @@ guard_end <- function(guard) {
   if (is.null(guard)) {
     return(NULL)
   }
-  the$frozen <- guard$frozen
+  guard$turn$model_rules <- NULL
   changed <- NULL
   current <- hal_options()
   if (!identical(current, guard$options)) {
@@ -55,7 +63,6 @@ guard_end <- function(guard) {
     changed <- c(changed, "providers")
   }
   the$registry <- guard$registry
-  the$package_adapters <- guard$package_adapters
   # A tool would be a way to call a function that the denylist never sees.
   if (length(the$session$tools) && !identical(the$session$tools, guard$tools)) {
     changed <- c(changed, "tools")
@@ -83,7 +90,7 @@ names_differing <- function(old, new) {
 
 # For what would give a model's code a way round its rules.
 check_not_model <- function(call = caller_env()) {
-  if (!is.null(the$frozen)) {
+  if (is_model_calling()) {
     hal_stop(
       c("A model's code can't do this.", i = "The user can, at the console."),
       "permission",

@@ -1,0 +1,56 @@
+# A presenter shows a turn to someone: on the console, in a document or through callbacks. It is a
+# list of these functions, and holds none of the turn's logic.
+#
+# | Function                | Is called when                                                     |
+# |-------------------------|--------------------------------------------------------------------|
+# | `start()`               | a reply starts                                                     |
+# | `text(text)`            | a piece of the reply comes                                         |
+# | `thought(text)`         | a piece of the model's reasoning comes                             |
+# | `discard()`             | the reply so far turns out not to be the reply                     |
+# | `call(call)`            | a call starts: its id `call`, `tool`, `effect`, `input`, `preview` |
+# | `output(text)`          | a running call reports on its progress                             |
+# | `result(call)`          | it ends: the same, with `status`, `output` and any `refusal`       |
+# | `plot()`                | a plot goes to the model                                           |
+# | `notice(kind, message)` | hal has something to say                                           |
+# | `question(question)`    | the user must decide. It returns their answer.                     |
+# | `wait()`                | nothing has happened for a moment                                  |
+# | `done(outcome)`         | the turn has ended, in whatever way                                |
+#
+# `runs_user_code` says that these may change the session, and `shows_clock` that there is a terminal
+# for the time that a call has taken.
+
+silent_presenter <- local({
+  ignore <- function(...) NULL
+  list(
+    start = ignore,
+    text = ignore,
+    thought = ignore,
+    discard = ignore,
+    call = ignore,
+    output = ignore,
+    result = ignore,
+    plot = ignore,
+    notice = ignore,
+    question = \(question) if (question$type == "permit") list(answer = "nobody") else FALSE,
+    wait = ignore,
+    done = ignore,
+    runs_user_code = FALSE,
+    shows_clock = FALSE
+  )
+})
+
+# A presenter like this one, with some of its functions replaced.
+presenter_with <- function(presenter, ...) {
+  replace(presenter, ...names(), list(...))
+}
+
+# The same, with these functions called after its own.
+presenter_and <- function(presenter, ...) {
+  both <- function(first, second) {
+    function(...) {
+      first(...)
+      second(...)
+    }
+  }
+  replace(presenter, ...names(), Map(both, presenter[...names()], list(...)))
+}
