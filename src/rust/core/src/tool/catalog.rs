@@ -163,9 +163,11 @@ impl Catalog {
         self.digest
     }
 
-    /// Whether there is a tool of this name, and it only reads.
+    /// Whether a call to this tool can run beside others: it only reads, and is not the user's R
+    /// code. R runs one thing at a time, and collects what each prints in the same place.
     pub fn only_reads(&self, name: &str) -> bool {
-        self.find(name).is_some_and(|tool| tool.effect == Effect::Read)
+        let in_r = |tool: &Tool| tool.index.is_some() && tool.source != Source::Server;
+        self.find(name).is_some_and(|tool| tool.effect == Effect::Read && !in_r(tool))
     }
 
     pub(super) fn find(&self, name: &str) -> Option<&Tool> {
