@@ -2,7 +2,7 @@ quiet_ask <- function(..., .env = parent.frame()) {
   suppressWarnings(ask(..., .env = .env), classes = "hal_warning_secret")
 }
 
-test_that("K1: a secret in .Renviron leaves by no tool", {
+test_that("a secret in .Renviron leaves by no tool", {
   model <- local_model(
     uses("view", path = ".Renviron"),
     uses("grep", pattern = "DB_"),
@@ -17,7 +17,7 @@ test_that("K1: a secret in .Renviron leaves by no tool", {
   expect_no_match(sent(model), "plum-otter|test-key-5583")
 })
 
-test_that("K3: labelled secrets are redacted with a warning that does not hold them", {
+test_that("labelled secrets are redacted with a warning that does not hold them", {
   model <- local_model(uses("view", path = "config.yml"))
   write_files(config.yml = "default:\r\n  password: s3cr3t-x\r\n")
   kept <- 'unnest_tokens(word, text, token = "character_shingles")'
@@ -203,4 +203,58 @@ test_that("a secret in one of the session's variables is redacted when code show
     results(model),
     c("[REDACTED]", "[1] \"[REDACTED]\"", "my_pwd :  chr \"[REDACTED]\"", "patient_id_2024 words")
   )
+})
+
+test_that("a value that was redacted once is redacted when it has no label", {
+  model <- local_model(
+    runs("cat('pwd:', x[[1]], 'or', x[[1]])"),
+    runs("cat(x[[1]])"),
+    uses("view", path = "db.yml"),
+    runs("cat(x[[2]])"),
+    runs("unlist(cfg[[1]])"),
+    runs("cfg$db$pwd"),
+    runs("cat('a marigold is a flower')")
+  )
+  write_files(db.yml = "a:\n  pwd: Walnut#7702\nb:\n  pwd: marigold\n")
+  x <- list("Walnut#7701", "Walnut#7702")
+  cfg <- list(db = list(uid = "me", pwd = "marigold"))
+  quiet_ask()
+  expect_no_match(results(model)[1:6], "Walnut|marigold")
+  expect_match(results(model)[1:6], "[REDACTED]", fixed = TRUE)
+  expect_equal(results(model)[[7]], "a marigold is a flower")
+})
+
+test_that("a secret is redacted however R prints what holds it", {
+  shows <- c(
+    "c(user = 'me', password = %s)",
+    "c(password = %s)",
+    "noquote(c(user = 'me', password = %s))",
+    "data.frame(password = c(%s, NA), n = 1:2)",
+    "dplyr::tibble(n = 1:12, password = %s)",
+    "dplyr::tibble(password = %s, user = 'me')",
+    "data.table::data.table(n = 1:200, pwd = %s)",
+    "cbind(user = 'me', password = %s)",
+    "dplyr::glimpse(data.frame(password = %s))",
+    "str(list(a = list(pwd = I(%s))))",
+    "write.csv(data.frame(user = 'me', password = %s))",
+    "httr2::req_options(httr2::request('https://x.test'), userpwd = %s)"
+  )
+  # Each is a plain word, and its own, so that only its place can mark it as secret.
+  words <- paste0("juniper", letters[seq_along(shows)])
+  code <- sprintf(shows, sprintf("words[[%d]]", seq_along(shows)))
+  model <- local_model(!!!lapply(code, runs))
+  quiet_ask()
+  expect_no_match(results(model), "juniper")
+  expect_match(results(model), "[REDACTED]", fixed = TRUE)
+})
+
+test_that("a file's name or kind makes its values secret", {
+  model <- local_model(runs("readLines('api_token.txt')"), runs("cat(x)"))
+  x <- c("w4ln7t0k3n9b2c8d5e1f", "Europe/Oslo")
+  write_files(
+    api_token.txt = "walnut7703\n",
+    .Renviron = sprintf("MAPS=%s\nTZ=%s\n", x[[1]], x[[2]])
+  )
+  quiet_ask()
+  expect_equal(results(model), c('[1] "[REDACTED]"', "[REDACTED] Europe/Oslo"))
 })

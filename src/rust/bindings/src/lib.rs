@@ -10,6 +10,7 @@ mod interrupt;
 mod mcp;
 mod objects;
 mod pipeline;
+mod secrets;
 mod task;
 
 use std::{
@@ -269,6 +270,7 @@ extendr_module! {
     use gate;
 use mcp;
     use pipeline;
+    use secrets;
     use task;
     fn conversation_new;
     fn conversation_turns;

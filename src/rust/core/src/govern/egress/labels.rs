@@ -1,382 +1,362 @@
-//! Secrets that can be told by the name in front of them, as R, YAML, INI, JSON and connection
-//! strings write it, and as R prints it.
+//! Secrets that can be told by the name in front of them, as R, YAML, INI, JSON, XML, SQL, URLs and
+//! connection strings write it, and as R prints a list.
 //!
-//! The hard part is what to leave alone: in `password = pw`, `pw` is a variable.
+//! The hard part is what to leave alone: in `password = pw`, `pw` is a variable. A finding covers
+//! the value only, so that a false alarm leaves the quotes and brackets round it as they were.
+
+use std::ops::Range;
 
 use super::{
-    scanner::{Finding, PLACEHOLDER, run, starts},
-    shapes::starts_word,
+    calls,
+    names::{Class, is_name_char, parts},
+    scanner::Finding,
+    text::{MAX_VALUE, Quoted, count_ahead, count_back, is_one_of, skip_blanks},
+    values::{is_code_or_prose, looks_like_password, looks_random},
 };
 
-/// How far a value is read before it is judged.
-const MAX_VALUE: usize = 256;
-
-#[derive(Debug)]
-pub(super) struct Label {
-    word: &'static str,
-    class: Class,
-}
-
+/// What stands between a name and its value.
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Class {
-    /// A value of any length counts.
-    Password,
-    /// The value must be long, or mix letters and digits.
-    Secret,
-    /// As `Secret`, but words do not count: text mining has tokens too.
-    Token,
-}
-
-const fn label(word: &'static str, class: Class) -> Label {
-    Label { word, class }
-}
-
-/// A name counts if it ends in one of these.
-pub(super) static LABELS: [Label; 9] = [
-    label("password", Class::Password),
-    label("passwd", Class::Password),
-    label("passphrase", Class::Password),
-    label("pwd", Class::Password),
-    label("secret", Class::Secret),
-    label("credentials", Class::Secret),
-    label("key", Class::Secret),
-    label("token", Class::Token),
-    label("_pat", Class::Token),
-];
-
-/// `key` alone is too common, so it counts only after one of these.
-const KEY_KINDS: [&str; 9] = [
-    "api",
-    "secret",
-    "access",
-    "private",
-    "auth",
-    "account",
-    "encryption",
-    "subscription",
-    "signing",
-];
-
-/// Unquoted, these are code or prose.
-const NOT_VALUES: [&str; 27] = [
-    "null",
-    "na",
-    "nil",
-    "none",
-    "true",
-    "false",
-    "yes",
-    "no",
-    "function",
-    "character",
-    "string",
-    "str",
-    "required",
-    "optional",
-    "the",
-    "a",
-    "an",
-    "to",
-    "for",
-    "of",
-    "if",
-    "is",
-    "or",
-    "in",
-    "with",
-    "your",
-    "not",
-];
-
-impl Label {
-    pub fn starts(&self) -> Vec<Vec<u8>> {
-        starts(self.word, b" \t\r\n=:<\"'`\\")
-    }
-
-    pub fn find(&self, bytes: &[u8], at: usize) -> Option<Finding> {
-        let end = at + self.word.len();
-        if !bytes.get(at..end)?.eq_ignore_ascii_case(self.word.as_bytes())
-            || bytes.get(end).is_some_and(|byte| is_name_char(*byte))
-        {
-            return None;
-        }
-        let from = at
-            - bytes[..at]
-                .iter()
-                .rev()
-                .take(64)
-                .take_while(|byte| is_name_char(**byte) || **byte == b'-')
-                .count();
-        let kind = bytes[from..at]
-            .strip_suffix(b"_")
-            .or(bytes[from..at].strip_suffix(b"-"))
-            .or(bytes[from..at].strip_suffix(b"."));
-        let ends_in = |word: &&str| {
-            kind.unwrap_or(&bytes[from..at]).to_ascii_lowercase().ends_with(word.as_bytes())
-        };
-        let spaced = || bytes[at.saturating_sub(4)..at].eq_ignore_ascii_case(b"api ");
-        if self.word == "key" && !KEY_KINDS.iter().any(ends_in) && !spaced() {
-            return None;
-        }
-        let site = Site::after_name(bytes, from, end)?;
-        let secret = site.quoted().unwrap_or_else(|| site.unquoted(self.class))?;
-        let value = &bytes[secret.start..secret.end.min(secret.start + MAX_VALUE)];
-        let kind = if self.class == Class::Password { "a password" } else { "a labelled key" };
-        self.counts(value).then(|| Finding { from, secret: site.whole(secret), kind: kind.into() })
-    }
-
-    fn counts(&self, value: &[u8]) -> bool {
-        let has = |test: fn(&u8) -> bool| value.iter().any(test);
-        let path = matches!(
-            value,
-            [b'/' | b'~', ..] | [b'.', b'/' | b'.', ..] | [_, b':', b'/' | b'\\', ..]
-        ) && !value.contains(&b'+');
-        if is_stand_in(value) {
-            return false;
-        }
-        if self.class == Class::Password {
-            return !(self.word == "pwd" && path);
-        }
-        let file = [&b".json"[..], b".rds", b".pem", b".txt", b".key"]
-            .iter()
-            .any(|end| value.ends_with(end));
-        let pattern = matches!(value, [b'[' | b'^', ..]);
-        if has(u8::is_ascii_whitespace)
-            || file
-            || pattern
-            || value.starts_with(b"http")
-            || (path && value.len() != 40)
-        {
-            return false;
-        }
-        let constant = !has(u8::is_ascii_lowercase) && value.contains(&b'_');
-        let words = value.iter().any(|byte| b"_-.".contains(byte)) && !has(u8::is_ascii_digit);
-        let mixed = has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic);
-        !constant
-            && if mixed {
-                value.len() >= 8
-            } else {
-                value.len() >= 16 && !(words && self.class == Class::Token)
-            }
-    }
-}
-
-fn is_name_char(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.')
-}
-
-/// Whether a value only marks the place of one: `${PW}`, `<password>`, `{pw}`, `%s`, `****`.
-pub(super) fn is_stand_in(value: &[u8]) -> bool {
-    let name = |text: &[u8]| text.iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_');
-    let lower = value.to_ascii_lowercase();
-    value.iter().all(|byte| b"*.xX?_- ".contains(byte))
-        || value.starts_with(PLACEHOLDER.as_bytes())
-        || lower == b"redacted"
-        || lower.starts_with(b"your")
-        || match value {
-            [b'<', .., b'>']
-            | [b'{', .., b'}']
-            | [b'$', b'{' | b'(', ..]
-            | [b'%', b's']
-            | [b'%', .., b'%'] => true,
-            [b'$', rest @ ..] => name(rest),
-            _ => false,
-        }
-}
-
-/// A name, an operator, and the place where the value starts.
-struct Site<'a> {
-    bytes: &'a [u8],
-    name: usize,
-    value: usize,
-    operator: Operator,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Operator {
-    /// Only a quoted value follows: `<-`, or R's printing of a list.
-    Code,
+enum Link {
+    /// An operator that only code has, such as `<-`.
+    Arrow,
     Colon,
     Equals {
         spaced: bool,
     },
+    /// R has printed the name, and then the strings of its vector.
+    Printed,
+    /// The end of an XML tag.
+    Tag,
+    /// A space or a comma, which may link nothing at all.
+    Gap,
 }
 
-impl<'a> Site<'a> {
-    fn after_name(bytes: &'a [u8], name: usize, end: usize) -> Option<Self> {
-        let blanks = |at| at + run(bytes, at, 40, |byte| byte == b' ' || byte == b'\t');
-        let closed = end + run(bytes, end, 4, |byte| b"\"'`]\\".contains(&byte));
-        let at = blanks(closed);
-        let (operator, length) = match &bytes[at..] {
-            [b'<', b'-', ..] | [b':', b'=', ..] | [b'=', b'>', ..] => (Operator::Code, 2),
-            [b'<', b'<', b'-', ..] => (Operator::Code, 3),
-            [b'=', b'=', ..] | [b':', b':', ..] => return None,
-            rest if rest.starts_with(b": chr ") || rest.starts_with(b":  chr ") => {
-                (Operator::Code, 6)
-            }
-            rest if rest.starts_with(b"\n[1] ") && bytes[..name].ends_with(b"$") => {
-                (Operator::Code, 5)
-            }
-            [b':', ..] => (Operator::Colon, 1),
-            [b'=', ..] => (Operator::Equals { spaced: at > closed }, 1),
-            _ => return None,
-        };
-        let mut value = blanks(at + length);
-        // Formatters move a long string to the line after its `<-`.
-        if operator == Operator::Code {
-            value += run(bytes, value, 40, |byte| byte.is_ascii_whitespace());
-        }
-        Some(Self { bytes, name, value, operator })
+/// A secret name, and the place where its value would start.
+pub(super) struct Label<'a> {
+    bytes: &'a [u8],
+    name: Range<usize>,
+    class: Class,
+    link: Link,
+    value: usize,
+}
+
+impl<'a> Label<'a> {
+    pub fn at(bytes: &'a [u8], name: Range<usize>, class: Class) -> Option<Self> {
+        let (link, value) = link_after(bytes, &name)?;
+        Some(Self { bytes, name, class, link, value })
     }
 
-    /// The opening quote, which R's printing may have put a backslash before.
-    fn quote(&self) -> Option<&'a [u8]> {
-        match &self.bytes[self.value..] {
-            rest @ [b'"' | b'\'', ..] => Some(&rest[..1]),
-            rest @ [b'\\', b'"' | b'\'', ..] => Some(&rest[..2]),
-            _ => None,
-        }
-    }
-
-    /// The first `MAX_VALUE` bytes of a quoted value. The outer `None` means that it has no quotes.
-    fn quoted(&self) -> Option<Option<std::ops::Range<usize>>> {
-        let quote = self.quote()?;
-        let start = self.value + quote.len();
-        // In `paste0("password=", pw, ";")` the quote closes the string that holds the label.
-        let line = self.bytes[..self.value]
-            .iter()
-            .rev()
-            .take(MAX_VALUE)
-            .take_while(|byte| **byte != b'\n');
-        let inside = quote.len() == 1 && line.filter(|byte| **byte == quote[0]).count() % 2 == 1;
-        let closes =
-            inside && self.bytes.get(start).is_none_or(|byte| b",);+ ]\r\n".contains(byte));
-        Some((!closes).then(|| start..self.closing(start, quote, MAX_VALUE)))
-    }
-
-    fn closing(&self, start: usize, quote: &[u8], limit: usize) -> usize {
-        let mut at = start;
-        while at < self.bytes.len()
-            && at - start < limit
-            && !self.bytes[at..].starts_with(quote)
-            && self.bytes[at] != b'\n'
-        {
-            at += if self.bytes[at] == b'\\' { 2 } else { 1 };
-        }
-        at.min(self.bytes.len())
-    }
-
-    /// All of a value that was judged by its start.
-    fn whole(&self, start: std::ops::Range<usize>) -> std::ops::Range<usize> {
-        match self.quote() {
-            _ if start.len() < MAX_VALUE => start,
-            Some(quote) => start.start..self.closing(start.start, quote, usize::MAX),
-            None => {
-                start.start
-                    ..start.end
-                        + run(self.bytes, start.end, usize::MAX, |byte| !byte.is_ascii_whitespace())
-            }
-        }
-    }
-
-    fn unquoted(&self, class: Class) -> Option<std::ops::Range<usize>> {
-        let Self { bytes, value: start, operator, .. } = *self;
-        let before = &bytes[..self.name];
-        let packed = operator == Operator::Equals { spaced: false };
-        // A connection string, a query or a command line.
-        let in_list = packed
-            && (before.last().is_some_and(|byte| b";?&".contains(byte))
-                || bytes[self.name..].starts_with(b"--"));
-        let stop: &[u8] = if in_list && !before.ends_with(b";") {
-            b"\"'`&;\\"
-        } else if in_list || !self.opens_line() {
-            b"\"'`;\\"
+    /// The secrets that the name labels.
+    pub fn findings(&self) -> Vec<Finding> {
+        let secrets = if self.link == Link::Printed {
+            self.strings_from(self.value)
+        } else if Quoted::at(self.bytes, self.value, 0).is_some() {
+            Vec::from_iter(self.quoted())
+        } else if let Some(bracket) = self.call_bracket() {
+            self.in_call(bracket)
         } else {
-            b"\"\\"
+            Vec::from_iter(self.unquoted())
         };
-        let length = run(bytes, start, MAX_VALUE, |byte| {
-            !byte.is_ascii_whitespace() && !stop.contains(&byte)
-        });
-        let word = &bytes[start..start + length];
-        if operator == Operator::Code
-            || word.is_empty()
-            || is_prose(word)
-            || word.starts_with(b"!expr")
-            || word.starts_with(b"[REDACTED")
-        {
-            return None;
-        }
+        let finding = |secret| Finding::labelled(self.name.clone(), secret, self.class.kind());
+        secrets.into_iter().map(finding).collect()
+    }
 
-        let name =
-            &word[..run(word, 0, MAX_VALUE, |byte| is_name_char(byte) || b"$:@".contains(&byte))];
-        let is_call =
-            word.get(name.len()).is_some_and(|byte| b"([".contains(byte)) && !name.is_empty();
-        let is_argument =
-            matches!(word[name.len()..], [b',' | b')', ..]) && !word[0].is_ascii_digit();
-        let is_variable = name == word && !word.iter().any(u8::is_ascii_digit);
-        let end = start + length;
-        let ends_line = |at: usize| {
-            matches!(
-                &bytes[at + run(bytes, at, 40, |byte| byte == b' ')..],
-                [] | [b'\r' | b'\n' | b'"' | b'#', ..] | [b'\\', b'n' | b'r', ..]
-            )
+    fn before(&self) -> &'a [u8] {
+        &self.bytes[..self.name.start]
+    }
+
+    fn name(&self) -> &'a [u8] {
+        &self.bytes[self.name.clone()]
+    }
+
+    /// The secrets among strings that follow one another, as in `"a", "b"`.
+    fn strings_from(&self, mut at: usize) -> Vec<Range<usize>> {
+        let mut secrets = Vec::new();
+        for _ in 0..100 {
+            let Some(string) = Quoted::at(self.bytes, at, MAX_VALUE) else { break };
+            secrets.extend(Quoted::contents_if(self.bytes, at, |value| self.class.accepts(value)));
+            at = string.end
+                + count_ahead(self.bytes, string.end, 80, |byte| b", \r\n".contains(&byte));
+        }
+        secrets
+    }
+
+    fn quoted(&self) -> Option<Range<usize>> {
+        if self.quote_ends_string() {
+            return None;
+        }
+        // SQL has only a space there, as in `PASSWORD 'x'`.
+        let is_sql = self.bytes[self.name.end..self.value] == *b" "
+            && !self.name().iter().any(u8::is_ascii_lowercase);
+        let class =
+            if self.link == Link::Gap && !is_sql { self.class.in_doubt() } else { self.class };
+        let start = Quoted::at(self.bytes, self.value, MAX_VALUE)?.contents.start;
+        let prefix = self.header_prefix(start);
+        let accepts =
+            |value: &[u8]| self.accepts(class, value.get(prefix..).unwrap_or_default(), prefix);
+        Some(start + prefix..Quoted::contents_if(self.bytes, self.value, accepts)?.end)
+    }
+
+    /// Whether the label is inside a string that ends where the value would be, as in
+    /// `paste0("password=", pw)` and `paste0("password='", pw, "'")`.
+    fn quote_ends_string(&self) -> bool {
+        let line = self.value - count_back(self.bytes, self.value, MAX_VALUE, |byte| byte != b'\n');
+        let is_open = |quote: u8| {
+            self.bytes[line..self.value].iter().filter(|byte| **byte == quote).count() % 2 == 1
         };
-        let names_label =
-            LABELS.iter().any(|label| word.to_ascii_lowercase().ends_with(label.word.as_bytes()));
-        if in_list {
-            return Some(start..end);
+        let ends = |rest: &[u8]| match rest {
+            [quote @ (b'"' | b'\''), after @ ..] => {
+                is_open(*quote) && after.first().is_none_or(|byte| b",);+ ]\r\n".contains(byte))
+            }
+            _ => false,
+        };
+        let rest = &self.bytes[self.value..];
+        ends(rest) || ends(&rest[1..]) || (rest[0] == b'\\' && ends(&rest[2..]))
+    }
+
+    /// The length of what an HTTP header puts before its secret: `Basic ` or `session=`.
+    fn header_prefix(&self, start: usize) -> usize {
+        let ending = match parts(self.name()).last() {
+            Some(last) if is_one_of(last, &["authorization"]) => b' ',
+            Some(last) if is_one_of(last, &["cookie"]) => b'=',
+            _ => return 0,
+        };
+        let word = count_ahead(self.bytes, start, 32, |byte| is_name_char(byte) || byte == b'-');
+        if word > 0 && self.bytes.get(start + word) == Some(&ending) { word + 1 } else { 0 }
+    }
+
+    fn accepts(&self, class: Class, value: &[u8], prefix: usize) -> bool {
+        // A short user and password in base64 need have no digit.
+        let is_base64 = || {
+            value.len() >= 8
+                && value.len().is_multiple_of(4)
+                && value.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte))
+                && value[1..].iter().any(u8::is_ascii_uppercase)
+                && value.iter().any(u8::is_ascii_lowercase)
+        };
+        class.accepts(value) || (prefix > 0 && is_base64())
+    }
+
+    /// The place of the bracket, if the value is a call such as `c(...)`.
+    fn call_bracket(&self) -> Option<usize> {
+        let length =
+            count_ahead(self.bytes, self.value, 64, |byte| is_name_char(byte) || byte == b':');
+        let is_assigned = matches!(self.link, Link::Arrow | Link::Equals { .. });
+        (is_assigned && length > 0 && self.bytes.get(self.value + length) == Some(&b'('))
+            .then_some(self.value + length)
+    }
+
+    fn in_call(&self, bracket: usize) -> Vec<Range<usize>> {
+        let is_vector = self.bytes[self.value..bracket] == *b"c";
+        let class = if is_vector { self.class } else { self.class.in_doubt() };
+        calls::strings(self.bytes, bracket)
+            .into_iter()
+            .filter_map(|string| {
+                let class = if string.is_positional { class } else { class.in_doubt() };
+                Quoted::contents_if(self.bytes, string.opening, |value| class.accepts(value))
+            })
+            .collect()
+    }
+
+    fn unquoted(&self) -> Option<Range<usize>> {
+        let bytes = self.bytes;
+        let prefix = self.header_prefix(self.value);
+        let start = self.value + prefix;
+        let in_list = self.is_in_list();
+        if in_list && bytes.get(start) == Some(&b'{') {
+            // ODBC puts braces round a password that has signs in it. So does glue round a name.
+            let inside = start + 1
+                ..start + 1 + count_ahead(bytes, start + 1, MAX_VALUE, |byte| byte != b'}');
+            let value = &bytes[inside.clone()];
+            let is_field = value.contains(&b'$') && !value.iter().any(u8::is_ascii_digit);
+            return (self.class.in_doubt().accepts(value) && !is_field).then_some(inside);
         }
-        if is_call || is_argument || !word.iter().any(u8::is_ascii_alphanumeric) || word[0] == b'`'
-        {
-            return None;
-        }
+        let stops: &[u8] = match self.link {
+            Link::Tag => b"<",
+            _ if self.is_in_query() => b"\"'`;\\&#<>",
+            _ if in_list || !self.opens_line() => b"\"'`;\\",
+            _ => b"\"\\",
+        };
+        let in_word = |byte: u8| !byte.is_ascii_whitespace() && !stops.contains(&byte);
+        let word = &bytes[start..start + count_ahead(bytes, start, MAX_VALUE, in_word)];
+        let value = without_closers(word);
+        let end = start + value.len();
+        let class = match self.link {
+            Link::Arrow => return None,
+            Link::Gap => self.class.in_doubt(),
+            _ if self.is_in_query() && self.class == Class::MaybeKey => Class::Token,
+            _ => self.class,
+        };
+        let is_value = match self.link {
+            Link::Tag => bytes[start + word.len()..].starts_with(b"</"),
+            Link::Gap => true,
+            _ if in_list || prefix > 0 => true,
+            _ if self.is_code(word, value) => return None,
+            _ if self.is_setting(value, end) => true,
+            _ => return self.phrase(),
+        };
+        let rest = || {
+            if word.len() < MAX_VALUE { 0 } else { count_ahead(bytes, end, usize::MAX, in_word) }
+        };
+        (is_value && self.accepts(class, value, prefix)).then(|| start..end + rest())
+    }
+
+    fn is_packed(&self) -> bool {
+        self.link == Link::Equals { spaced: false }
+    }
+
+    fn is_in_query(&self) -> bool {
+        self.is_packed() && matches!(self.before(), [.., b'?' | b'&'])
+    }
+
+    /// Whether the name is one of the `name=value` of a query, a connection string or a command.
+    fn is_in_list(&self) -> bool {
+        let before = self.before();
+        let follows_pair = before.strip_suffix(b" ").is_some_and(|before| {
+            let length = count_back(before, before.len(), 80, |byte| !byte.is_ascii_whitespace());
+            before[before.len() - length..].contains(&b'=') && !matches!(before, [.., b',' | b'='])
+        });
+        self.is_packed()
+            && (matches!(before, [.., b';' | b'?' | b'&'])
+                || self.name().starts_with(b"--")
+                || follows_pair)
+    }
+
+    /// Whether an unquoted word is code. `value` is the word without the brackets that it closes.
+    fn is_code(&self, word: &[u8], value: &[u8]) -> bool {
+        let name =
+            count_ahead(word, 0, MAX_VALUE, |byte| is_name_char(byte) || b"$:@".contains(&byte));
+        let is_call = name > 0
+            && matches!(word[name..], [b'(' | b'[', ..])
+            && !looks_like_password(&word[..name]);
+        let is_assigned = matches!(self.link, Link::Equals { .. });
+        let is_argument = value.len() < word.len()
+            || matches!(self.before().trim_ascii_end(), [.., b'(' | b','])
+            || (!self.is_packed() && !self.opens_line());
+        word.starts_with(b"!expr")
+            || matches!(word, [b'`' | b'(' | b'[' | b'{', ..])
+            || !word.iter().any(u8::is_ascii_alphanumeric)
+            || is_call
+            || (is_assigned && is_argument && !looks_random(value))
+    }
+
+    /// Whether an unquoted word that ends at `end` is a value, as a file of settings has them.
+    fn is_setting(&self, value: &[u8], end: usize) -> bool {
+        let is_variable = value.iter().all(|byte| is_name_char(*byte) || b"$:@".contains(byte))
+            && !value.iter().any(u8::is_ascii_digit)
+            && !looks_random(value);
         if !is_variable {
-            return (packed || ends_line(end) || class == Class::Password).then_some(start..end);
+            return self.is_packed()
+                || ends_line(self.bytes, end)
+                || self.class.in_doubt().accepts(value);
         }
-        // A bare word is a value only where a configuration file would put one.
-        let indented = before.ends_with(b"  ");
-        if packed && bytes.get(end) == Some(&b';') {
-            return Some(start..end);
-        }
-        if !self.opens_line()
-            || (!packed
-                && operator != Operator::Colon
-                && (indented || names_label || word.contains(&b'$')))
-        {
-            return None;
-        }
-        if ends_line(end) {
-            return Some(start..end);
-        }
-        let rest = &bytes[start
-            ..start + run(bytes, start, 64, |byte| byte.is_ascii_alphanumeric() || byte == b' ')];
-        let phrase = class == Class::Password
-            && ends_line(start + rest.len())
-            && !rest.split(|byte| *byte == b' ').any(is_prose);
-        phrase.then(|| start..start + rest.trim_ascii_end().len())
+        (self.is_packed() && self.bytes.get(end) == Some(&b';'))
+            || (self.may_be_plain_words(value) && ends_line(self.bytes, end))
+    }
+
+    /// Whether words with no quotes can be a value here. With `name = word`, they may be R.
+    fn may_be_plain_words(&self, first: &[u8]) -> bool {
+        let may_be_r = self.link == Link::Equals { spaced: true }
+            && (self.before().ends_with(b"  ")
+                || first.contains(&b'$')
+                || Class::of(first).is_some());
+        self.opens_line() && !may_be_r
+    }
+
+    /// A password of several words that fills the rest of its line.
+    fn phrase(&self) -> Option<Range<usize>> {
+        let length = count_ahead(self.bytes, self.value, 64, |byte| {
+            byte.is_ascii_alphanumeric() || byte == b' '
+        });
+        let words = self.bytes[self.value..self.value + length].trim_ascii_end();
+        let is_phrase = self.class == Class::Password
+            && self.may_be_plain_words(words)
+            && ends_line(self.bytes, self.value + length)
+            && !words.split(|byte| *byte == b' ').any(is_code_or_prose)
+            && self.class.accepts(words);
+        is_phrase.then(|| self.value..self.value + words.len())
     }
 
     /// Whether only indentation, a list's dash, a quote or a tool's line number precedes the name.
     fn opens_line(&self) -> bool {
-        let before = &self.bytes[self.name.saturating_sub(80)..self.name];
-        let blanks = before.iter().rev().take_while(|byte| **byte == b' ').count();
-        let before = &before[..before.len() - blanks];
-        let escaped_break =
-            blanks == 0 && self.bytes[self.name] == b'n' && starts_word(self.bytes, self.name + 1);
-        escaped_break
-            || before.ends_with(b"export")
+        let blanks = count_back(self.bytes, self.name.start, 80, |byte| byte == b' ');
+        let before = &self.bytes[..self.name.start - blanks];
+        before.ends_with(b"export")
+            || before.ends_with("\u{feff}".as_bytes())
             || matches!(
                 before,
                 [] | [.., b'\n' | b'\t' | b'-' | b'#' | b'"']
                     | [.., b'\\', b'n']
                     | [.., b'0'..=b'9', b':']
-                    | [.., 0xBB, 0xBF]
             )
     }
 }
 
-fn is_prose(word: &[u8]) -> bool {
-    let word =
-        &word[..word.len() - word.iter().rev().take_while(|byte| b",).".contains(byte)).count()];
-    NOT_VALUES.iter().any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
+/// What follows a name, and where its value then starts.
+fn link_after(bytes: &[u8], name: &Range<usize>) -> Option<(Link, usize)> {
+    let closed = name.end + count_ahead(bytes, name.end, 4, |byte| b"\"'`]\\".contains(&byte));
+    if let Some(value) = printed_strings(bytes, name, closed) {
+        return Some((Link::Printed, value));
+    }
+    let at = skip_blanks(bytes, closed);
+    let (link, length) = match &bytes[at..] {
+        [b'<', b'<', b'-', ..] => (Link::Arrow, 3),
+        [b'<', b'-', ..] | [b':', b'=', ..] | [b'=', b'>', ..] => (Link::Arrow, 2),
+        [b'=', b'=', ..] | [b':', b':', ..] => return None,
+        [b':', ..] => (Link::Colon, 1),
+        [b'=', ..] => (Link::Equals { spaced: at > closed }, 1),
+        [b'>', ..] if bytes[..name.start].ends_with(b"<") => (Link::Tag, 1),
+        [b',', ..] => (Link::Gap, 1),
+        [b'i', b's', b' ', ..] if at > closed => (Link::Gap, 3),
+        _ if at > closed => (Link::Gap, 0),
+        _ => return None,
+    };
+    let value = skip_blanks(bytes, at + length);
+    // Formatters move a long string to the next line.
+    let next_line = value + count_ahead(bytes, value, 80, |byte| byte.is_ascii_whitespace());
+    let is_moved = matches!(link, Link::Arrow | Link::Equals { spaced: true })
+        && matches!(bytes.get(next_line), Some(b'"' | b'\''));
+    Some((link, if is_moved { next_line } else { value }))
+}
+
+/// The first quote of the strings that `print()`, `str()` or `glimpse()` shows for a name.
+fn printed_strings(bytes: &[u8], name: &Range<usize>, closed: usize) -> Option<usize> {
+    // A list's element, an attribute or a slot has its value on the next line.
+    let line_end = closed + count_ahead(bytes, closed, 2, |byte| b"):\r".contains(&byte));
+    let next_line = line_end + 1 + count_ahead(bytes, line_end + 1, 3, |byte| byte == b' ');
+    if bytes.get(line_end) == Some(&b'\n') && bytes.get(next_line..)?.starts_with(b"[1] ") {
+        return matches!(bytes[..name.start], [.., b'$' | b'`' | b'"']).then_some(next_line + 4);
+    }
+    let at = skip_blanks(bytes, closed);
+    if !matches!(bytes.get(at), Some(b':' | b'<')) {
+        return None;
+    }
+    let length = count_ahead(bytes, at, 40, |byte| byte != b'"' && byte != b'\n');
+    let is_type = |word: &[u8]| is_one_of(word, &["chr", "<chr>", "levels"]);
+    let names_type = bytes[at..at + length].split(|byte| *byte == b' ').any(is_type);
+    (names_type && bytes.get(at + length) == Some(&b'"')).then_some(at + length)
+}
+
+/// A word without the commas and brackets at its end that belong to the code round it.
+fn without_closers(mut word: &[u8]) -> &[u8] {
+    let count = |set: &[u8]| word.iter().filter(|byte| set.contains(byte)).count();
+    let mut unopened = count(b")]}").saturating_sub(count(b"([{"));
+    loop {
+        word = match word {
+            [rest @ .., b','] => rest,
+            [rest @ .., b')' | b']' | b'}'] if unopened > 0 => {
+                unopened -= 1;
+                rest
+            }
+            _ => return word,
+        };
+    }
+}
+
+/// Whether only a comment, or the end of a string, is left of the line.
+fn ends_line(bytes: &[u8], at: usize) -> bool {
+    matches!(
+        &bytes[skip_blanks(bytes, at)..],
+        [] | [b'\r' | b'\n' | b'"' | b'#', ..] | [b'\\', b'n' | b'r', ..]
+    )
 }

@@ -2,14 +2,23 @@
 //!
 //! The history and the wire formats take only [`Scanned`] text, and only this module makes any.
 
+mod calls;
+#[cfg(test)]
+mod corpus;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
+mod known;
 mod labels;
+mod names;
 mod scanner;
+mod secret_files;
 mod secrets;
 mod shapes;
+mod tables;
 #[cfg(test)]
 mod tests;
+mod text;
+mod values;
 
 use std::{
     collections::HashSet,
@@ -34,8 +43,10 @@ use crate::{
     settings::CredentialAction,
 };
 
+pub(crate) use names::is_secret_name;
+pub use names::may_name_secret;
 pub use scanner::{Finding, PLACEHOLDER, Scanner};
-pub(crate) use secrets::{Secrets, is_secret_name};
+pub(crate) use secrets::Secrets;
 
 /// Text that may go to a model.
 #[derive(Debug, Clone, Serialize)]
@@ -98,6 +109,12 @@ pub(crate) fn secrets() -> MutexGuard<'static, Secrets> {
 /// Learns a value that is known to be secret.
 pub fn learn(name: &str, value: &str) {
     secrets().learn_named(name, value);
+}
+
+/// Learns those `values` of an object's field that its name makes secret. With `any_name`, it also
+/// learns those that look like secrets.
+pub fn learn_field(name: &str, values: &[String], any_name: bool) {
+    secrets().learn_field(name, values, any_name);
 }
 
 /// The scanner, with the secrets that the environment and the usual files hold now. Call it on the
@@ -163,11 +180,11 @@ impl Egress {
         secrets().learn_file(path);
     }
 
-    /// Learns the value of a variable in the session if, written after its name, it would be a secret.
+    /// Learns the value of a variable in the session, if its name or its form makes it a secret.
     pub fn learn_labelled(&self, name: &str, value: &str) {
-        if !self.scanner().find(&format!("{name} <- {value:?}"), "").is_empty() {
-            secrets().learn(name, value);
-        }
+        let mut secrets = secrets();
+        secrets.learn_field(name, &[value.into()], false);
+        secrets.learn_text(value);
     }
 
     pub fn scanner(&self) -> Arc<Scanner> {
@@ -195,10 +212,11 @@ impl Egress {
 
     /// The same for the answer to `call`, which may be the label of a value in it.
     pub fn pass_answer(&self, text: String, source: &str, call: &str) -> Result<Scanned, Error> {
-        let findings = self.scanner().find(&text, call);
+        let mut findings = self.scanner().find(&text, call);
         if findings.is_empty() {
             return Ok(Scanned(text));
         }
+        let is_new = secrets().learn_findings(&text, &findings);
         let mut kinds: Vec<&str> = findings.iter().map(|finding| &*finding.kind).collect();
         kinds.sort_unstable();
         kinds.dedup();
@@ -208,6 +226,10 @@ impl Egress {
             CredentialAction::Warn => (text, format!("Sent a secret to the model: {what}.")),
             CredentialAction::Redact => {
                 self.redacted.store(true, Ordering::Relaxed);
+                if is_new {
+                    // The same text may hold the value again, with no label.
+                    findings = self.scanner().find(&text, call);
+                }
                 (
                     scanner::redact(&text, &findings),
                     format!("Kept a secret from the model: {what}."),

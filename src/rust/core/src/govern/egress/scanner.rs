@@ -1,130 +1,190 @@
-//! Finds secrets in one pass over the text.
+//! Finds the secrets in a text.
 //!
 //! A filter on four-byte windows finds the places where something may start: a key's prefix, a
-//! label, or a run of a known value. Each is then checked by looking a bounded way ahead, or by
-//! taking a stretch that later checks skip, so the time is linear in the text.
+//! word such as `password`, or a known value. A rule then checks each place. It reads either a
+//! bounded way ahead, or a stretch that it will not read again, so the time is linear in the text.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
-use super::{labels, shapes};
+use super::{
+    calls,
+    known::{Known, Reach},
+    labels::Label,
+    names::{self, Class},
+    shapes::{self, Shape},
+    tables,
+    text::{ceil_boundary, count_ahead, count_back, floor_boundary},
+};
 
 pub const PLACEHOLDER: &str = "[REDACTED]";
 
-/// Printing cuts strings, so any run this long of a known value counts as the value.
-const RUN: usize = 12;
-const WINDOW: usize = 4;
+/// The filter looks at this many bytes at a time, so no shorter value can be known.
+pub(super) const WINDOW: usize = 4;
 const FILTER_BITS: u32 = 16;
+const SLOTS_PER_BUCKET: usize = 16;
+/// What can follow a word as short as `pw`, in a name or after it.
+const AFTER_WORD: &[u8] = b" \t\r\n=:<>\"'`\\]_.-,;|(s12";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Finding {
-    /// Where the evidence starts: at the secret's label, if it has one.
+    /// Where the evidence starts: at the secret's name, if it has one.
     pub from: usize,
     pub secret: Range<usize>,
+    /// What the user is told that hal found.
     pub kind: Arc<str>,
+    /// The name that marked the value as secret. It is empty if no name did.
+    pub(super) name: Range<usize>,
+    /// Whether it was found only because its value is known.
+    pub(super) is_known: bool,
 }
 
-/// How a known value is recognised.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Reach {
-    /// Any run of it.
-    Runs,
-    /// Only all of it: parts of a URL or a path are ordinary text.
-    Whole,
-    /// Only beside its variable's name: it is a common word.
-    Labelled,
-}
+impl Finding {
+    pub(super) fn labelled(name: Range<usize>, secret: Range<usize>, kind: &str) -> Self {
+        Self { from: name.start, secret, kind: kind.into(), name, is_known: false }
+    }
 
-#[derive(Debug)]
-enum Trigger {
-    Shape(&'static shapes::Shape),
-    Label(&'static labels::Label),
-    Url,
-    Known { text: Box<[u8]>, reach: Reach, name: Arc<str> },
-}
+    pub(super) fn shaped(from: usize, secret: Range<usize>, kind: &str) -> Self {
+        Self::labelled(from..from, secret, kind)
+    }
 
-pub struct Scanner {
-    filter: Box<[bool; 1 << FILTER_BITS]>,
-    triggers: HashMap<u32, Vec<Trigger>>,
-}
-
-impl Default for Scanner {
-    /// A scanner that knows shapes and labels, but no values.
-    fn default() -> Self {
-        Self::new([])
+    pub(super) fn known(from: usize, secret: Range<usize>, name: &Arc<str>) -> Self {
+        Self { from, secret, kind: name.clone(), name: from..from, is_known: true }
     }
 }
 
-impl Scanner {
-    /// Takes each known value with the name of its variable.
-    pub(super) fn new<'a>(known: impl IntoIterator<Item = (&'a str, Reach, &'a str)>) -> Self {
-        let mut scanner =
-            Self { filter: Box::new([false; 1 << FILTER_BITS]), triggers: HashMap::new() };
-        for shape in &shapes::SHAPES {
-            for start in shape.starts() {
-                scanner.add(&start, Trigger::Shape(shape));
+/// What may start at a place that the filter lets through.
+#[derive(Debug, Clone, PartialEq)]
+enum Trigger {
+    Shape(&'static Shape),
+    /// A word that can make a name secret, or that is in the name of a function that signs in.
+    Word(&'static str),
+    Known {
+        length: usize,
+    },
+}
+
+#[derive(Clone)]
+pub struct Scanner {
+    filter: Box<[bool; 1 << FILTER_BITS]>,
+    /// Each trigger with its window, in buckets that `SLOTS_PER_BUCKET` of the filter's slots share.
+    triggers: Vec<Vec<(u32, Trigger)>>,
+    known: Known,
+}
+
+/// For each kind of rule, the place before which it has read the text already.
+#[derive(Default)]
+struct Progress {
+    shapes: usize,
+    names: usize,
+    tables: usize,
+}
+
+impl Default for Scanner {
+    /// A scanner that has its rules, but knows no values.
+    fn default() -> Self {
+        let mut scanner = Self {
+            filter: Box::new([false; 1 << FILTER_BITS]),
+            triggers: vec![Vec::new(); (1 << FILTER_BITS) / SLOTS_PER_BUCKET],
+            known: Known::default(),
+        };
+        let printable = Vec::from_iter(b' '..=b'~');
+        for shape in shapes::SHAPES {
+            scanner.add_start(shape.prefix.as_bytes(), &printable, &Trigger::Shape(shape));
+        }
+        for word in names::WORDS.map(|(word, _)| word).into_iter().chain(calls::WORDS) {
+            if word.len() > 2 {
+                scanner.add_start(word.as_bytes(), &printable, &Trigger::Word(word));
+                continue;
             }
-        }
-        for label in &labels::LABELS {
-            for start in label.starts() {
-                scanner.add(&start, Trigger::Label(label));
-            }
-        }
-        // Setting the case bit makes every byte one of these.
-        for next in (0..=u8::MAX).filter(|byte| byte & 0x20 != 0) {
-            scanner.add(&[b':', b'/', b'/', next], Trigger::Url);
-        }
-        for (value, reach, name) in known.into_iter().filter(|(value, ..)| value.len() >= WINDOW) {
-            let length = if reach == Reach::Runs { RUN.min(value.len()) } else { value.len() };
-            let name: Arc<str> = name.into();
-            for text in value.as_bytes().windows(length) {
-                scanner.add(text, Trigger::Known { text: text.into(), reach, name: name.clone() });
+            for next in AFTER_WORD {
+                scanner.add_start(
+                    &[word.as_bytes(), &[*next]].concat(),
+                    &printable,
+                    &Trigger::Word(word),
+                );
             }
         }
         scanner
     }
+}
 
-    fn add(&mut self, start: &[u8], trigger: Trigger) {
-        let key = fold(start);
-        self.filter[slot(key)] = true;
-        let triggers = self.triggers.entry(key).or_default();
-        let same = |other: &Trigger| matches!((other, &trigger), (Trigger::Known { text: a, reach: x, .. }, Trigger::Known { text: b, reach: y, .. }) if a == b && x == y);
-        if !triggers.iter().any(same) {
-            triggers.push(trigger);
+impl Scanner {
+    /// Adds a known value of at least `WINDOW` bytes, with the name that it was found under.
+    pub(super) fn know(&mut self, value: &str, reach: Reach, name: &str) {
+        if self.known.add(value, reach, name) {
+            self.add(value.as_bytes(), &Trigger::Known { length: value.len() });
+        }
+    }
+
+    /// Adds a trigger for `start`. If that is a byte short of a window, any of `fillers` may follow.
+    fn add_start(&mut self, start: &[u8], fillers: &[u8], trigger: &Trigger) {
+        if start.len() >= WINDOW {
+            return self.add(start, trigger);
+        }
+        for filler in fillers {
+            self.add(&[start[0], start[1], start[2], *filler], trigger);
+        }
+    }
+
+    fn add(&mut self, start: &[u8], trigger: &Trigger) {
+        let key = window_key(start);
+        self.filter[filter_slot(key)] = true;
+        let (bucket, entry) =
+            (&mut self.triggers[filter_slot(key) / SLOTS_PER_BUCKET], (key, trigger.clone()));
+        if !bucket.contains(&entry) {
+            bucket.push(entry);
         }
     }
 
     /// The secrets in `text`, in order and apart. `call` is what was asked to get the text.
     pub fn find(&self, text: &str, call: &str) -> Vec<Finding> {
-        let bytes = text.as_bytes();
-        let mut findings: Vec<Finding> = Vec::new();
-        let mut taken = 0;
-        for (at, window) in bytes.windows(WINDOW).enumerate() {
-            let key = fold(window);
-            if !self.filter[slot(key)] {
-                continue;
-            }
-            for trigger in self.triggers.get(&key).into_iter().flatten() {
-                let found = match trigger {
-                    Trigger::Known { text, reach, name } => {
-                        known(bytes, at, text, *reach, name, call)
-                    }
-                    _ if at < taken => None,
-                    Trigger::Shape(shape) => shape.find(bytes, at),
-                    Trigger::Label(label) => label.find(bytes, at),
-                    Trigger::Url => shapes::url_password(bytes, at),
-                };
-                let Some(found) = found else { continue };
-                if !matches!(trigger, Trigger::Known { .. }) {
-                    taken = found.secret.end;
-                }
-                insert(&mut findings, found);
+        let (mut findings, mut progress) = (Vec::new(), Progress::default());
+        for (at, window) in text.as_bytes().windows(WINDOW).enumerate() {
+            let key = window_key(window);
+            if self.filter[filter_slot(key)] {
+                self.check(text, at, call, &mut progress, &mut findings);
             }
         }
+        self.known.find_runs(text.as_bytes(), &mut findings);
         for Finding { from, secret, .. } in &mut findings {
             *from = floor_boundary(text, *from);
             *secret = floor_boundary(text, secret.start)..ceil_boundary(text, secret.end);
         }
-        findings
+        merged(findings)
+    }
+
+    /// Runs the rules for a place that the filter let through.
+    #[inline(never)]
+    fn check(
+        &self,
+        text: &str,
+        at: usize,
+        call: &str,
+        progress: &mut Progress,
+        findings: &mut Vec<Finding>,
+    ) {
+        let bytes = text.as_bytes();
+        let key = window_key(&bytes[at..]);
+        let bucket = &self.triggers[filter_slot(key) / SLOTS_PER_BUCKET];
+        for (_, trigger) in bucket.iter().filter(|(window, _)| *window == key) {
+            match trigger {
+                Trigger::Known { length } => {
+                    findings.extend(self.known.whole_at(bytes, at..at + length, call))
+                }
+                Trigger::Shape(shape) if at >= progress.shapes => {
+                    if let Some(found) = shape.find(bytes, at) {
+                        progress.shapes = found.secret.end;
+                        findings.push(found);
+                    }
+                }
+                Trigger::Word(word) if at >= progress.names => {
+                    if let Some(name) = names::name_around(bytes, at, word) {
+                        check_name(text, name, progress, findings);
+                    }
+                }
+                Trigger::Shape(_) | Trigger::Word(_) => {}
+            }
+        }
     }
 
     pub fn mask(&self, text: &str) -> String {
@@ -139,7 +199,8 @@ impl Scanner {
         let near = &text[..floor_boundary(text, limit.saturating_add(shapes::MAX_KEY_BLOCK))];
         let cut =
             self.find(near, "").iter().rev().fold(floor_boundary(text, limit), |cut, found| {
-                if found.from < cut && cut < found.secret.end { found.from } else { cut }
+                let whole = uncuttable(near, found);
+                if whole.start < cut && cut < whole.end { whole.start } else { cut }
             });
         &text[..cut]
     }
@@ -161,65 +222,66 @@ impl Scanner {
     }
 }
 
-fn fold(bytes: &[u8]) -> u32 {
+/// What the start of a text must have all or none of: a secret with its evidence. If the evidence is
+/// on an earlier line, as a table's header is, then it is the secret's line.
+fn uncuttable(text: &str, found: &Finding) -> Range<usize> {
+    let (bytes, Range { start, end }) = (text.as_bytes(), found.secret.clone());
+    let in_line = |byte| byte != b'\n';
+    let line = start - count_back(bytes, start, tables::MAX_LINE, in_line);
+    if found.from < line {
+        floor_boundary(text, line)..end + count_ahead(bytes, end, tables::MAX_LINE, in_line)
+    } else {
+        found.from..end
+    }
+}
+
+/// Looks for a secret in the call of a name, after the name, and under it.
+fn check_name(
+    text: &str,
+    name: Range<usize>,
+    progress: &mut Progress,
+    findings: &mut Vec<Finding>,
+) {
+    let bytes = text.as_bytes();
+    progress.names = name.end;
+    if bytes.get(name.end) == Some(&b'(') {
+        return findings.extend(calls::findings(bytes, name));
+    }
+    let Some(class) = Class::of(&bytes[name.clone()]) else { return };
+    for found in Label::at(bytes, name.clone(), class).iter().flat_map(Label::findings) {
+        progress.names = found.secret.end;
+        findings.push(found);
+    }
+    if name.start >= progress.tables {
+        progress.tables = tables::find(text, name.start, findings);
+    }
+}
+
+/// The first four bytes as one number, which is the same for capitals and small letters.
+fn window_key(bytes: &[u8]) -> u32 {
     u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]) | 0x2020_2020
 }
 
-fn slot(key: u32) -> usize {
+fn filter_slot(key: u32) -> usize {
     (key.wrapping_mul(0x9E37_79B1) >> (32 - FILTER_BITS)) as usize
 }
 
-fn known(
-    bytes: &[u8],
-    at: usize,
-    value: &[u8],
-    reach: Reach,
-    name: &Arc<str>,
-    call: &str,
-) -> Option<Finding> {
-    let secret = at..at + value.len();
-    if !bytes.get(secret.clone())?.eq_ignore_ascii_case(value) {
-        return None;
-    }
-    let mut from = at;
-    if reach == Reach::Labelled {
-        let word = |index: usize| {
-            bytes.get(index).is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
-        };
-        if word(at.wrapping_sub(1)) || word(secret.end) {
-            return None;
+/// Puts findings in order, and joins those that touch.
+fn merged(mut findings: Vec<Finding>) -> Vec<Finding> {
+    findings.sort_by_key(|found| found.secret.start);
+    findings.dedup_by(|next, kept| {
+        let touches = next.secret.start <= kept.secret.end;
+        if touches {
+            kept.from = kept.from.min(next.from);
+            kept.secret.end = kept.secret.end.max(next.secret.end);
+            kept.is_known &= next.is_known;
+            if kept.name.is_empty() {
+                kept.name = next.name.clone();
+            }
         }
-        // `Sys.getenv()` pads its names, and `print()` puts `[1]` before a value.
-        let gap = bytes[..at]
-            .iter()
-            .rev()
-            .take(200)
-            .take_while(|byte| !byte.is_ascii_alphabetic())
-            .count();
-        let name = name.trim_end_matches(|last: char| !last.is_ascii_alphabetic());
-        if bytes[..at - gap].ends_with(name.as_bytes()) {
-            from = at - gap - name.len();
-        } else if !call.contains(name) {
-            return None;
-        }
-    }
-    Some(Finding { from, secret, kind: name.clone() })
-}
-
-/// Adds a finding, joined with any that it touches. It starts at or near the end of the last.
-fn insert(findings: &mut Vec<Finding>, mut new: Finding) {
-    let mut later = Vec::new();
-    while let Some(last) = findings.pop_if(|last| last.secret.end >= new.secret.start) {
-        if last.secret.start > new.secret.end {
-            later.push(last);
-        } else {
-            let secret =
-                last.secret.start.min(new.secret.start)..last.secret.end.max(new.secret.end);
-            new = Finding { from: last.from.min(new.from), secret, kind: last.kind };
-        }
-    }
-    findings.push(new);
-    findings.extend(later.into_iter().rev());
+        touches
+    });
+    findings
 }
 
 pub(super) fn redact(text: &str, findings: &[Finding]) -> String {
@@ -231,28 +293,4 @@ pub(super) fn redact(text: &str, findings: &[Finding]) -> String {
         done = secret.end;
     }
     clean + &text[done..]
-}
-
-fn floor_boundary(text: &str, at: usize) -> usize {
-    (0..=at.min(text.len())).rfind(|at| text.is_char_boundary(*at)).unwrap_or(0)
-}
-
-fn ceil_boundary(text: &str, at: usize) -> usize {
-    (at..text.len()).find(|at| text.is_char_boundary(*at)).unwrap_or(text.len())
-}
-
-/// The length of the run of bytes at `at` that pass `test`, up to `limit`.
-pub(super) fn run(bytes: &[u8], at: usize, limit: usize, test: impl Fn(u8) -> bool) -> usize {
-    bytes.get(at..).unwrap_or_default().iter().take(limit).take_while(|byte| test(**byte)).count()
-}
-
-/// The first four bytes of `word` and what follows it. A word of three letters needs a fourth.
-pub(super) fn starts(word: &str, followers: &[u8]) -> Vec<Vec<u8>> {
-    if word.len() >= WINDOW {
-        return vec![word.into()];
-    }
-    let mut followers: Vec<u8> = followers.iter().map(|byte| byte | 0x20).collect();
-    followers.sort_unstable();
-    followers.dedup();
-    followers.into_iter().map(|next| [word.as_bytes(), &[next]].concat()).collect()
 }

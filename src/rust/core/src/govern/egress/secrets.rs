@@ -1,8 +1,11 @@
-//! The secret values that this process has come across. None is ever forgotten: unsetting a
-//! variable does not make its value safe to send.
+//! The secret values that this process has come across.
+//!
+//! A value that the user stored as a secret is never forgotten: unsetting a variable does not make
+//! its value safe to send. A value that hal only saw, in a text or an object, may be a false alarm.
+//! So it is matched more narrowly, and it can be dropped when there are too many.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -10,66 +13,78 @@ use std::{
 };
 
 use super::{
-    labels::is_stand_in,
-    scanner::{Reach, Scanner},
+    known::Reach,
+    names::{Class, is_secret_name},
+    scanner::{Finding, Scanner, WINDOW},
+    secret_files::{self, Stored},
     shapes::url_password,
+    text::floor_boundary,
+    values::{could_be_code_or_prose, is_common_word, is_placeholder, looks_random, looks_secret},
 };
 use crate::{files::read_text, platform::Environment};
 
-/// Looked for in the home folder, the project and the working directory.
-const USUAL_FILES: [&str; 8] = [
-    ".Renviron",
-    ".env",
-    ".env.local",
-    ".netrc",
-    "_netrc",
-    ".pgpass",
-    ".git-credentials",
-    ".aws/credentials",
-];
-const FILE_VARS: [&str; 4] = ["R_ENVIRON_USER", "R_ENVIRON", "PGPASSFILE", "NETRC"];
-/// Anything shorter would turn up by chance.
+/// A part of a path or a URL that is any shorter would turn up by chance.
 const MIN_WHOLE: usize = 8;
 const MAX_FILE_BYTES: u64 = 256 << 10;
+/// Of a longer value, only this much is learned.
+const MAX_VALUE_BYTES: usize = 4 << 10;
+/// The room for the values of each origin. Stored values that do not fit count as seen.
+const MAX_STORED_BYTES: usize = 128 << 10;
+pub(super) const MAX_SEEN_BYTES: usize = 64 << 10;
 
-/// A variable looks secret if the last part of its name ends in one of these,
-const ENDINGS: [&str; 10] = [
-    "PASSWORD",
-    "PASSWD",
-    "PASSPHRASE",
-    "SECRET",
-    "TOKEN",
-    "APIKEY",
-    "CREDENTIALS",
-    "CREDENTIAL",
-    "PWD",
-    "KEY_ID",
-];
-/// or is one of these.
-const LAST_PARTS: [&str; 4] = ["KEY", "PASS", "PAT", "PW"];
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Stored,
+    Seen,
+}
+
+struct Learned {
+    value: String,
+    reach: Reach,
+    /// The name that it was found under.
+    name: String,
+}
+
+/// Values in the order in which they were learned.
+#[derive(Default)]
+struct Pool {
+    values: Vec<Learned>,
+    bytes: usize,
+}
 
 #[derive(Default)]
 pub(crate) struct Secrets {
-    /// Each value, how it is recognised, and the name that it was found under.
-    known: BTreeMap<String, (Reach, String)>,
+    stored: Pool,
+    seen: Pool,
     scanner: Option<Arc<Scanner>>,
-    /// How often that has changed.
+    /// How often a value has been learned.
     generation: u64,
+    /// The environment that was last read.
     environment: Option<Arc<Environment>>,
+    /// The size and time of each file when it was last read.
     files: HashMap<PathBuf, (u64, Option<SystemTime>)>,
+    /// Each value, with its name if that matters, and the widest reach that it has been given.
+    reaches: HashMap<(String, Option<String>), (Reach, Origin)>,
 }
 
 impl Secrets {
     pub fn scanner(&mut self) -> Arc<Scanner> {
-        let known =
-            self.known.iter().map(|(value, (reach, name))| (value.as_str(), *reach, name.as_str()));
-        self.scanner.get_or_insert_with(|| Arc::new(Scanner::new(known))).clone()
+        let build = || {
+            let mut scanner = Scanner::default();
+            for Learned { value, reach, name } in self.stored.values.iter().chain(&self.seen.values)
+            {
+                scanner.know(value, *reach, name);
+            }
+            Arc::new(scanner)
+        };
+        self.scanner.get_or_insert_with(build).clone()
     }
 
     pub fn generation(&self) -> u64 {
         self.generation
     }
 
+    /// Learns what the environment, and the usual files in `folders`, hold now.
     pub fn refresh(&mut self, environment: &Arc<Environment>, folders: &[PathBuf]) {
         if self.environment.as_ref() != Some(environment) {
             for (name, value) in &environment.vars {
@@ -77,23 +92,26 @@ impl Secrets {
             }
             self.environment = Some(environment.clone());
         }
-        for path in folders.iter().flat_map(|folder| USUAL_FILES.map(|name| folder.join(name))) {
+        for path in
+            folders.iter().flat_map(|folder| secret_files::USUAL.map(|name| folder.join(name)))
+        {
             self.learn_file(&path);
         }
-        for name in FILE_VARS {
-            if let Some(path) = environment.get(name) {
-                self.learn_from(Path::new(path), name);
+        for (variable, usual_name) in secret_files::NAMED_BY_VARIABLES {
+            if let Some(path) = environment.get(variable) {
+                self.learn_file_as(Path::new(path), Path::new(usual_name));
             }
         }
     }
 
-    /// Reads a file of secrets, or the private keys in any other small file. A part of a file can
-    /// lack what would mark it as secret, such as a key's first line.
+    /// Learns the secrets of a small file. A part of it, shown later, can lack what marks it as
+    /// secret, such as a key's first line or a table's header.
     pub fn learn_file(&mut self, path: &Path) {
-        self.learn_from(path, &path.file_name().unwrap_or_default().to_string_lossy());
+        self.learn_file_as(path, path);
     }
 
-    fn learn_from(&mut self, path: &Path, format: &str) {
+    /// The same, with the file's format told by the name `like`.
+    fn learn_file_as(&mut self, path: &Path, like: &Path) {
         let Some(meta) =
             fs::metadata(path).ok().filter(|meta| meta.is_file() && meta.len() <= MAX_FILE_BYTES)
         else {
@@ -104,163 +122,190 @@ impl Secrets {
             return;
         }
         let Ok(text) = read_text(path) else { return };
-        let format = format.to_lowercase();
-        if format.contains("netrc") {
-            let words: Vec<&str> = text.split_whitespace().collect();
-            words
-                .windows(2)
-                .filter(|pair| pair[0] == "password")
-                .for_each(|pair| self.learn("password", pair[1].trim_matches('"')));
-        } else if format.contains("pgpass") {
-            let passwords = text
-                .lines()
-                .filter(|line| !line.starts_with('#'))
-                .filter_map(|line| line.splitn(5, ':').nth(4));
-            passwords.for_each(|password| {
-                self.learn_variants(
-                    ".pgpass",
-                    password,
-                    &password.replace("\\:", ":").replace("\\\\", "\\"),
-                )
-            });
-        } else if format.contains("environ")
-            || format.ends_with("credentials")
-            || format.split('.').skip(1).any(|part| part == "env")
-        {
-            text.lines().for_each(|line| self.learn_line(line));
-        }
-        self.learn_key_blocks(&text);
-    }
-
-    fn learn_line(&mut self, line: &str) {
-        // A secret that is commented out is still a secret.
-        let line = line.trim().trim_start_matches(['#', ' ']);
-        let (name, value) =
-            line.strip_prefix("export ").unwrap_or(line).split_once('=').unwrap_or(("", line));
-        let value = value.trim();
-        let value = match value.chars().next() {
-            Some(quote @ ('"' | '\'')) => {
-                value[1..].rsplit_once(quote).map_or(&value[1..], |(inside, _)| inside)
+        for stored in secret_files::read(like, &text) {
+            match stored {
+                Stored::Variable { name, value } => self.learn_variable(name, value),
+                Stored::Secret { name, value } => self.learn(name, &value),
             }
-            _ => value.split(" #").next().unwrap_or(value).trim_end(),
-        };
-        self.learn_variable(name.trim(), value);
+        }
+        self.learn_key_blocks(&text, Origin::Stored);
+        self.learn_text(&text);
     }
 
     fn learn_variable(&mut self, name: &str, value: &str) {
-        let password = value.find("://").and_then(|at| url_password(value.as_bytes(), at));
-        if let Some(found) = password {
-            self.learn(name, &value[found.secret]);
-        }
-        if name == "DATABASE_URL"
-            || name.ends_with("WEBHOOK_URL")
-            || name.ends_with("CONNECTION_STRING")
+        if let Some(password) = value.find("://").and_then(|at| url_password(value.as_bytes(), at))
         {
-            self.insert(name, value, Reach::Whole);
-        } else if is_secret_name(name) {
+            self.learn(name, &value[password]);
+        }
+        let is_secret_address = name == "DATABASE_URL"
+            || name.ends_with("WEBHOOK_URL")
+            || name.ends_with("CONNECTION_STRING");
+        let is_accepted = || {
+            Class::of(name.as_bytes())
+                .is_some_and(|class| class == Class::MaybeKey && class.accepts(value.as_bytes()))
+        };
+        if is_secret_address {
+            self.insert(name, value, Reach::Whole, Origin::Stored);
+        } else if is_secret_name(name) || is_accepted() {
             self.learn(name, value);
         }
     }
 
     /// Learns a value that is known to be secret.
     pub fn learn(&mut self, name: &str, value: &str) {
-        // As R prints it, too.
-        self.learn_variants(name, value, &value.replace('\\', "\\\\").replace('"', "\\\""));
-    }
-
-    /// The same for a value that the user has named as secret, even if it is an ordinary word.
-    pub fn learn_named(&mut self, name: &str, value: &str) {
-        self.learn(name, value);
-        if let Some((reach @ Reach::Labelled, _)) =
-            self.known.get_mut(value).filter(|_| value.len() >= MIN_WHOLE)
-        {
-            (*reach, self.scanner) = (Reach::Whole, None);
-            self.generation += 1;
-        }
-    }
-
-    fn learn_variants(&mut self, name: &str, value: &str, variant: &str) {
         let value = value.trim();
-        if value.contains("PRIVATE KEY-----") {
-            return self.learn_key_blocks(value);
-        }
-        let place = value.contains("://")
+        let is_location = value.contains("://")
             || (value.starts_with(['/', '~'])
                 && (value.contains('.') || Path::new(value).exists()));
-        let reach = if place {
+        let reach = if is_location {
             Reach::Whole
-        } else if is_common_word(value) {
+        } else if is_common_word(value.as_bytes()) {
             Reach::Labelled
         } else {
             Reach::Runs
         };
-        self.insert(name, value, reach);
-        self.insert(name, variant.trim(), reach);
+        self.insert_as_printed(name, value, reach, Origin::Stored);
     }
 
-    fn learn_key_blocks(&mut self, text: &str) {
-        for block in text.split("-----BEGIN ").skip(1) {
-            let Some((_, body)) =
-                block.split_once("-----").filter(|(title, _)| title.contains("PRIVATE KEY"))
-            else {
-                continue;
-            };
-            let body =
-                body.split_once("-----END").map_or("", |(body, _)| body).replace("\\n", "\n");
-            let lines =
-                body.split(|char: char| !char.is_ascii_alphanumeric() && !"+/=".contains(char));
-            // Runs would also match the padding that all keys and certificates share.
-            for piece in lines
-                .flat_map(|line| line.as_bytes().chunks(16))
-                .filter(|piece| piece.len() == 16 && !piece.starts_with(b"AAAAAAAA"))
+    /// Learns a value that the user gave as a secret. Even an ordinary word is then redacted.
+    pub fn learn_named(&mut self, name: &str, value: &str) {
+        if is_common_word(value.trim().as_bytes()) {
+            self.insert_as_printed(name, value.trim(), Reach::Word, Origin::Stored);
+        } else {
+            self.learn(name, value);
+        }
+    }
+
+    /// Learns those `values` of a field that its name makes secret. With `any_name`, it also learns
+    /// those that look like secrets.
+    pub fn learn_field(&mut self, name: &str, values: &[String], any_name: bool) {
+        let class = Class::of(name.as_bytes());
+        let class = if values.len() > 1 { class.and_then(Class::for_column) } else { class };
+        for value in values.iter().map(|value| value.trim()) {
+            let bytes = value.as_bytes();
+            if class.is_some_and(|class| class.accepts(bytes)) || (any_name && looks_secret(bytes))
             {
-                self.insert("a private key", &String::from_utf8_lossy(piece), Reach::Whole);
+                self.insert_as_printed(name, value, reach_of_seen(bytes), Origin::Seen);
+            } else if class.is_some() {
+                self.learn_key_blocks(value, Origin::Seen);
             }
         }
     }
 
-    fn insert(&mut self, name: &str, value: &str, reach: Reach) {
-        if !is_stand_in(value.as_bytes())
-            && !self.known.contains_key(value)
-            && (reach != Reach::Whole || value.len() >= MIN_WHOLE)
-        {
-            self.known.insert(value.into(), (reach, name.into()));
-            self.scanner = None;
-            self.generation += 1;
+    /// Learns whatever the scanner finds in a text.
+    pub fn learn_text(&mut self, text: &str) {
+        let findings = self.scanner().find(text, "");
+        self.learn_findings(text, &findings);
+    }
+
+    /// Learns what was found in `text`, and says whether any of it was new.
+    pub fn learn_findings(&mut self, text: &str, findings: &[Finding]) -> bool {
+        let before = self.generation;
+        // One long text must not push out all else, or take long to learn.
+        let mut room = MAX_SEEN_BYTES / 4;
+        for found in findings.iter().filter(|found| !found.is_known) {
+            let value = &text[found.secret.clone()];
+            let name = text.get(found.name.clone()).filter(|name| {
+                name.len() <= 40 && !name.is_empty() && !looks_random(name.as_bytes())
+            });
+            let reach =
+                if could_be_code_or_prose(value.as_bytes()) && !looks_random(value.as_bytes()) {
+                    Reach::Labelled
+                } else {
+                    reach_of_seen(value.as_bytes())
+                };
+            self.insert_as_printed(name.unwrap_or(&found.kind), value, reach, Origin::Seen);
+            room = room.saturating_sub(value.len().min(MAX_VALUE_BYTES));
+            if room == 0 {
+                break;
+            }
         }
+        self.generation > before
+    }
+
+    /// Adds a value as it is, and with the backslashes that R prints it with.
+    fn insert_as_printed(&mut self, name: &str, value: &str, reach: Reach, origin: Origin) {
+        if value.contains("PRIVATE KEY-----") {
+            return self.learn_key_blocks(value, origin);
+        }
+        self.insert(name, value, reach, origin);
+        if value.contains(['\\', '"']) {
+            self.insert(name, &value.replace('\\', "\\\\").replace('"', "\\\""), reach, origin);
+        }
+    }
+
+    fn learn_key_blocks(&mut self, text: &str, origin: Origin) {
+        for piece in secret_files::private_key_pieces(text) {
+            self.insert("a private key", &piece, Reach::Whole, origin);
+        }
+    }
+
+    fn insert(&mut self, name: &str, value: &str, reach: Reach, origin: Origin) {
+        let value = &value[..floor_boundary(value, MAX_VALUE_BYTES)];
+        let least = if reach == Reach::Whole { MIN_WHOLE } else { WINDOW };
+        if value.len() < least || is_placeholder(value.as_bytes()) {
+            return;
+        }
+        let origin = if self.stored.bytes < MAX_STORED_BYTES { origin } else { Origin::Seen };
+        let learned = Learned { value: value.into(), reach, name: name.into() };
+        let is_covered = |&(known, kept_as): &(Reach, Origin)| {
+            known >= reach && (kept_as == Origin::Stored || origin == Origin::Seen)
+        };
+        if self.reaches.get(&learned.key()).is_some_and(is_covered) {
+            return;
+        }
+        self.reaches.insert(learned.key(), (reach, origin));
+        self.generation += 1;
+        if let Some(scanner) = &mut self.scanner {
+            Arc::make_mut(scanner).know(value, reach, name);
+        }
+        let pool = if origin == Origin::Stored { &mut self.stored } else { &mut self.seen };
+        pool.bytes += value.len();
+        pool.values.push(learned);
+        if self.seen.bytes > MAX_SEEN_BYTES {
+            self.make_room();
+        }
+    }
+
+    /// Drops a quarter of what was seen. A flood of values comes under one name, such as a
+    /// column's, so the oldest values of the names that have the most go first.
+    fn make_room(&mut self) {
+        let mut counts: HashMap<String, usize> = HashMap::new();
+        let mut ranked = Vec::new();
+        // Each value's rank is how many newer ones have its name.
+        for (age, learned) in std::mem::take(&mut self.seen.values).into_iter().rev().enumerate() {
+            let newer = counts.entry(learned.name.clone()).or_default();
+            ranked.push((*newer, age, learned));
+            *newer += 1;
+        }
+        ranked.sort_by_key(|(rank, age, _)| (*rank, *age));
+        while self.seen.bytes > MAX_SEEN_BYTES / 4 * 3 {
+            let Some((.., dropped)) = ranked.pop() else { break };
+            self.seen.bytes -= dropped.value.len();
+            if self.reaches.get(&dropped.key()).is_some_and(|(_, origin)| *origin == Origin::Seen) {
+                self.reaches.remove(&dropped.key());
+            }
+        }
+        ranked.sort_by_key(|(_, age, _)| std::cmp::Reverse(*age));
+        self.seen.values = ranked.into_iter().map(|(.., learned)| learned).collect();
+        self.scanner = None;
     }
 }
 
-pub(crate) fn is_secret_name(name: &str) -> bool {
-    let name = name.to_uppercase().replace(['.', '-'], "_");
-    let name = name.trim_end_matches(|last: char| last.is_ascii_digit() || last == '_');
-    let parts: Vec<&str> = name.split('_').collect();
-    let last = parts[parts.len() - 1];
-    let about = [
-        "FILE", "PATH", "DIR", "URL", "URI", "NAME", "ID", "ARN", "TYPE", "ENV", "HOST", "PASSENV",
-    ]
-    .contains(&last);
-    // As in `GITHUB_PAT_GITHUB_COM` and `DB_PASSWORD_PROD`.
-    let inside = !about
-        && (parts.iter().any(|part| ["PASSWORD", "SECRET", "PAT", "TOKEN"].contains(part))
-            || name.contains("API_KEY"));
-    !matches!(name, "PWD" | "OLDPWD")
-        && !name.contains("PUBLIC")
-        && (inside || LAST_PARTS.contains(&last) || ENDINGS.iter().any(|end| name.ends_with(end)))
+impl Learned {
+    /// An ordinary word is learned once for each name, and any other value only once.
+    fn key(&self) -> (String, Option<String>) {
+        (self.value.clone(), (self.reach == Reach::Labelled).then(|| self.name.clone()))
+    }
 }
 
-/// Whether a value could well turn up in ordinary text: it is very short, a small number, or a
-/// short word that can be said aloud.
-fn is_common_word(value: &str) -> bool {
-    let bytes = value.as_bytes();
-    let letters = bytes
-        .iter()
-        .enumerate()
-        .all(|(at, byte)| byte.is_ascii_lowercase() || (at == 0 && byte.is_ascii_uppercase()));
-    let sayable = !bytes
-        .windows(5)
-        .any(|run| run.iter().all(|byte| !b"aeiouy".contains(&byte.to_ascii_lowercase())));
-    bytes.len() < 6
-        || (bytes.len() < 8 && bytes.iter().all(u8::is_ascii_digit))
-        || (letters && sayable && bytes.len() <= 10)
+/// Parts of a value that is not random may be ordinary text, so only all of it counts.
+fn reach_of_seen(value: &[u8]) -> Reach {
+    if looks_random(value) {
+        Reach::Runs
+    } else if is_common_word(value) {
+        Reach::Labelled
+    } else {
+        Reach::Word
+    }
 }

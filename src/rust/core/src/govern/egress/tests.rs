@@ -3,7 +3,9 @@
 
 use std::{fs, sync::Arc};
 
-use super::{Scanner, Secrets, check_model, is_secret_name};
+use super::{
+    Scanner, Secrets, check_model, is_secret_name, secrets::MAX_SEEN_BYTES, values::looks_random,
+};
 use crate::platform::Environment;
 
 fn knowing(vars: &[(&str, &str)]) -> Arc<Scanner> {
@@ -66,10 +68,10 @@ fn labelled_values_are_redacted_as_people_write_them() {
         r#"token <- "«9A81F0C2B7D34E6A8C15D90B2E7F4A63»""#,
         r#"dbConnect(drv, password = "«Winter2024!»")"#,
         r#"dbConnect(odbc(), UID = "me", PWD = '«hunter22»')"#,
-        r#"db.password <<- "«a»""#,
+        r#"db.password <<- "«abc»""#,
         r#"cfg[["password"]] <- "«two words»""#,
         r#"{"api_key": "«my-very-private-value»"}"#,
-        r#"[1] "con <- f(password = \"«x9»\")""#,
+        r#"[1] "con <- f(password = \"«x9z»\")""#,
         "api_key <-\n  \"«0123456789abcdef0123»\"",
         "default:\n  password: «s3cr3t-x»\n  user: me",
         "3\t  password: «sunshine»\r\n",
@@ -86,6 +88,14 @@ fn labelled_values_are_redacted_as_people_write_them() {
         "$password\n[1] \"«sunshine»\"\n",
         " $ pwd : chr \"«sunshine»\"",
         "password = \"«cut off by pri»",
+        "f(x, token=«0a1b2c3d4e5f0a1b2c3d»)",
+        "{user: me, password: «s3cr3t-x9»}",
+        "(see https://x.test/a?token=«0a1b2c3d4e5f»)",
+        "     user  password     n\n   <char>    <char> <int>\n1:     me «two words»     1\n",
+        "     user password    n  \n[1,] \"me\" \"«two words»\" \"1\"\n",
+        "|user |password  |\n|:----|:---------|\n|me   |«two words» |\n",
+        "1\tuser,password\n2\tme,«sunshine»\n",
+        "##   name password\n## 1 日本 «sunshine»\n",
     ];
     let scanner = Scanner::default();
     for case in cases {
@@ -111,12 +121,24 @@ fn ordinary_text_is_left_alone() {
         "password: !expr Sys.getenv('PW')\npassword: ${PW}",
         "password: The password to use for the database.",
         "pwd <- getwd(); PWD=/home/me/project",
-        r#"key = "0123456789abcdef0123", token = "GITHUB_TOKEN_FOR_CI""#,
+        r#"key = "patient_id_2024_wave3", token = "GITHUB_TOKEN_FOR_CI""#,
         "sha 3b18e512dba79e4c8300dd08aeb37f8e728b8dad id 123e4567-e89b-12d3-a456-426614174000",
         "ACGTAKIAACGTACGTACGTACGTASIAACGT ASIAPACIFICREGIONSAB America/Argentina/Buenos_Aires",
         "risk-adjusted-return-on-capital-2024 sk-learn-compatible-estimators",
         "http://localhost:8080/a@b https://x.test?to=a:b@c.test",
         r#"grepl("-----BEGIN PRIVATE KEY-----", x)"#,
+        "mutate(pwd = 1)\nmutate(pwd=1)\nmutate(\n  pwd = 1)\nf(a, pwd = x*2 + 1)\npwd = 0.25",
+        r#"cols(password = "c", pwd = "character"); rename(pwd = "password")"#,
+        r#"paste0("PWD='", pw, "';UID='", uid, "'")"#,
+        "connect(\n  password = pw1\n)",
+        r#"key_get("warehouse", "Analyst2024"); askForPassword("Database password")"#,
+        r#"Sys.getenv("DB_PASSWORD", "none"); setkeyv(dt, c("id", "Wave2024"))"#,
+        r#"c("user", "password", "email"); pass <- "yes"; first_pass = "done"; pat <- "^[a-z]+2024$""#,
+        r#"password_file = "secrets/db2024.txt", token_url = "https://x.test/oauth2/token""#,
+        "  id pwd  pass\n1  1 Yes  TRUE\n2  2  No FALSE\n",
+        "  doc       token\n1   1 covid19news\n2   1   mp3player\n",
+        "f(user,password,\n  host,port)\n    password\n    username\n",
+        "docker run -u 1000:1000 image; date -u +%H:%M",
     ];
     for case in cases {
         assert_eq!(Scanner::default().mask(case), case);
@@ -161,6 +183,7 @@ fn variables_are_told_by_their_names() {
         "GITHUB_PAT_GITHUB_COM",
         "PGPASSWORD",
         "db_pwd",
+        "DBPASS",
         "AWS_ACCESS_KEY_ID",
         "REDCAP_TOKEN_2",
         "GOOGLE_APPLICATION_CREDENTIALS",
@@ -174,6 +197,9 @@ fn variables_are_told_by_their_names() {
         "TOKENIZERS_PARALLELISM",
         "PASSWORD_STORE_DIR",
         "MONKEY",
+        "SSH_ASKPASS",
+        "SSH_AUTH_SOCK",
+        "MAX_OUTPUT_TOKENS",
         "STRIPE_PUBLIC_KEY",
         "TZ",
         "",
@@ -203,6 +229,67 @@ fn values_are_learned_from_the_usual_files() {
     let text =
         format!("fig-1-aaaa fig-2-bbbb fig-3-cccc fig-4-dddd fig-5:eeee {} Europe/Paris", lines[3]);
     assert_eq!(secrets.scanner().mask(&text), "[REDACTED] ".repeat(6) + "Europe/Paris");
+}
+
+fn having_seen(text: &str) -> Secrets {
+    let mut secrets = Secrets::default();
+    secrets.learn_text(text);
+    secrets
+}
+
+#[test]
+fn a_value_that_was_found_once_is_found_without_its_label() {
+    let key = random(&mut fastrand::Rng::with_seed(5), 32);
+    let scanner = having_seen(&format!("pwd: Harbour#2291\nset_key('{key}')")).scanner();
+    let text = format!("Harbour#2291 and {}…", &key[3..20]);
+    assert_eq!(scanner.mask(&text), "[REDACTED] and [REDACTED]…");
+}
+
+#[test]
+fn a_false_alarm_does_not_spread_to_other_text() {
+    let seen = r#"f(pwd = "temperature", password = "first_name", pw = "wave-2024-follow-up")"#;
+    let scanner = having_seen(seen).scanner();
+    let text = "temperature first_name wave-2024-follow wave-2024-follow-ups";
+    assert_eq!(scanner.mask(text), text);
+    assert_eq!(scanner.find("[1] \"temperature\"", "settings$pwd").len(), 1);
+}
+
+#[test]
+fn a_flood_of_values_pushes_out_only_its_own() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    let mut secrets = having_seen("pwd: Harbour#2291");
+    secrets.learn("DB_PASSWORD", "plum-otter-4471");
+    let flood: Vec<String> = (0..MAX_SEEN_BYTES / 16).map(|_| random(&mut rng, 32)).collect();
+    flood.iter().for_each(|value| secrets.learn_text(&format!("token = '{value}'")));
+    let scanner = secrets.scanner();
+    let kept = flood.iter().filter(|value| scanner.mask(value) != **value).count();
+    assert!((1..=MAX_SEEN_BYTES / 32).contains(&kept), "{kept}");
+    let text = format!("Harbour#2291 plum-otter-4471 {}", flood[flood.len() - 1]);
+    assert_eq!(scanner.mask(&text), ["[REDACTED]"; 3].join(" "));
+}
+
+#[test]
+fn nearly_every_random_key_looks_random() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    for (radix, length, most) in [(16, 32, 5), (36, 20, 400), (62, 20, 100), (62, 32, 10)] {
+        let mut key = || -> Vec<u8> {
+            let mut char = || if radix == 62 { rng.alphanumeric() } else { rng.digit(radix) };
+            (0..length).map(|_| char() as u8).collect()
+        };
+        let missed = (0..10_000).filter(|_| !looks_random(&key())).count();
+        assert!(missed <= most, "{missed} in 10,000 of {length} characters in base {radix}");
+    }
+}
+
+#[test]
+fn the_start_of_a_table_keeps_its_rows_and_none_of_its_passwords() {
+    let text = format!("user,password,note\n{}", "me,sunshine,some words\n".repeat(5));
+    let scanner = Scanner::default();
+    for limit in 0..text.len() {
+        let sent = scanner.mask(&format!("{}\n[cut]", scanner.head(&text, limit)));
+        assert!(!sent.contains("sun"), "{sent}");
+    }
+    assert_eq!(scanner.head(&text, text.len() - 5).lines().count(), 5);
 }
 
 #[test]
@@ -256,13 +343,26 @@ fn any_mix_of_fragments_scans_without_a_panic() {
         ";",
         "otter-héron-4471",
         "Bearer ",
+        "login(",
+        ")",
+        ",",
+        "\t",
+        "{",
+        "r\"(",
+        "Authorization",
+        "[1] ",
+        "## ",
+        "1 ",
+        "日",
+        " -u ",
     ];
     let scanner = knowing(&[("A_TOKEN", "otter-héron-4471")]);
-    let mut rng = fastrand::Rng::with_seed(4);
-    for _ in 0..20_000 {
+    let (mut rng, mut learner) = (fastrand::Rng::with_seed(4), Secrets::default());
+    for _ in 0..100_000 {
         let text: String =
             (0..rng.usize(1..14)).map(|_| fragments[rng.usize(..fragments.len())]).collect();
         assert!(!scanner.mask(&text).contains("otter-héron"), "{text}");
+        learner.learn_text(&text);
     }
 }
 
