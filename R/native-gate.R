@@ -4,6 +4,9 @@
 builtin_tool_names <- function() {
   native(.Call(wrap__builtin_tool_names))
 }
+client_id <- function(client) {
+  native(.Call(wrap__client_id, client))
+}
 gate_new <- function(settings) {
   native(.Call(wrap__gate_new, settings))
 }

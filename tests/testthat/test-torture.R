@@ -67,7 +67,7 @@ test_that("every call into Rust gives the same under gctorture()", {
           audit_decision(NULL, "a", "b", "c")
         ),
         direct = list(gate_check(gate, case), gate_answer(gate, case, list(answer = "no"))),
-        tools = builtin_tool_names(),
+        tools = list(builtin_tool_names(), client_id(client)),
         error = tryCatch(conversation_resume("none.json", NULL), hal_error = conditionMessage),
         web = list(http_request(url)$body, fetch_json(url, seconds = 600)),
         sheet = excel_read("book.xlsx", 1, NULL),

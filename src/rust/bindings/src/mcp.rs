@@ -16,6 +16,11 @@ fn client_new() -> Robj {
 }
 
 #[extendr]
+fn client_id(client: Robj) -> Robj {
+    with(client, |client: &mut Client| to_r(&client.id()?))
+}
+
+#[extendr]
 fn client_open(client: Robj, address: Robj) -> Robj {
     with(client, |client: &mut Client| handle(client.open(from_r(&address)?)?))
 }
@@ -29,7 +34,7 @@ fn client_tools(client: Robj) -> Robj {
 fn client_call(client: Robj, name: Robj, json: Robj) -> Robj {
     with(client, |client: &mut Client| {
         let arguments = from_r::<String>(&json)?.parse();
-        handle(client.call(
+        handle(client.start_call(
             from_r(&name)?,
             arguments.map_err(|error| Error::Internal(format!("{error}")))?,
         )?)
@@ -75,7 +80,8 @@ fn served_stop() -> Robj {
 extendr_module! {
     mod mcp;
     fn client_new;
-    fn client_open;
+    fn client_id;
+fn client_open;
     fn client_tools;
     fn client_call;
     fn client_standing;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use extendr_api::prelude::{Robj, extendr, extendr_module, list};
-use hal_core::{Message, Task, fetch};
+use hal_core::{Done, Message, Task, fetch};
 
 use crate::{
     convert::{from_r, to_r},
@@ -33,7 +33,7 @@ fn task_next(task: Robj, milliseconds: Robj) -> Robj {
         Ok(match task.wait(Duration::from_millis(from_r(&milliseconds)?))? {
             None => ().into(),
             Some(Message::Progress(text)) => list!(progress = to_r(&text)?).into(),
-            Some(Message::Done(value, bytes)) => {
+            Some(Message::Done(Done { value, bytes })) => {
                 list!(value = to_r(&value)?, bytes = Robj::from(bytes)).into()
             }
         })

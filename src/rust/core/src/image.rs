@@ -41,7 +41,10 @@ struct Rgb {
 
 impl Image {
     pub fn read(path: &Path) -> Result<Self, PlotError> {
-        let mut bytes = fs::read(path)?;
+        Self::new(fs::read(path)?)
+    }
+
+    pub fn new(mut bytes: Vec<u8>) -> Result<Self, PlotError> {
         let mime = match bytes[..] {
             [0xff, 0xd8, 0xff, ..] => "image/jpeg",
             [b'G', b'I', b'F', b'8', ..] => "image/gif",

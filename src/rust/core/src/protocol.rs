@@ -40,6 +40,11 @@ pub enum Event {
         input: Value,
         preview: Preview,
     },
+    /// A running call says how it is getting on. There is at most one a second for each call.
+    Output {
+        call: String,
+        text: String,
+    },
     /// `output` is for the user: it is there even when the model gets less.
     CallEnded {
         call: String,

@@ -26,6 +26,10 @@ pub struct Settings {
     pub(crate) result_limit: Option<usize>,
     /// The host can say whether an editor has unsaved changes to a file.
     pub(crate) editor: bool,
+    /// The seconds that a call to an MCP server may take. With none or zero there is no limit.
+    pub(crate) eval_timeout: Option<f64>,
+    /// Whether an image from an MCP server goes to the model.
+    pub(crate) plot_vision: Option<bool>,
     /// The JSON Schema that the last reply must fit.
     pub(crate) answer: Option<Value>,
     /// The size of the model's context.
@@ -147,7 +151,7 @@ pub(crate) enum CredentialAction {
     Block,
 }
 
-/// A tool that the host runs.
+/// A tool that the host adds to the built-in ones.
 #[derive(Debug, Deserialize)]
 pub(crate) struct HostTool {
     pub name: String,
@@ -157,8 +161,18 @@ pub(crate) struct HostTool {
     /// Set if a call to it is R code that calls into this package.
     pub package: Option<String>,
     pub source: Source,
+    /// Set if it is a tool of an MCP server that the turn calls itself, without asking the host.
+    pub server: Option<ServerTool>,
     /// What the user calls it, if not by its name.
     pub label: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub(crate) struct ServerTool {
+    /// From [`Client::id`](crate::mcp::Client::id).
+    pub client: u32,
+    /// The tool's name at the server.
+    pub name: String,
 }
 
 /// Where a function comes from.

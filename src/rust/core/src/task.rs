@@ -14,12 +14,18 @@ pub struct Task {
 
 pub enum Message {
     Progress(String),
-    /// The result, and any bytes that go with it.
-    Done(Value, Vec<u8>),
+    Done(Done),
+}
+
+/// A task's result.
+#[derive(Default)]
+pub struct Done {
+    pub value: Value,
+    /// What can't be put in JSON, such as an image or the body of a response.
+    pub bytes: Vec<u8>,
 }
 
 /// The work's way to say how it is getting on.
-#[derive(Clone)]
 pub(crate) struct Reporter(mpsc::Sender<Result<Message, Error>>);
 
 impl Reporter {
@@ -31,12 +37,12 @@ impl Reporter {
 impl Task {
     pub(crate) fn start<F>(work: impl FnOnce(Reporter) -> F) -> Result<Self, Error>
     where
-        F: Future<Output = Result<(Value, Vec<u8>), Error>> + Send + 'static,
+        F: Future<Output = Result<Done, Error>> + Send + 'static,
     {
         let (sender, messages) = mpsc::channel();
         let work = work(Reporter(sender.clone()));
         let running = runtime()?.spawn(async move {
-            let _ = sender.send(work.await.map(|(value, bytes)| Message::Done(value, bytes)));
+            let _ = sender.send(work.await.map(Message::Done));
         });
         Ok(Self { messages, work: running.abort_handle() })
     }

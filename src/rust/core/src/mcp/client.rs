@@ -1,13 +1,13 @@
 //! The client of other programs' MCP servers, over their pipes or streamable HTTP.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     convert::Infallible,
     path::PathBuf,
     process::Command,
     sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
+        Arc, Mutex, Weak,
+        atomic::{AtomicBool, AtomicU32, Ordering},
     },
     time::Duration,
 };
@@ -17,7 +17,7 @@ use rmcp::{
     ClientHandler, Peer, RoleClient, ServiceError, ServiceExt,
     model::{
         CallToolRequest, CallToolRequestParams, ClientConfig, Implementation,
-        ProgressNotificationParam,
+        ProgressNotificationParam, ProgressToken,
     },
     service::{
         NotificationContext, PeerRequestOptions, RequestHandle, RunningService, RxJsonRpcMessage,
@@ -30,19 +30,19 @@ use rmcp::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::{sync::mpsc, time::timeout};
+use tokio::{runtime::Handle, sync::mpsc, time::timeout};
 
-use super::content;
+use super::content::{self, CallResult};
 use crate::{
     Error, Task,
     govern::egress::{self, is_secret_name, secrets},
     net::Target,
     platform::{
-        Environment, ProcessBound,
+        Environment, PerProcess, ProcessBound,
         link::{Link, Writer, refused},
         lock,
     },
-    task::Reporter,
+    task::Done,
 };
 
 /// What a program needs to run at all. A server gets no other variable unless it is given one.
@@ -88,8 +88,12 @@ pub struct Address {
 /// Dropping it ends a server that it started.
 pub struct Client(ProcessBound<Arc<State>>);
 
+/// The clients that a tool can refer to, by their ids.
+static CLIENTS: PerProcess<Mutex<HashMap<u32, Weak<State>>>> = PerProcess::new();
+
 #[derive(Default)]
 struct State {
+    id: u32,
     service: Mutex<Option<RunningService<RoleClient, Listener>>>,
     link: Mutex<Option<Link>>,
     listener: Listener,
@@ -97,20 +101,38 @@ struct State {
     schemas: Mutex<BTreeMap<String, Value>>,
 }
 
+type OnProgress = Box<dyn FnMut(String) + Send>;
+
+/// Takes the notifications that a server sends.
 #[derive(Clone, Default)]
 struct Listener {
     changed: Arc<AtomicBool>,
-    /// That of the call that is running. The host makes one at a time.
-    reporter: Arc<Mutex<Option<Reporter>>>,
+    /// Where the progress reports of each running call go.
+    progress: Arc<Mutex<HashMap<ProgressToken, OnProgress>>>,
 }
 
 impl Default for Client {
     fn default() -> Self {
-        Self(ProcessBound::new(Arc::default()))
+        // A forked child counts on from its parent, so it never takes the id of a client that it inherited.
+        static NEXT_ID: AtomicU32 = AtomicU32::new(1);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Self(ProcessBound::new(Arc::new(State { id, ..State::default() })))
     }
 }
 
 impl Client {
+    /// A number by which a turn's settings can refer to this client, for as long as it exists.
+    pub fn id(&self) -> Result<u32, Error> {
+        let state = self.state()?;
+        lock(CLIENTS.get()).insert(state.id, Arc::downgrade(&state));
+        Ok(state.id)
+    }
+
+    pub(crate) fn find(id: u32) -> Result<Self, Error> {
+        let state = lock(CLIENTS.get()).get(&id).and_then(Weak::upgrade).ok_or_else(elsewhere)?;
+        Ok(Self(ProcessBound::new(state)))
+    }
+
     /// Call it on the host's thread.
     pub fn open(&self, address: Address) -> Result<Task, Error> {
         let (state, environment) = (self.state()?, Environment::capture());
@@ -140,7 +162,7 @@ impl Client {
                 Err(_) => return Err(state.failed("did not answer").await),
             };
             *lock(&state.service) = Some(service);
-            Ok((Value::Null, Vec::new()))
+            Ok(Done::default())
         })
     }
 
@@ -162,50 +184,59 @@ impl Client {
                 .map(|tool| (content::text(&tool["name"]), tool["inputSchema"].clone()))
                 .collect();
             // As text, since R's vectors would lose which parts of a schema are arrays.
-            Ok((
-                tools.iter().map(content::describe_tool).collect::<Value>().to_string().into(),
-                Vec::new(),
-            ))
+            let tools: Value = tools.iter().map(content::describe_tool).collect();
+            Ok(Done { value: tools.to_string().into(), bytes: Vec::new() })
         })
     }
 
-    /// The bytes that come with the result are its image, if it has one.
-    pub fn call(&self, name: String, arguments: Value) -> Result<Task, Error> {
-        let state = self.state()?;
-        let arguments = content::with_arrays(
-            arguments,
-            lock(&state.schemas).get(&name).unwrap_or(&Value::Null),
-        );
+    /// Starts a call for the host to wait on. The bytes that come with the result are its image.
+    pub fn start_call(&self, name: String, arguments: Value) -> Result<Task, Error> {
+        let client = Self(ProcessBound::new(self.state()?));
         Task::start(|reporter| async move {
-            *lock(&state.listener.reporter) = Some(reporter);
-            let mut params = CallToolRequestParams::new(name);
-            params.arguments = arguments.as_object().cloned();
-            let (peer, request) = (state.peer().await?, CallToolRequest::new(params).into());
-            let answered = async {
-                let mut call = Running(Some(
-                    peer.send_cancellable_request(request, PeerRequestOptions::no_options())
-                        .await?,
-                ));
-                let handle = call.0.as_mut().expect("just set");
-                let answer = (&mut handle.rx).await.unwrap_or(Err(ServiceError::TransportClosed));
-                call.0 = None;
-                answer
-            };
-            match answered.await {
-                Ok(result) => {
-                    match crate::json::check(&serde_json::to_vec(&result).unwrap_or_default()) {
-                        Ok(()) => Ok(content::read_result(&json!(result))),
-                        Err(cause) => Err(state.failed(&refused(&cause)).await),
-                    }
-                }
-                Err(ServiceError::McpError(error)) => {
-                    Ok((json!({"text": error.message, "failed": true}), Vec::new()))
-                }
-                Err(error) => {
-                    Err(state.failed(&format!("did not finish the call ({error})")).await)
+            let result = client.call(name, arguments, move |text| reporter.progress(text)).await?;
+            Ok(Done { value: json!(result), bytes: result.image })
+        })
+    }
+
+    /// Calls a tool. Dropping the future cancels the call at the server.
+    pub(crate) async fn call(
+        &self,
+        name: String,
+        arguments: Value,
+        on_progress: impl FnMut(String) + Send + 'static,
+    ) -> Result<CallResult, Error> {
+        let state = self.state()?;
+        let schema = lock(&state.schemas).get(&name).cloned().unwrap_or_default();
+        let mut params = CallToolRequestParams::new(name);
+        params.arguments = content::with_arrays(arguments, &schema).as_object().cloned();
+        let (peer, request) = (state.peer().await?, CallToolRequest::new(params).into());
+        let answered = async {
+            let handle =
+                peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
+            let token = handle.progress_token.clone();
+            lock(&state.listener.progress).insert(token.clone(), Box::new(on_progress));
+            let mut call = Running { handle: None, listener: &state.listener, token };
+            let answer = (&mut call.handle.insert(handle).rx).await;
+            call.handle = None;
+            answer.unwrap_or(Err(ServiceError::TransportClosed))
+        };
+        let cause = match answered.await {
+            Ok(result) => {
+                match crate::json::check(&serde_json::to_vec(&result).unwrap_or_default()) {
+                    Ok(()) => return Ok(content::read_result(&json!(result))),
+                    Err(cause) => refused(&cause),
                 }
             }
-        })
+            Err(ServiceError::McpError(error)) => {
+                return Ok(CallResult {
+                    text: error.message.into(),
+                    failed: true,
+                    ..Default::default()
+                });
+            }
+            Err(error) => format!("did not finish the call ({error})"),
+        };
+        Err(state.failed(&cause).await)
     }
 
     /// Whether it is still connected, and whether its tools have changed since they were listed.
@@ -231,15 +262,12 @@ impl Client {
                     }
                 }
             }
-            Ok((Value::Null, Vec::new()))
+            Ok(Done::default())
         })
     }
 
     fn state(&self) -> Result<Arc<State>, Error> {
-        self.0
-            .get()
-            .cloned()
-            .ok_or_else(|| Error::Mcp("was connected in another R process.".into()))
+        self.0.get().cloned().ok_or_else(elsewhere)
     }
 }
 
@@ -281,6 +309,10 @@ impl State {
     }
 }
 
+fn elsewhere() -> Error {
+    Error::Mcp("was connected in another R process.".into())
+}
+
 fn over_http(mut target: Target) -> StreamableHttpClientTransport<reqwest::Client> {
     target.headers.remove(CONTENT_TYPE);
     let headers = target.headers.iter().map(|(name, value)| (name.clone(), value.clone()));
@@ -296,12 +328,17 @@ fn over_http(mut target: Target) -> StreamableHttpClientTransport<reqwest::Clien
 }
 
 /// A call that is dropped before its answer is cancelled at the server.
-struct Running(Option<RequestHandle<RoleClient>>);
+struct Running<'a> {
+    /// `None` once the call has been answered.
+    handle: Option<RequestHandle<RoleClient>>,
+    listener: &'a Listener,
+    token: ProgressToken,
+}
 
-impl Drop for Running {
+impl Drop for Running<'_> {
     fn drop(&mut self) {
-        if let (Some(handle), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
-        {
+        lock(&self.listener.progress).remove(&self.token);
+        if let (Some(handle), Ok(runtime)) = (self.handle.take(), Handle::try_current()) {
             runtime.spawn(handle.cancel(None));
         }
     }
@@ -321,7 +358,9 @@ impl ClientHandler for Listener {
     ) {
         let total = report.total.map(|total| format!(" of {total}")).unwrap_or_default();
         let text = format!("{}{total} {}", report.progress, report.message.unwrap_or_default());
-        lock(&self.reporter).iter().for_each(|reporter| reporter.progress(text.trim().into()));
+        if let Some(on_progress) = lock(&self.progress).get_mut(&report.progress_token) {
+            on_progress(text.trim().into());
+        }
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {

@@ -1,6 +1,7 @@
 //! What an MCP server says of its tools and their results, in the terms of hal's own.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::protocol::Effect;
@@ -41,8 +42,18 @@ pub(super) fn with_arrays(value: Value, schema: &Value) -> Value {
     }
 }
 
-/// The `text`, `value` and `failed` of a result, and the bytes of its first image.
-pub(super) fn read_result(result: &Value) -> (Value, Vec<u8>) {
+#[derive(Default, Serialize)]
+pub(crate) struct CallResult {
+    pub text: String,
+    /// The structured result, or null.
+    pub value: Value,
+    pub failed: bool,
+    /// The bytes of the first image, or none.
+    #[serde(skip)]
+    pub image: Vec<u8>,
+}
+
+pub(super) fn read_result(result: &Value) -> CallResult {
     let (mut lines, mut image) = (Vec::new(), Vec::new());
     for part in result["content"].as_array().into_iter().flatten() {
         let resource = &part["resource"];
@@ -64,11 +75,11 @@ pub(super) fn read_result(result: &Value) -> (Value, Vec<u8>) {
             kind => lines.push(format!("[Left out: {kind} of type {}]", text(&part["mimeType"]))),
         }
     }
-    let value = &result["structuredContent"];
+    let value = result["structuredContent"].clone();
     if lines.is_empty() && !value.is_null() {
         lines.push(value.to_string());
     }
-    (json!({"text": lines.join("\n"), "value": value, "failed": result["isError"] == true}), image)
+    CallResult { text: lines.join("\n"), value, failed: result["isError"] == true, image }
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ impl Fuzz {
         let Some(tool) = values.next() else { return };
         let schema = &describe_tool(&tool)["parameters"];
         for value in values {
-            let (result, _) = read_result(&value);
+            let result = serde_json::json!(read_result(&value));
             assert!(result["text"].is_string() && result["failed"].is_boolean());
             let once = with_arrays(value, schema);
             assert_eq!(with_arrays(once.clone(), schema), once);

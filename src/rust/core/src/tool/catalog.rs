@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Failure, Output, Plan, Planner, builtin, call::Call, host, schema, shell};
+use super::{Failure, Output, Plan, Planner, builtin, call::Call, host, schema, server, shell};
 use crate::{
     Error, Settings,
     govern::{
@@ -15,7 +15,7 @@ use crate::{
     hash::hash,
     platform::{Environment, lock},
     protocol::Effect,
-    settings::Source,
+    settings::{ServerTool, Source},
 };
 
 /// Past these counts, tools are left out of requests until the model looks them up. With the
@@ -32,6 +32,7 @@ pub(super) struct Tool {
     /// Its place among the host's tools, from 1.
     pub index: Option<usize>,
     pub source: Source,
+    pub server: Option<ServerTool>,
     wire: String,
     description: String,
     parameters: Value,
@@ -66,6 +67,7 @@ impl Tool {
             effect,
             index: None,
             source: Source::Session,
+            server: None,
             wire: name.into(),
             description: description.into(),
             parameters,
@@ -110,32 +112,23 @@ impl Catalog {
                 continue;
             }
             functions += usize::from(host.package.is_none());
-            let (plan, defer): (Planner, _) = match host.package {
-                Some(_) => {
-                    (|call| Box::pin(host::plan_code(call)), from_packages > MAX_PACKAGE_TOOLS)
-                }
-                None => (
-                    |call| Box::pin(host::plan_function(call)),
-                    functions > MAX_FUNCTION_TOOLS && host.source != Source::Provider,
-                ),
+            let plan: Planner = match (&host.package, &host.server) {
+                (Some(_), _) => |call| Box::pin(host::plan_code(call)),
+                (_, Some(_)) => |call| Box::pin(server::plan(call)),
+                _ => |call| Box::pin(host::plan_function(call)),
+            };
+            let defer = match host.package {
+                Some(_) => from_packages > MAX_PACKAGE_TOOLS,
+                None => functions > MAX_FUNCTION_TOOLS && host.source != Source::Provider,
             };
             if defer {
                 *deferred.entry(host.package.as_deref().unwrap_or("the user")).or_default() += 1;
             }
-            let tool = Tool::new(
-                host.label.as_ref().unwrap_or(&host.name),
-                plan,
-                host.effect,
-                &host.description,
-                host.parameters.clone(),
-            );
-            tools.push(Tool {
-                wire,
-                index: Some(index),
-                source: host.source,
-                deferred: defer,
-                ..tool
-            });
+            let name = host.label.as_ref().unwrap_or(&host.name);
+            let tool =
+                Tool::new(name, plan, host.effect, &host.description, host.parameters.clone());
+            let (index, source, server) = (Some(index), host.source, host.server.clone());
+            tools.push(Tool { wire, index, source, server, deferred: defer, ..tool });
         }
         if !deferred.is_empty() {
             let sources: Vec<_> =

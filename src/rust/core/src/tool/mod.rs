@@ -14,6 +14,7 @@ mod host;
 mod located;
 mod output;
 mod schema;
+mod server;
 mod shell;
 mod view;
 mod walk;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{failure::Failure, stream};
-use crate::{Error, Task, govern::egress::secrets, net::Target, platform::Environment};
+use crate::{Error, Task, govern::egress::secrets, net::Target, platform::Environment, task::Done};
 
 /// A GET of a little JSON. Call it on the host's thread.
 pub fn json(
@@ -28,7 +28,7 @@ pub fn json(
         tokio::time::timeout(patience, stream::json(&target, None))
             .await
             .unwrap_or(Err(Failure::Silent))
-            .map(|value| (value, Vec::new()))
+            .map(|value| Done { value, bytes: Vec::new() })
             .map_err(|failure| failure.into_error(&target, &scanner))
     })
 }
@@ -72,7 +72,7 @@ pub fn request(request: Request, body: Option<Vec<u8>>) -> Result<Task, Error> {
             }
             bytes.extend_from_slice(&chunk);
         }
-        Ok((describe(&response), bytes))
+        Ok(Done { value: describe(&response), bytes })
     })
 }
 
