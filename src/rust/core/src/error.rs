@@ -3,7 +3,8 @@
 
 use std::{io, path::PathBuf};
 
-use serde::{Serialize, Serializer, ser::SerializeStruct};
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -25,6 +26,8 @@ pub enum Error {
     Sampling(String),
     #[error("{cli} {cause}")]
     Cli { cli: &'static str, cause: String },
+    #[error("{cli} could not be started: {source}")]
+    CliStart { cli: &'static str, source: io::Error },
     #[error("{cli} is not signed in: {message}")]
     SignIn { cli: &'static str, message: String },
     #[error(
@@ -120,7 +123,7 @@ impl Error {
             Self::Sampling(_) => {
                 ("model_config", "Leave the setting out, or use a model's own API.")
             }
-            Self::Cli { .. } => (
+            Self::Cli { .. } | Self::CliStart { .. } => (
                 "cli",
                 "Try again: the conversation goes on in a new process. `hal_status()` checks the set-up.",
             ),
@@ -167,36 +170,20 @@ impl Error {
             Self::Internal(_) => ("internal", "Please report this as a bug in hal."),
         }
     }
-
-    /// Whether a request to the model failed, as opposed to hal refusing to make it.
-    fn is_transport(&self) -> bool {
-        use Error::{
-            Certificate, Cli, CliTooOld, Connect, Context, NoTools, Reply, SignIn, Silent, Status,
-        };
-        matches!(
-            self,
-            Connect { .. }
-                | Certificate { .. }
-                | Silent { .. }
-                | Status { .. }
-                | Reply { .. }
-                | Context(_)
-                | Cli { .. }
-                | SignIn { .. }
-                | CliTooOld { .. }
-                | NoTools(_)
-        )
-    }
 }
 
 impl Serialize for Error {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (class, hint) = self.class_and_hint();
-        let mut fields = serializer.serialize_struct("Error", 4)?;
-        fields.serialize_field("class", class)?;
-        fields.serialize_field("message", &self.to_string())?;
-        fields.serialize_field("hint", hint)?;
-        fields.serialize_field("transport", &self.is_transport())?;
-        fields.end()
+        // Whether a request to the model failed, as opposed to hal refusing to make it.
+        let transport = match self {
+            Self::Connect { .. } | Self::Certificate { .. } | Self::Silent { .. } => true,
+            Self::Status { .. } | Self::Reply { .. } | Self::Context(_) => true,
+            Self::Cli { .. } | Self::CliStart { .. } | Self::CliTooOld { .. } => true,
+            Self::SignIn { .. } | Self::NoTools(_) => true,
+            _ => false,
+        };
+        json!({"class": class, "message": self.to_string(), "hint": hint, "transport": transport})
+            .serialize(serializer)
     }
 }

@@ -10,7 +10,7 @@ use super::{Failure, Output, Plan, Toolbox, call::Call, located::Located};
 use crate::{
     files::{unified_diff, with_reader, write},
     govern::{
-        egress::PLACEHOLDER,
+        egress::{PLACEHOLDER, secrets},
         gate::{Claim, Risk},
     },
     protocol::Preview,
@@ -34,8 +34,53 @@ struct Create {
     file_text: String,
 }
 
-/// The new contents, and what the model is told.
-type Change = Result<(Vec<u8>, String), String>;
+/// A file's new contents.
+#[derive(Debug)]
+pub(super) struct Change {
+    pub bytes: Vec<u8>,
+    /// What the model is told.
+    report: String,
+}
+
+/// Why a passage was not replaced.
+#[derive(Debug, PartialEq)]
+pub(super) enum Fault {
+    NoChange,
+    Binary,
+    NotUtf8,
+    NotFound { has_placeholder: bool },
+    Ambiguous { count: usize },
+    TooLarge,
+}
+
+impl Fault {
+    /// The message, with the names that the caller has for the old text, the new text and the
+    /// argument that replaces every occurrence, if it has one.
+    pub fn message(&self, old: &str, new: &str, all: Option<&str>) -> String {
+        let or_all = all.map(|name| format!(", or set {name}")).unwrap_or_default();
+        match self {
+            Self::NoChange => format!("{old} must be text of the file, and differ from {new}."),
+            Self::Binary => {
+                "The file is binary or UTF-16, and `edit` takes neither. Change it with R.".into()
+            }
+            Self::NotUtf8 => format!(
+                "The file is not UTF-8; it may be Latin-1. Use only ASCII in {old} and {new}, or convert it first."
+            ),
+            Self::NotFound { has_placeholder: true } => format!(
+                "{old} is not in the file. It holds a secret that you can't see, so match text around that."
+            ),
+            Self::NotFound { .. } => format!(
+                "{old} is not in the file. Read the file again, and copy the text exactly, without line numbers."
+            ),
+            Self::Ambiguous { count } => {
+                format!("{old} occurs {count} times. Include more of the text around it{or_all}.")
+            }
+            Self::TooLarge => {
+                format!("The result would be over the limit of {} MiB.", MAX_FILE >> 20)
+            }
+        }
+    }
+}
 
 pub(super) async fn plan_edit(call: Call<'_>) -> Result<Plan<'_>, Failure> {
     let args: Edit = call.arguments()?;
@@ -43,14 +88,15 @@ pub(super) async fn plan_edit(call: Call<'_>) -> Result<Plan<'_>, Failure> {
         let old = old
             .ok_or_else(|| format!("{} does not exist. Use `create` for a new file.", args.path))?;
         replace(old, &args.old_str, &args.new_str, args.replace_all)
+            .map_err(|fault| fault.message("old_str", "new_str", Some("replace_all")))
     })
 }
 
 pub(super) async fn plan_create(call: Call<'_>) -> Result<Plan<'_>, Failure> {
     let args: Create = call.arguments()?;
-    plan(call.tools, &args.path, &args.file_text, |old| match old {
-        Some(old) => Ok((in_style_of(old, &args.file_text), "Replaced the file.".into())),
-        None => Ok((args.file_text.clone().into(), "Created the file.".into())),
+    plan(call.tools, &args.path, &args.file_text, |old| {
+        let report = if old.is_some() { "Replaced the file." } else { "Created the file." }.into();
+        Ok(Change { bytes: in_style_of(old.unwrap_or_default(), &args.file_text), report })
     })
 }
 
@@ -58,62 +104,65 @@ fn plan<'a>(
     tools: &'a Toolbox,
     path: &str,
     text: &str,
-    change: impl FnOnce(Option<&[u8]>) -> Change,
+    change: impl FnOnce(Option<&[u8]>) -> Result<Change, String>,
 ) -> Result<Plan<'a>, Failure> {
     let file = Located::new(tools, path)?;
     let risk = tools.workspace.write_risk(&file.written, &file.real);
+    let real = file.real.display();
     let claim = match risk {
         Some(risk) => Claim::new(
             Risk::Lasting,
-            format!("writes {}, which {risk}", file.real.display()),
-            format!("writing {}", file.real.display()),
+            format!("writes {real}, which {risk}"),
+            format!("writing {real}"),
         ),
         None => {
             Claim::new(Risk::Undoable, format!("writes {path}"), "writing files in the project")
         }
     };
+    let mut diff = String::new();
     let prepared = tokio::task::block_in_place(|| {
         let old = read(&file)?;
-        if let Some(old) = old.as_ref().filter(|_| text.contains(PLACEHOLDER)) {
-            tools.egress.learn_file(&file.real);
-            if !tools.egress.scanner().find(&old.to_str_lossy(), "").is_empty() {
-                return Err(format!(
-                    "{PLACEHOLDER} stands for a secret in this file, and writing it would destroy the secret. Use `edit` on text around it."
-                ));
-            }
+        if destroys_secret(&file, old.as_deref(), text) {
+            return Err(format!(
+                "{PLACEHOLDER} stands for a secret in this file, and writing it would destroy the secret. Use `edit` on text around it."
+            ));
         }
-        let (new, report) = change(old.as_deref())?;
-        Ok((unified_diff(old.as_deref().unwrap_or_default(), &new), old, new, report))
+        let change = change(old.as_deref())?;
+        diff = unified_diff(old.as_deref().unwrap_or_default(), &change.bytes);
+        Ok((old, change))
     });
     // Why an edit fails says something of the file, so outside the project that waits for the gate.
     let body = match &prepared {
         Err(fault) if risk.is_none() => return Err(fault.clone().into()),
         Err(fault) => fault.clone(),
-        Ok((diff, ..)) => diff.clone(),
+        Ok(_) => diff,
     };
     let writes = Some(vec![file.real.clone()]);
     // It has no await, so once it has begun no interrupt leaves it half done.
     let run = async move {
-        let (_, old, new, report) = prepared?;
+        let (old, change) = prepared?;
         tokio::task::block_in_place(|| {
             if read(&file)? != old {
-                return Err(format!(
-                    "{} changed while this call waited. Read it again.",
-                    file.given
-                )
-                .into());
+                let fault =
+                    format!("{} changed while this call waited. Read it again.", file.given);
+                return Err(fault.into());
             }
-            write::replace_if_closed(&file.real, &new)
+            write::replace_if_closed(&file.real, &change.bytes)
                 .map_err(|error| format!("Can't write {}: {error}.", file.given))?;
-            Ok(Output::without_data(report))
+            Ok(Output::without_data(change.report))
         })
     };
-    Ok(Plan {
-        preview: Preview { title: path.into(), body, diff: true },
-        claim,
-        writes,
-        run: Box::pin(run),
-    })
+    let preview = Preview { title: path.into(), body, diff: true };
+    Ok(Plan { preview, claim, writes, run: Box::pin(run) })
+}
+
+/// Whether `text` would put the placeholder into a file that holds a secret. Whoever wrote the text
+/// has then most likely copied the placeholder in place of that secret.
+pub(super) fn destroys_secret(file: &Located, old: Option<&[u8]>, text: &str) -> bool {
+    let Some(old) = old.filter(|_| text.contains(PLACEHOLDER)) else { return false };
+    secrets().learn_file(&file.real);
+    let scanner = secrets().scanner();
+    !scanner.find(&old.to_str_lossy(), "").is_empty()
 }
 
 pub(super) fn read(file: &Located) -> Result<Option<Vec<u8>>, String> {
@@ -140,17 +189,15 @@ pub(super) fn in_style_of(old: &[u8], text: &str) -> Vec<u8> {
 }
 
 /// A passage that occurs twice is refused: a guess could change the wrong line unnoticed.
-pub(super) fn replace(file: &[u8], old: &str, new: &str, all: bool) -> Change {
+pub(super) fn replace(file: &[u8], old: &str, new: &str, all: bool) -> Result<Change, Fault> {
     let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
     let utf8 = file.is_utf8();
     if old.is_empty() || old == new {
-        return Err("old_str must be text of the file, and differ from new_str.".into());
+        return Err(Fault::NoChange);
     } else if file.contains(&0) {
-        return Err(
-            "The file is binary or UTF-16, and `edit` takes neither. Change it with R.".into()
-        );
+        return Err(Fault::Binary);
     } else if !(utf8 || (old.is_ascii() && new.is_ascii())) {
-        return Err("The file is not UTF-8; it may be Latin-1. Use only ASCII in old_str and new_str, or convert it first.".into());
+        return Err(Fault::NotUtf8);
     }
 
     // Match with plain line endings, and note where each carriage return was taken out.
@@ -159,22 +206,12 @@ pub(super) fn replace(file: &[u8], old: &str, new: &str, all: bool) -> Change {
         file.find_iter("\r\n").enumerate().map(|(earlier, at)| at - earlier).collect();
     let real = |at: usize| at + returns.partition_point(|removed| *removed < at);
     let places: Vec<usize> = plain.find_iter(&old).collect();
-    let Some(&first) = places.first() else {
-        let hint = if old.contains(PLACEHOLDER) {
-            "It holds a secret that you can't see, so match text around that."
-        } else {
-            "Read the file again, and copy the text exactly, without line numbers."
-        };
-        return Err(format!("old_str is not in the file. {hint}"));
-    };
+    let first =
+        *places.first().ok_or(Fault::NotFound { has_placeholder: old.contains(PLACEHOLDER) })?;
     if !all && plain[first + 1..].contains_str(&old) {
-        return Err(format!(
-            "old_str occurs {} times. Include more of the text around it, or set replace_all.",
-            places.len().max(2)
-        ));
-    }
-    if (places.len() * new.len()) as u64 > MAX_FILE {
-        return Err(format!("The result would be over the limit of {} MiB.", MAX_FILE >> 20));
+        return Err(Fault::Ambiguous { count: places.len().max(2) });
+    } else if (places.len() * new.len()) as u64 > MAX_FILE {
+        return Err(Fault::TooLarge);
     }
 
     let (old, new) = (old.as_bytes(), new.as_bytes());
@@ -203,7 +240,7 @@ pub(super) fn replace(file: &[u8], old: &str, new: &str, all: bool) -> Change {
         1 => format!("Edited at line {}.", breaks.partition_point(|at| *at < first) + 1),
         count => format!("Replaced {count} occurrences."),
     };
-    Ok((edited, report))
+    Ok(Change { bytes: edited, report })
 }
 
 #[cfg(test)]
@@ -211,7 +248,7 @@ mod tests {
     use super::*;
 
     fn edited(file: &[u8], old: &str, new: &str) -> Vec<u8> {
-        replace(file, old, new, false).unwrap().0
+        replace(file, old, new, false).unwrap().bytes
     }
 
     #[test]
@@ -224,12 +261,12 @@ mod tests {
     #[test]
     fn an_edit_in_doubt_is_refused_with_its_cause() {
         let fault = |file: &[u8], old, new| replace(file, old, new, false).unwrap_err();
-        assert!(fault(b"x x", "x", "y").contains("occurs 2 times"));
-        assert!(fault(b"aaa", "aa", "b").contains("occurs 2 times"));
-        assert!(fault(b"x", "z", "y").contains("not in the file"));
-        assert!(fault(b"x", "", "y").contains("must be text"));
-        assert!(fault(b"caf\xe9 x", "x", "é").contains("not UTF-8"));
-        assert!(fault(b"\xff\xfex\0", "x", "y").contains("UTF-16"));
+        assert_eq!(fault(b"x x", "x", "y"), Fault::Ambiguous { count: 2 });
+        assert_eq!(fault(b"aaa", "aa", "b"), Fault::Ambiguous { count: 2 });
+        assert_eq!(fault(b"x", "z", "y"), Fault::NotFound { has_placeholder: false });
+        assert_eq!(fault(b"x", "", "y"), Fault::NoChange);
+        assert_eq!(fault(b"caf\xe9 x", "x", "é"), Fault::NotUtf8);
+        assert_eq!(fault(b"\xff\xfex\0", "x", "y"), Fault::Binary);
     }
 
     #[test]
@@ -243,7 +280,7 @@ mod tests {
         let mut compared = 0;
         for _ in 0..5000 {
             let (file, old, new) = (text(20) + "\n", text(4), text(5));
-            if let Ok((result, _)) =
+            if let Ok(Change { bytes: result, .. }) =
                 replace(file.replace('\n', "\r\n").as_bytes(), &old, &new, true)
             {
                 assert_eq!(result.as_bstr(), file.replace(&old, &new).replace('\n', "\r\n"));

@@ -8,7 +8,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use bstr::ByteSlice;
 use grep_searcher::sinks::Lossy;
 use ignore::DirEntry;
 use serde::{Deserialize, Serialize};
@@ -131,21 +130,14 @@ impl Folder {
     }
 
     pub fn write(&self, path: &str, text: &str) -> Result<(), Error> {
-        self.change(path, text, |old| {
-            Ok(old.map_or_else(|| text.into(), |old| edit::in_style_of(old, text)))
-        })
+        self.change(path, text, |old| Ok(edit::in_style_of(old.unwrap_or_default(), text)))
     }
 
     pub fn edit(&self, path: &str, from: &str, to: &str) -> Result<(), Error> {
         self.change(path, to, |old| {
             let old = old.ok_or_else(|| format!("{path} does not exist."))?;
-            let reworded = |fault: String| {
-                fault
-                    .replace("old_str", "`old`")
-                    .replace("new_str", "`new`")
-                    .replace(", or set replace_all", "")
-            };
-            edit::replace(old, from, to, false).map(|(new, _)| new).map_err(reworded)
+            let change = edit::replace(old, from, to, false);
+            Ok(change.map_err(|fault| fault.message("`old`", "`new`", None))?.bytes)
         })
     }
 
@@ -160,14 +152,10 @@ impl Folder {
             return Err(Error::Setting(format!("{path} {risk}, so it is not written.")));
         }
         let old = edit::read(&file).map_err(Error::Setting)?;
-        if let Some(old) = old.as_ref().filter(|_| text.contains(PLACEHOLDER)) {
-            let mut secrets = secrets();
-            secrets.learn_file(&file.real);
-            if !secrets.scanner().find(&old.to_str_lossy(), "").is_empty() {
-                return Err(Error::Setting(format!(
-                    "{PLACEHOLDER} stands for a secret in {path}, and writing it would destroy the secret."
-                )));
-            }
+        if edit::destroys_secret(&file, old.as_deref(), text) {
+            return Err(Error::Setting(format!(
+                "{PLACEHOLDER} stands for a secret in {path}, and writing it would destroy the secret."
+            )));
         }
         let new = change(old.as_deref()).map_err(Error::Setting)?;
         write::replace_if_closed(&file.real, &new).map_err(Error::file(path))

@@ -55,10 +55,7 @@ impl Session {
             CliKind::Copilot => Box::<Copilot>::default(),
         };
         let (profile, environment) = (dialect.profile(), context.host.environment());
-        let failed = |error: std::io::Error| Error::Cli {
-            cli: profile.name,
-            cause: format!("could not be started: {error}"),
-        };
+        let failed = |source| Error::CliStart { cli: profile.name, source };
         let (sender, requests) = mpsc::unbounded_channel();
         let server =
             if profile.http { Some(HttpServer::start(sender).map_err(failed)?) } else { None };

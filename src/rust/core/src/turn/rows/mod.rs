@@ -215,8 +215,8 @@ fn ends_batch(error: &Error) -> bool {
     let says = |text: &str, phrases: &[&str]| {
         phrases.iter().any(|phrase| text.to_lowercase().contains(phrase))
     };
-    let spent =
-        ["quota", "credit balance", "usage limit", "hit your limit", "could not be started"];
+    // These are the vendors' own words for a quota that has run out.
+    let spent = ["quota", "credit balance", "usage limit", "hit your limit"];
     match error {
         Error::Status { status: 403, message, .. } => !says(message, &["flagged", "moderation"]),
         Error::Status { status: 300..=399 | 401 | 402 | 404 | 429, .. } => true,
