@@ -246,3 +246,67 @@ impl Gate {
         Verdict::Refuse { refusal: Refusal { by, message } }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What becomes of a call under each policy: guarded, auto-allow, auto-deny and ask. If the
+    /// gate asks, `answer` is given when there is one.
+    fn verdicts(risk: Risk, plan_mode: bool, answer: fn() -> Option<Answer>) -> String {
+        let claim = &Claim::new(risk, "does it", "such calls");
+        let (input, preview) = (&Value::Null, &Preview::default());
+        let case = Case {
+            call: "1",
+            tool: "t",
+            effect: Effect::Write,
+            input,
+            preview,
+            claim,
+            writes: Some(&[]),
+        };
+        let policies = [Policy::Guarded, Policy::AutoAllow, Policy::AutoDeny, Policy::Ask];
+        let words = policies.map(|policy| {
+            let gate = Gate {
+                policy,
+                plan_file: plan_mode.then(|| "plan.md".into()),
+                hides_reasons: false,
+                always: Arc::default(),
+                auditor: Auditor::new("", None).unwrap().into(),
+            };
+            let verdict = match (gate.check(&case).unwrap(), answer()) {
+                (Verdict::Ask { .. }, Some(answer)) => gate.answer(&case, answer).unwrap(),
+                (verdict, _) => verdict,
+            };
+            serde_json::json!(verdict)["decision"].as_str().unwrap().to_owned()
+        });
+        words.join(" ")
+    }
+
+    #[test]
+    fn each_row_gives_its_decision_under_each_policy() {
+        for (risk, expected) in [
+            (Risk::None, "run run run run"),
+            (Risk::Allowed, "run run refuse run"),
+            (Risk::Undoable, "run run refuse ask"),
+            (Risk::Written, "run run refuse ask"),
+            (Risk::AllowedTool, "run run refuse ask"),
+            (Risk::Lasting, "ask run refuse ask"),
+            (Risk::Approval, "ask ask refuse ask"),
+            (Risk::Private, "ask ask refuse ask"),
+            (Risk::Denylisted, "ask refuse refuse ask"),
+            (Risk::Forbidden, "refuse refuse refuse refuse"),
+        ] {
+            assert_eq!(verdicts(risk, false, || None), expected, "{risk:?}");
+            assert_eq!(verdicts(risk, true, || None), "refuse refuse refuse refuse", "{risk:?}");
+        }
+    }
+
+    #[test]
+    fn with_nobody_to_ask_only_a_tool_that_was_allowed_beforehand_runs() {
+        let unattended = |risk| verdicts(risk, false, || Some(Answer::Nobody));
+        assert_eq!(unattended(Risk::AllowedTool), "run run refuse run");
+        assert_eq!(unattended(Risk::Written), "run run refuse refuse");
+        assert_eq!(unattended(Risk::Private), "refuse refuse refuse refuse");
+    }
+}

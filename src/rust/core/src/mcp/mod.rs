@@ -26,7 +26,7 @@ pub(crate) struct Incoming {
     pub message: Value,
     /// Set once the client has cancelled it, or has gone.
     pub withdrawn: CancellationToken,
-    send: Box<dyn Fn(Value) + Send + Sync>,
+    pub send: Box<dyn Fn(Value) + Send + Sync>,
 }
 
 impl Incoming {

@@ -9,6 +9,8 @@ mod rows;
 mod run;
 mod saved;
 pub mod serve;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
