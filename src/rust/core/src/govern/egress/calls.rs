@@ -66,8 +66,8 @@ pub(super) fn strings(bytes: &[u8], bracket: usize) -> Vec<Argument> {
 pub(super) fn findings(bytes: &[u8], name: Range<usize>) -> Vec<Finding> {
     let words = parts(&bytes[name.clone()]);
     let has_word = |list: &[&str]| words.iter().any(|word| is_one_of(word, list));
-    let sets_password =
-        has_word(&["set"]) && Class::of(&bytes[name.clone()]) == Some(Class::Password);
+    let class = Class::of(&bytes[name.clone()]);
+    let sets_password = has_word(&["set"]) && class == Some(Class::Password);
     let mut wants_password = has_word(&TAKES_USER);
     // A function that looks something up takes the names of a service and a user, or an id.
     let looks_up = has_word(&["get", "find", "delete"]);
@@ -75,14 +75,21 @@ pub(super) fn findings(bytes: &[u8], name: Range<usize>) -> Vec<Finding> {
     let is_key = |value: &[u8]| looks_random(value) && !(looks_up && is_uuid(value));
 
     let mut findings = Vec::new();
-    for argument in strings(bytes, name.end) {
-        let follows_user =
-            argument.is_positional && could_be_user(bytes[argument.previous].trim_ascii());
+    for argument in
+        strings(bytes, name.end).into_iter().filter(|argument| !names_id(bytes, argument))
+    {
+        let previous = bytes[argument.previous].trim_ascii();
+        let follows_user = argument.is_positional && could_be_user(previous);
+        let follows_string = argument.is_positional && Quoted::at(previous, 0, 0).is_some();
         let is_password = |value: &[u8]| {
             if (follows_user && wants_password) || (argument.is_positional && sets_password) {
                 Class::Password.accepts(value)
+            } else if looks_up {
+                false
+            } else if argument.is_positional && class == Some(Class::Secret) {
+                Class::Token.accepts(value)
             } else {
-                follows_user && !looks_up && looks_like_password(value)
+                (follows_user || follows_string) && looks_like_password(value)
             }
         };
         let secret = Quoted::contents_if(bytes, argument.opening, |value| {
@@ -94,6 +101,13 @@ pub(super) fn findings(bytes: &[u8], name: Range<usize>) -> Vec<Finding> {
         wants_password &= !follows_user;
     }
     findings
+}
+
+/// Whether an argument is named as an id, such as `client_id`. An id looks random, and is public.
+fn names_id(bytes: &[u8], argument: &Argument) -> bool {
+    let before = &bytes[argument.opening.saturating_sub(32)..argument.opening];
+    before.trim_ascii_end().ends_with(b"=")
+        && parts(before).last().is_some_and(|word| is_one_of(word, &["id"]))
 }
 
 /// Whether an argument, as it is written, could be the user that goes before a password.

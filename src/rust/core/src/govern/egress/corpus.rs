@@ -85,3 +85,10 @@ fn the_ways_that_the_rules_were_tuned_on_lose_their_secrets_and_nothing_else() {
     let failures = failures(include_str!("corpus/tuned.txt"), 100);
     assert!(failures.is_empty(), "{} failed:\n{}", failures.len(), failures.join("\n\n"));
 }
+
+#[test]
+fn the_ways_that_were_written_afterwards_do_too_except_those_known_to_be_missed() {
+    let failures = failures(include_str!("corpus/held-out.txt"), 30);
+    let titles: Vec<_> = failures.iter().filter_map(|failure| failure.split(':').next()).collect();
+    assert_eq!(titles, ["blastula", "FIRMS", "RSelenium"], "{}", failures.join("\n\n"));
+}

@@ -86,8 +86,7 @@ impl<'a> Label<'a> {
             return None;
         }
         // SQL has only a space there, as in `PASSWORD 'x'`.
-        let is_sql = self.bytes[self.name.end..self.value] == *b" "
-            && !self.name().iter().any(u8::is_ascii_lowercase);
+        let is_sql = self.bytes[self.name.end..self.value] == *b" " && self.is_in_capitals();
         let class =
             if self.link == Link::Gap && !is_sql { self.class.in_doubt() } else { self.class };
         let start = Quoted::at(self.bytes, self.value, MAX_VALUE)?.contents.start;
@@ -183,6 +182,15 @@ impl<'a> Label<'a> {
         let end = start + value.len();
         let class = match self.link {
             Link::Arrow => return None,
+            // A Dockerfile and `Sys.getenv()` put only spaces between a variable and its value.
+            Link::Gap
+                if self.is_in_capitals()
+                    && self.name().contains(&b'_')
+                    && bytes[self.name.end] == b' '
+                    && ends_line(bytes, end) =>
+            {
+                self.class
+            }
             Link::Gap => self.class.in_doubt(),
             _ if self.is_in_query() && self.class == Class::MaybeKey => Class::Token,
             _ => self.class,
@@ -199,6 +207,10 @@ impl<'a> Label<'a> {
             if word.len() < MAX_VALUE { 0 } else { count_ahead(bytes, end, usize::MAX, in_word) }
         };
         (is_value && self.accepts(class, value, prefix)).then(|| start..end + rest())
+    }
+
+    fn is_in_capitals(&self) -> bool {
+        !self.name().iter().any(u8::is_ascii_lowercase)
     }
 
     fn is_packed(&self) -> bool {
@@ -250,7 +262,7 @@ impl<'a> Label<'a> {
                 || ends_line(self.bytes, end)
                 || self.class.in_doubt().accepts(value);
         }
-        (self.is_packed() && self.bytes.get(end) == Some(&b';'))
+        (self.is_packed() && (self.bytes.get(end) == Some(&b';') || self.is_in_capitals()))
             || (self.may_be_plain_words(value) && ends_line(self.bytes, end))
     }
 
@@ -312,11 +324,31 @@ fn link_after(bytes: &[u8], name: &Range<usize>) -> Option<(Link, usize)> {
         _ => return None,
     };
     let value = skip_blanks(bytes, at + length);
+    if link == Link::Colon && matches!(bytes.get(value), Some(b'\r' | b'\n')) {
+        return Some((link, nested_value(bytes, name.start, value)?));
+    }
     // Formatters move a long string to the next line.
     let next_line = value + count_ahead(bytes, value, 80, |byte| byte.is_ascii_whitespace());
     let is_moved = matches!(link, Link::Arrow | Link::Equals { spaced: true })
         && matches!(bytes.get(next_line), Some(b'"' | b'\''));
     Some((link, if is_moved { next_line } else { value }))
+}
+
+/// Where the value starts, if YAML has it in a field `value` under the name, as the parameters of
+/// a document do. `at` is at the end of the name's line.
+fn nested_value(bytes: &[u8], name: usize, mut at: usize) -> Option<usize> {
+    let indent = count_back(bytes, name, 80, |byte| byte == b' ');
+    for _ in 0..4 {
+        at += count_ahead(bytes, at, MAX_VALUE, |byte| byte != b'\n') + 1;
+        let field = skip_blanks(bytes, at);
+        if field - at <= indent {
+            return None;
+        }
+        if bytes[field..].starts_with(b"value:") {
+            return Some(skip_blanks(bytes, field + 6));
+        }
+    }
+    None
 }
 
 /// The first quote of the strings that `print()`, `str()` or `glimpse()` shows for a name.

@@ -27,7 +27,7 @@ pub(super) enum Class {
 }
 
 /// The words that can make a name secret.
-pub(super) const WORDS: [(&str, Class); 25] = [
+pub(super) const WORDS: [(&str, Class); 30] = [
     ("password", Class::Password),
     ("passwd", Class::Password),
     ("passphrase", Class::Password),
@@ -37,6 +37,11 @@ pub(super) const WORDS: [(&str, Class); 25] = [
     ("pwd", Class::Password),
     ("pw", Class::Password),
     ("pass", Class::MaybePassword),
+    ("passwort", Class::Password),
+    ("wachtwoord", Class::Password),
+    ("contrasena", Class::Password),
+    ("senha", Class::Password),
+    ("clave", Class::MaybePassword),
     ("secret", Class::Secret),
     ("credential", Class::Secret),
     ("authorization", Class::Secret),

@@ -8,7 +8,7 @@ use super::{
     names::Class,
     scanner::Finding,
     text::{Quoted, count_ahead, count_back, is_one_of, starts_word},
-    values::{is_placeholder, looks_random},
+    values::{is_placeholder, looks_like_password, looks_random},
 };
 
 /// Room for a 16,384-bit key with a line number before each line.
@@ -45,6 +45,10 @@ enum Body {
     /// A user, this sign, and the password.
     UserAndPassword(u8),
     QuotedPassword,
+    /// A word that looks like a password, as after mysql's `-p`.
+    BarePassword,
+    /// A whole string of random letters in both cases, and digits. Hashes have only one case.
+    AssignedKey,
 }
 
 const fn shape(prefix: &'static str, kind: &'static str, body: Body) -> Shape {
@@ -110,6 +114,9 @@ pub(super) static SHAPES: &[Shape] = &[
     shape(" -u ", "a password", Body::UserAndPassword(b':')),
     shape("--user ", "a password", Body::UserAndPassword(b':')),
     shape("IDENTIFIED BY ", "a password", Body::QuotedPassword),
+    shape(" -p", "a password", Body::BarePassword),
+    shape("<- \"", "a key", Body::AssignedKey),
+    shape("<- '", "a key", Body::AssignedKey),
     shape("Bearer ", "a bearer token", Body::AfterPrefix(16)),
     shape("eyJ", "a JSON web token", Body::Jwt),
     shape("BEGIN ", "a private key", Body::KeyBlock),
@@ -157,6 +164,22 @@ impl Shape {
             }
             Body::QuotedPassword => {
                 Quoted::contents_if(bytes, body, |value| Class::Password.accepts(value))?
+            }
+            Body::BarePassword => {
+                let in_word = |byte: u8| !byte.is_ascii_whitespace() && !b"\"'`\\".contains(&byte);
+                body..body_end(8, in_word, |word| {
+                    looks_like_password(word) && !word.contains(&b'-')
+                })?
+            }
+            Body::AssignedKey => {
+                let key = &bytes[body..body
+                    + count_ahead(bytes, body, 64, |byte| byte.is_ascii_alphanumeric())];
+                let kinds = [u8::is_ascii_digit, u8::is_ascii_lowercase, u8::is_ascii_uppercase];
+                let is_key = key.len() >= 20
+                    && bytes.get(body + key.len()) == Some(&bytes[body - 1])
+                    && kinds.iter().all(|kind| key.iter().any(kind))
+                    && looks_random(key);
+                is_key.then(|| body..body + key.len())?
             }
             Body::Url => url_password(bytes, at)?,
             Body::UserAndPassword(sign) => password_after_user(bytes, body, sign)?,

@@ -1,5 +1,5 @@
 //! Secrets that stand under their name: in a named vector, a data frame or a matrix as R prints
-//! them, and in CSV and Markdown tables.
+//! them, and in CSV, Markdown and `tribble()`.
 
 use std::ops::Range;
 
@@ -72,18 +72,26 @@ pub(super) fn find(text: &str, at: usize, findings: &mut Vec<Finding>) -> usize 
 }
 
 fn is_column_name(name: &str) -> bool {
-    name.bytes().all(|byte| is_name_char(byte) || !byte.is_ascii() || b" -`$".contains(&byte))
+    name.bytes().all(|byte| is_name_char(byte) || !byte.is_ascii() || b" -`$~".contains(&byte))
 }
 
 /// A table whose cells are parted by commas, semicolons, tabs or bars.
 fn delimited<'a>(mut lines: impl Iterator<Item = Line<'a>>) -> Option<Cells> {
-    let header = without_line_number(lines.next()?);
+    let first = without_line_number(lines.next()?);
+    // The lines of a `tribble()` end in commas, and its names start with `~`.
+    let is_tribble = first.text.trim_start().starts_with('~');
+    let tidied = |line: Line<'a>| Line {
+        text: if is_tribble { line.text.trim_end_matches([',', ' ']) } else { line.text },
+        ..line
+    };
+    let header = tidied(first);
     let delimiter = header.text.chars().find(|char| ",;\t|".contains(*char))?;
     let names = fields(header, delimiter);
     let name_of =
         |name: &Range<usize>| &header.text[name.start - header.start..name.end - header.start];
     // Code and prose put a space after a comma, and may end a line with one.
     let is_list = delimiter != '|'
+        && !is_tribble
         && (header.text.contains(&format!("{delimiter} "))
             || header.text.ends_with(delimiter)
             || header.text.starts_with('\t'));
@@ -92,7 +100,7 @@ fn delimited<'a>(mut lines: impl Iterator<Item = Line<'a>>) -> Option<Cells> {
     }
     let count = names.len();
     let rows = lines
-        .map(|line| fields(without_line_number(line), delimiter))
+        .map(|line| fields(tidied(without_line_number(line)), delimiter))
         .take_while(|row| row.len() == count);
     Some(std::iter::once(names).chain(rows).collect())
 }

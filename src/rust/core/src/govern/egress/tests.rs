@@ -138,6 +138,7 @@ fn ordinary_text_is_left_alone() {
         "  id pwd  pass\n1  1 Yes  TRUE\n2  2  No FALSE\n",
         "  doc       token\n1   1 covid19news\n2   1   mp3player\n",
         "f(user,password,\n  host,port)\n    password\n    username\n",
+        r#"oauth_client(id = "28ac0fec674b3da9f381"); password <- iconv(x, from = "UTF-16LE")"#,
         "docker run -u 1000:1000 image; date -u +%H:%M",
     ];
     for case in cases {

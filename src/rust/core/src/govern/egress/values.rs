@@ -130,7 +130,10 @@ fn can_be_said(letters: &[u8]) -> bool {
 pub(super) fn looks_like_password(value: &[u8]) -> bool {
     let has = |test: fn(&u8) -> bool| value.iter().any(test);
     let has_symbol = has(|byte| SYMBOLS.contains(byte));
-    let is_identifier = !has_symbol && has(|byte| b"_.:/".contains(byte));
+    // Such as `wave_2024`, or the name of a standard: `UTF-16LE`.
+    let is_identifier = !has_symbol
+        && (has(|byte| b"_.:/".contains(byte))
+            || (value.contains(&b'-') && !has(u8::is_ascii_lowercase)));
     value.len() >= 8
         && has(u8::is_ascii_alphabetic)
         && (has(u8::is_ascii_digit)
