@@ -3,7 +3,10 @@
 
 use serde_json::{Value, json};
 
-use crate::console::{Markdown, visible};
+use crate::{
+    console::{Markdown, visible},
+    markdown::{fenced_blocks, safe_for_page},
+};
 
 pub struct Fuzz;
 
@@ -24,6 +27,7 @@ impl Fuzz {
     pub fn markdown(bytes: &[u8]) {
         let [width, step, text @ ..] = bytes else { return };
         let text: Vec<char> = String::from_utf8_lossy(text).chars().collect();
+        Self::page(&String::from_iter(&text));
         let look = json!({"colour": width % 2 == 0, "width": (*width > 1).then_some(width / 2)});
         let mut markdown = Markdown::new(serde_json::from_value(look).unwrap());
         let pieces = text.chunks(usize::from(*step) + 1).map(String::from_iter);
@@ -35,6 +39,15 @@ impl Fuzz {
         assert_eq!(visible(&shown), shown);
         let words = |text: &str| text.replace([' ', '\n', '*', '`', '#'], "");
         assert_eq!(words(&shown), words(&visible(&String::from_iter(text).replace('\r', ""))));
+    }
+
+    /// A block lies within the text, and on a page it is closed and has only a language for its info.
+    fn page(text: &str) {
+        let lines = text.split('\n').count();
+        assert!(fenced_blocks(text).iter().all(|block| block.last_line <= lines));
+        for block in fenced_blocks(&safe_for_page(&visible(text))) {
+            assert!(block.closed && !block.info.contains(['{', '=', ' ']));
+        }
     }
 
     /// JSON that passes the limits is never too deep to parse, and shallow JSON always passes.

@@ -24,6 +24,7 @@ mod image;
 mod json;
 #[cfg(test)]
 mod layers;
+pub mod markdown;
 pub mod mcp;
 mod net;
 pub mod pipeline;
