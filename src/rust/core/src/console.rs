@@ -3,15 +3,22 @@
 
 mod wrap;
 
-use std::fmt::Write;
+use std::{fmt::Write, mem::take};
 
 use serde::Deserialize;
 
+use crate::markdown::{Block, fenced_blocks};
 use wrap::Wrap;
 
-const BOLD: (&str, &str) = ("\x1b[1m", "\x1b[22m");
-const DIM: (&str, &str) = ("\x1b[2m", "\x1b[22m");
-const CODE: (&str, &str) = ("\x1b[36m", "\x1b[39m");
+/// The terminal's codes that turn a style on and off.
+type Style = (&'static str, &'static str);
+
+const PROSE: Style = ("", "");
+const BOLD: Style = ("\x1b[1m", "\x1b[22m");
+const DIM: Style = ("\x1b[2m", "\x1b[22m");
+const CODE: Style = ("\x1b[36m", "\x1b[39m");
+/// A line that may be a fence is held back until it ends, or is longer than this many bytes.
+const MAX_FENCE_LINE: usize = 400;
 
 /// Writes out the characters that could move the cursor, or hide or reorder text, so that what the
 /// user reads is what is there.
@@ -36,121 +43,115 @@ pub struct Look {
     width: Option<usize>,
 }
 
-/// Styles headings, bold text and code. Only the few characters that may be the start of a mark
-/// are held back.
+/// Shows a reply as it streams, with its headings, bold text and code in their styles.
+///
+/// The parser says which lines open and close a block of code. The marks within a line are read by
+/// hand: a parser can only tell bold text once it has seen its end, but the words must be shown as
+/// they come. Only what may be the start of a mark is held back.
 #[derive(Default)]
 pub struct Markdown {
     plain: bool,
-    wrap: Option<Wrap>,
+    wrap: Wrap,
     held: String,
-    mid_line: bool,
-    line_style: Option<(&'static str, &'static str)>,
-    fenced: bool,
+    /// The line that opened the block of code that the text is in. Empty outside of one.
+    opening: String,
+    /// The style of the whole line, or `None` until its start has been read.
+    line: Option<Style>,
     bold: bool,
     code: bool,
 }
 
 impl Markdown {
     pub fn new(look: Look) -> Self {
-        Self { plain: !look.colour, wrap: look.width.map(Wrap::new), ..Self::default() }
+        Self { plain: !look.colour, wrap: Wrap::new(look.width), ..Self::default() }
     }
 
     /// The text that can be shown now. With `last`, that is all of it.
     pub fn push(&mut self, text: &str, last: bool) -> String {
-        let text = visible(&text.replace('\r', ""));
-        let text = if self.plain { text } else { self.style(&text, last) };
-        match &mut self.wrap {
-            Some(wrap) => wrap.push(&text, last),
-            None => text,
-        }
-    }
-
-    fn style(&mut self, text: &str, last: bool) -> String {
-        let text = std::mem::take(&mut self.held) + text;
-        let mut out = String::new();
-        let mut rest = text.as_str();
+        let text = take(&mut self.held) + &visible(&text.replace('\r', ""));
+        let (mut rest, mut out) = (text.as_str(), String::new());
         while !rest.is_empty() {
-            match if self.mid_line {
-                self.inline(rest, last, &mut out)
-            } else {
-                self.line_start(rest, last, &mut out)
-            } {
-                Some(used) => rest = &rest[used..],
-                None => break,
-            }
+            let read = if self.line.is_some() { Self::read_inline } else { Self::read_line_start };
+            let Some((used, shown)) = read(self, rest, last) else { break };
+            self.wrap.push(&shown, matches!(self.line, Some(CODE | DIM)), &mut out);
+            rest = &rest[used..];
         }
         self.held = rest.into();
         if last {
-            self.end_line(&mut out);
-            self.fenced = false;
+            self.opening.clear();
+            let resets = self.end_line();
+            self.wrap.push(&resets, false, &mut out);
+            self.wrap.end_line(&mut out);
         }
         out
     }
 
-    /// Returns how many bytes it used, or `None` to wait for more.
-    fn line_start(&mut self, rest: &str, last: bool, out: &mut String) -> Option<usize> {
-        let body = rest.trim_start_matches(' ');
-        let hashes = body.len() - body.trim_start_matches('#').len();
-        if !last && rest.len() < 40 && (hashes == body.len() || "``".starts_with(body)) {
+    /// Returns how many bytes it has used and what to show for them, or `None` to wait for more.
+    fn read_line_start(&mut self, rest: &str, last: bool) -> Option<(usize, String)> {
+        let line = rest.split_inclusive('\n').next()?;
+        let body = line.trim_start_matches([' ', '>', '-']);
+        let title = line.trim_start_matches(' ').trim_start_matches('#');
+        let fence =
+            ["```", "~~~"].iter().any(|mark| body.starts_with(mark) || mark.starts_with(body));
+        let short = line.len() <= MAX_FENCE_LINE;
+        if short && (fence || title.is_empty()) && !last && !line.ends_with('\n') {
             return None;
         }
-        let mut used = 0;
-        self.line_style = if body.starts_with("```") {
-            self.fenced = !self.fenced;
-            Some(DIM)
-        } else if self.fenced {
-            Some(CODE)
-        } else if (1..=6).contains(&hashes) && body[hashes..].starts_with(' ') {
-            used = rest.len() - body.len() + hashes + 1;
-            Some(BOLD)
-        } else {
-            None
+        let (style, used) = match line.trim_start_matches(' ').len() - title.len() {
+            _ if short && fence && self.opens_or_closes(line) => (DIM, 0),
+            _ if !self.opening.is_empty() => (CODE, 0),
+            1..=6 if !self.plain && title.starts_with(' ') => (BOLD, line.len() - title.len() + 1),
+            _ => (PROSE, 0),
         };
-        out.push_str(self.line_style.map_or("", |style| style.0));
-        self.mid_line = true;
-        Some(used)
+        self.line = Some(style);
+        Some((used, if self.plain { "" } else { style.0 }.into()))
     }
 
-    fn inline(&mut self, rest: &str, last: bool, out: &mut String) -> Option<usize> {
-        let marks = self.line_style.is_none() || self.line_style == Some(BOLD);
-        let plain = rest
-            .find(|char| char == '\n' || (marks && (char == '`' || (char == '*' && !self.code))))
-            .unwrap_or(rest.len());
-        let mut toggle = |on: &mut bool, style: (&str, &str)| {
-            *on = !*on;
-            out.push_str(if *on { style.0 } else { style.1 });
-        };
-        match rest.as_bytes() {
-            _ if plain > 0 => out.push_str(&rest[..plain]),
-            [b'\n', ..] => {
-                self.end_line(out);
-                out.push('\n');
-            }
-            [b'`', ..] => toggle(&mut self.code, CODE),
-            [b'*'] if !last => return None,
-            [b'*', b'*'] if !last && !self.bold => return None,
-            // `2 ** 3`, and the stars of a model summary, are not marks.
-            [b'*', b'*', after @ ..]
-                if self.bold
-                    || after.first().is_some_and(|next| {
-                        next.is_ascii_alphabetic()
-                            || b"`\"([$-+".contains(next)
-                            || next.is_ascii_digit()
-                            || !next.is_ascii()
-                    }) =>
-            {
-                toggle(&mut self.bold, BOLD);
-                return Some(2);
-            }
-            _ => out.push('*'),
+    /// Whether `line` is a fence. The parser is given only this line and the opening one, as the
+    /// work would otherwise grow with the square of the reply's length. It can't see a list that
+    /// they are in, so they lose the opening line's indentation.
+    fn opens_or_closes(&mut self, line: &str) -> bool {
+        let first = if self.opening.is_empty() { line } else { &self.opening };
+        let indent = &first[..first.len() - first.trim_start().len()];
+        let lines = [&self.opening, line].map(|line| line.strip_prefix(indent).unwrap_or(line));
+        match &fenced_blocks(&lines.concat())[..] {
+            [_] if self.opening.is_empty() => self.opening = line.into(),
+            [] | [Block { closed: false, .. }] => return false,
+            _ => self.opening.clear(),
         }
-        Some(plain.max(1))
+        true
     }
 
-    fn end_line(&mut self, out: &mut String) {
-        let open = [self.code.then_some(CODE), self.bold.then_some(BOLD), self.line_style.take()];
-        out.extend(open.into_iter().flatten().map(|style| style.1));
-        (self.mid_line, self.bold, self.code) = (false, false, false);
+    /// Reads one mark, or the text up to the next. Returns the same as `read_line_start()`.
+    fn read_inline(&mut self, rest: &str, last: bool) -> Option<(usize, String)> {
+        let has_marks = !self.plain && matches!(self.line, Some(PROSE | BOLD));
+        let is_mark =
+            |char| char == '\n' || has_marks && (char == '`' || char == '*' && !self.code);
+        let length = rest.find(is_mark).unwrap_or(rest.len());
+        let toggle = |on: &mut bool, style: Style| {
+            *on = !*on;
+            if *on { style.0 } else { style.1 }.into()
+        };
+        // `2 ** 3`, and the stars of a model summary, are not marks.
+        let starts_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"`\"([$-+".contains(byte);
+        Some(match rest.as_bytes() {
+            _ if length > 0 => (length, rest[..length].into()),
+            [b'\n', ..] => (1, self.end_line() + "\n"),
+            [b'`', ..] => (1, toggle(&mut self.code, CODE)),
+            [b'*', b'*', ..] if self.bold => (2, toggle(&mut self.bold, BOLD)),
+            [b'*'] | [b'*', b'*'] if !last => return None,
+            [b'*', b'*', next, ..] if starts_word(next) || !next.is_ascii() => {
+                (2, toggle(&mut self.bold, BOLD))
+            }
+            _ => (1, "*".into()),
+        })
+    }
+
+    /// Ends the styles that are still on, and returns the codes that tell the terminal so.
+    fn end_line(&mut self) -> String {
+        let (code, bold) = (take(&mut self.code), take(&mut self.bold));
+        let styles = [code.then_some(CODE), bold.then_some(BOLD), self.line.take()];
+        styles.into_iter().flatten().filter(|_| !self.plain).map(|style| style.1).collect()
     }
 }
 
@@ -199,6 +200,34 @@ mod tests {
         );
         let kept = "```\nx <- c(1, 2, 3, 4, 5, 6)\n```\n| one | two | three | four |";
         assert_eq!(wrapped(kept, false), kept);
+    }
+
+    #[test]
+    fn a_block_of_code_ends_only_at_its_own_fence() {
+        for (opening, code, closing) in [
+            ("````md", "```", "````"),
+            ("~~~", "``` **a**", "~~~"),
+            ("```", "```r", "```"),
+            ("      ```r", "      **a**", "      ```"),
+            ("> ```r", "> **a**", "> ```"),
+            ("- ```r", "  **a**", "  ```"),
+        ] {
+            let reply = format!("{opening}\n{code}\n{closing}\n**b**");
+            assert_eq!(
+                Markdown::default().push(&reply, true).replace('\x1b', ""),
+                format!("[2m{opening}[22m\n[36m{code}[39m\n[2m{closing}[22m\n[1mb[22m")
+            );
+        }
+    }
+
+    #[test]
+    fn each_word_is_shown_as_it_comes() {
+        let mut markdown = Markdown::default();
+        for (piece, shown) in [("`a", "[36ma"), ("` **b", "[39m [1mb"), (" c", " c")] {
+            assert_eq!(markdown.push(piece, false).replace('\x1b', ""), shown);
+        }
+        let long_line = format!("\n~~~{}", " word".repeat(100));
+        assert!(markdown.push(&long_line, false).ends_with(&long_line));
     }
 
     #[test]

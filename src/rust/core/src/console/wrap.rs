@@ -5,11 +5,12 @@ use unicode_width::UnicodeWidthChar;
 /// A word that starts this far from the edge is shown as it comes. If it is longer, as a URL may
 /// be, the terminal breaks it.
 const LONG_WORD: usize = 20;
-/// Enough of a line's start to tell its kind.
+/// How many bytes of a line's start are kept, to tell whether it is a list item or a table's row.
 const HEAD: usize = 40;
 
 #[derive(Default)]
 pub(super) struct Wrap {
+    /// In columns. At 0, lines are not broken.
     width: usize,
     column: usize,
     /// The line's first characters, without styles.
@@ -18,38 +19,36 @@ pub(super) struct Wrap {
     spaces: usize,
     word: String,
     word_width: usize,
+    /// Whether the text so far ends part of the way through a style's code.
     in_style: bool,
-    fenced: bool,
 }
 
 impl Wrap {
-    pub fn new(width: usize) -> Self {
-        Self { width, ..Self::default() }
+    pub fn new(width: Option<usize>) -> Self {
+        Self { width: width.unwrap_or(0), ..Self::default() }
     }
 
-    pub fn push(&mut self, styled: &str, last: bool) -> String {
-        let mut out = String::with_capacity(styled.len());
+    /// Adds to `out` as much of `styled` as has a settled place.
+    pub fn push(&mut self, styled: &str, is_code: bool, out: &mut String) {
         for char in styled.chars() {
             if self.in_style || char == '\x1b' {
                 self.in_style = char != 'm';
-                if self.spaces > 0 { &mut self.word } else { &mut out }.push(char);
+                if self.spaces > 0 { &mut self.word } else { &mut *out }.push(char);
             } else if char == '\n' {
-                self.end_word(&mut out);
+                self.end_line(out);
                 out.push('\n');
-                let fenced = self.fenced != self.head.trim_start().starts_with("```");
-                *self = Self { fenced, ..Self::new(self.width) };
             } else {
-                self.visible(char, &mut out);
+                self.place(char, is_code, out);
             }
         }
-        if last {
-            self.end_word(&mut out);
-            *self = Self::new(self.width);
-        }
-        out
     }
 
-    fn visible(&mut self, char: char, out: &mut String) {
+    pub fn end_line(&mut self, out: &mut String) {
+        self.end_word(out);
+        *self = Self::new(Some(self.width));
+    }
+
+    fn place(&mut self, char: char, is_code: bool, out: &mut String) {
         if self.head.len() < HEAD {
             self.head.push(char);
         }
@@ -57,7 +56,7 @@ impl Wrap {
             self.end_word(out);
         }
         let start = self.head.trim_start();
-        let prose = !self.fenced && !start.is_empty() && !start.starts_with('|');
+        let prose = self.width > 0 && !is_code && !start.is_empty() && !start.starts_with('|');
         let width = char.width().unwrap_or(1);
         if char == ' ' && prose && self.column + LONG_WORD > self.width {
             self.spaces += 1;
