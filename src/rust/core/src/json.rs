@@ -4,7 +4,7 @@
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::Error;
+use crate::{Error, markdown::fenced_blocks};
 
 /// A batch of embeddings, the largest real reply, has a few hundred thousand.
 const MAX_VALUES: usize = 1_000_000;
@@ -20,11 +20,13 @@ pub(crate) fn check_arguments(text: &str) -> Result<(), String> {
         .map_err(|cause| format!("The arguments' JSON is refused: {cause}."))
 }
 
-/// The value in `text`, or in its first code fence. `None` if that is not JSON.
+/// The value in `text`, or in its first block of code. `None` if that is not JSON.
 pub fn read(text: &str) -> Result<Option<Value>, Error> {
     let text = text.trim_start_matches('\u{feff}');
     let is_json = |text: &&str| serde_json::from_str::<IgnoredAny>(text).is_ok();
-    let Some(json) = [Some(text), fenced(text)].into_iter().flatten().find(is_json) else {
+    let block = fenced_blocks(text).into_iter().next().filter(|block| block.closed);
+    let places = [Some(text), block.as_ref().map(|block| &*block.code), between_backticks(text)];
+    let Some(json) = places.into_iter().flatten().find(is_json) else {
         return Ok(None);
     };
     within(json.as_bytes(), 64, usize::MAX)
@@ -32,11 +34,21 @@ pub fn read(text: &str) -> Result<Option<Value>, Error> {
     Ok(serde_json::from_str(json).ok())
 }
 
-fn fenced(text: &str) -> Option<&str> {
-    let (_, opened) = text.split_once("```")?;
-    let inside = opened.trim_start_matches(|char: char| char == '`' || char.is_ascii_alphabetic());
-    // A string in the JSON may hold backticks, but not after a line break.
-    inside.split_once("\n```").or_else(|| inside.rsplit_once("```")).map(|(code, _)| code)
+/// Like [`read`], but a reply with two blocks of code has no value, as either could be the answer.
+pub(crate) fn read_answer(reply: &str) -> Result<Option<Value>, Error> {
+    match &fenced_blocks(reply)[..] {
+        [_, _, ..] => Ok(None),
+        // The second may be within a line of prose.
+        [block] if reply.matches("```").count() > block.code.matches("```").count() + 2 => Ok(None),
+        _ => read(reply),
+    }
+}
+
+/// Models also put a fence on the same line as their prose or their JSON. That is no block of code
+/// in Markdown, so the parser does not find it.
+fn between_backticks(text: &str) -> Option<&str> {
+    let (inside, _) = text.split_once("```")?.1.rsplit_once("```")?;
+    Some(inside.trim_matches('`').trim_start_matches(|char: char| char.is_ascii_alphabetic()))
 }
 
 fn within(text: &[u8], levels: usize, most: usize) -> Result<(), String> {
@@ -86,6 +98,22 @@ mod tests {
             assert_eq!(read(text).unwrap(), Some(json!({"a": "```"})), "{text}");
         }
         assert_eq!(read("no ```json").unwrap(), None);
+    }
+
+    #[test]
+    fn a_block_may_be_in_a_quote_or_share_its_lines_with_prose() {
+        for text in ["> ~~~\n> [1]\n> ~~~", "Here: ```json\n[1]\n``` Done.", "```json\n[1]```"] {
+            assert_eq!(read_answer(text).unwrap(), Some(json!([1])), "{text}");
+        }
+        assert_eq!(read("```json\n12").unwrap(), None);
+    }
+
+    #[test]
+    fn of_two_blocks_the_first_is_read_but_neither_is_an_answer() {
+        for text in ["```\n1\n```\n```\n2\n```", "~~~\n1\n~~~\n~~~\n2", "```\n1\n```\nor ```2```"] {
+            assert_eq!(read(text).unwrap(), Some(json!(1)), "{text}");
+            assert_eq!(read_answer(text).unwrap(), None, "{text}");
+        }
     }
 
     #[test]

@@ -44,12 +44,7 @@ pub(super) async fn converse(
 pub(super) fn read(schema: &Value, reply: &str) -> Result<Value, String> {
     crate::json::check(reply.as_bytes())
         .map_err(|cause| format!("The reply is refused: {cause}."))?;
-    // Of two blocks, either could be the answer.
-    let after_block = reply.split_once("```").and_then(|(_, inside)| inside.split_once("\n```"));
-    let json = match after_block {
-        Some((_, after)) if after.contains("```") => None,
-        _ => crate::json::read(reply).map_err(|error| error.to_string())?,
-    };
+    let json = crate::json::read_answer(reply).map_err(|error| error.to_string())?;
     let check = |value: Value| for_r(schema, conform(schema, &value, "field")?);
     let checked = json.map_or(Err("The reply is not JSON.".into()), check);
     // A level or a date can't be mistaken for prose, so it needs no quotes.
