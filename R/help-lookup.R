@@ -1,6 +1,7 @@
 # The `r_help` tool. It reads the files of installed packages and loads none of them.
 
-# With its last line, a part is within the 16 kB at which a result is cut.
+# Long help is sent in parts of this size. That leaves room for a closing line about the
+# other parts, within the 16 kB at which a tool's result is cut.
 max_help_bytes <- 14000
 
 help_lookup <- function(topic, package = NULL) {
@@ -126,7 +127,7 @@ help_entries <- function(folder) {
 help_index <- function(folder) {
   about <- help_description(folder)
   entries <- help_entries(folder)
-  # Methods would crowd out the names that are called.
+  # S3 and S4 methods are left out, as they would crowd out the functions that users call.
   names <- vapply(
     entries$topics,
     function(topics) {
@@ -160,8 +161,8 @@ help_vignette <- function(name, folders) {
   }
 }
 
-# A vignette's source is far shorter than the page that is built from it, and will do
-# unless it takes its text from other files.
+# A vignette's source is far shorter than the page that is built from it, so the source is
+# read unless it takes its text from other files.
 vignette_lines <- function(folder, source, built) {
   written <- grepl("\\.([rq]?md|[rs]nw|rtex)$", source, ignore.case = TRUE)
   if (written && endsWith(built, ".html") && file.exists(file.path(folder, "doc", source))) {
@@ -178,23 +179,31 @@ vignette_lines <- function(folder, source, built) {
   }
   text <- paste(readLines(path, warn = FALSE, skipNul = TRUE), collapse = "\n")
   text <- iconv(text, help_description(folder)$Encoding %||% "UTF-8", "UTF-8", sub = "byte")
-  left_out <- if (written) {
-    c(
-      "\\A---\n.*?\n---\n",
-      "\\A.*?\\\\begin\\{document\\}",
-      "```\\{r[^\n]*include *= *FALSE[^\n]*\n.*?```"
-    )
-  } else {
-    c("<(head|script|style)\\b.*?</\\1>", "<[^>]*+>")
+  lines <- if (written) vignette_source_lines(text) else vignette_page_lines(text)
+  grep("[^[:space:]]", lines, value = TRUE)
+}
+
+# Leaves out the header or preamble, and the chunks that the reader of the vignette never sees.
+vignette_source_lines <- function(text) {
+  text <- sub("(?s)\\A(---\n.*?\n---\n|.*?\\\\begin\\{document\\})", "", text, perl = TRUE)
+  lines <- strsplit(text, "\n", fixed = TRUE)[[1]]
+  for (block in Filter(
+    \(block) grepl("^\\{r.*include *= *FALSE", block$info),
+    fenced_blocks(text)
+  )) {
+    lines[block$first_line:block$last_line] <- ""
   }
-  for (pattern in left_out) {
-    text <- gsub(paste0("(?s)", pattern), "", text, perl = TRUE)
-  }
+  lines
+}
+
+# The text of an HTML page.
+vignette_page_lines <- function(text) {
+  text <- gsub("(?s)<(head|script|style)\\b.*?</\\1>|<[^>]*+>", "", text, perl = TRUE)
   entities <- c(`&lt;` = "<", `&gt;` = ">", `&quot;` = "\"", `&#39;` = "'", `&amp;` = "&")
-  for (entity in if (!written) names(entities)) {
+  for (entity in names(entities)) {
     text <- gsub(entity, entities[[entity]], text, fixed = TRUE)
   }
-  grep("[^[:space:]]", strsplit(text, "\n", fixed = TRUE)[[1]], value = TRUE)
+  strsplit(text, "\n", fixed = TRUE)[[1]]
 }
 
 # The part that was asked for, and where to find the rest.
@@ -271,7 +280,8 @@ help_missing <- function(query, folders) {
   )
 }
 
-# The places of up to six names that are a slip away from `name` or hold it, best first.
+# The positions in `names` of up to six that contain `name` or differ from it by a typing
+# mistake, best first.
 near_names <- function(name, names) {
   name <- tolower(substr(name, 1, 100))
   names <- tolower(names)

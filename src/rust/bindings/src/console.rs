@@ -1,7 +1,7 @@
-//! The functions that prepare text for R's console.
+//! The functions that read Markdown, and prepare text for R's console or for a page.
 
 use extendr_api::prelude::{Robj, extendr, extendr_module};
-use hal_core::console;
+use hal_core::{console, markdown};
 
 use crate::{
     convert::{from_r, to_r},
@@ -21,6 +21,16 @@ fn markdown_push(markdown: Robj, text: Robj, last: Robj) -> Robj {
 }
 
 #[extendr]
+fn markdown_blocks(text: Robj) -> Robj {
+    respond(|| to_r(&markdown::fenced_blocks(&from_r::<String>(&text)?)))
+}
+
+#[extendr]
+fn markdown_for_page(text: Robj) -> Robj {
+    respond(|| to_r(&markdown::safe_for_page(&from_r::<String>(&text)?)))
+}
+
+#[extendr]
 fn text_visible(text: Robj) -> Robj {
     respond(|| to_r(&console::visible(&from_r::<String>(&text)?)))
 }
@@ -29,5 +39,7 @@ extendr_module! {
     mod console;
     fn markdown_new;
     fn markdown_push;
+    fn markdown_blocks;
+    fn markdown_for_page;
     fn text_visible;
 }
