@@ -59,6 +59,8 @@ test_that("every call into Rust gives the same under gctorture()", {
         objects = lists_same(shared, shared, 1L),
         text = list(
           markdown_push(markdown_new(list(colour = TRUE)), "**a**", TRUE),
+          fenced_blocks("```r\na\n```"),
+          markdown_safe("<b>"),
           text_visible("\a")
         ),
         secrets = list(secret_learn("KEY", "x9x8x7x6"), text_mask(c("a x9x8x7x6", NA))),
