@@ -99,9 +99,11 @@ editor_replace <- function(call, replacement) {
 code_lines <- function(document) {
   lines <- gsub("\t", " ", as_utf8(document$contents), fixed = TRUE)
   if (grepl("\\.[rq]md$", document$path, ignore.case = TRUE)) {
-    fence <- grepl("^ *```", lines)
-    opened <- c(FALSE, grepl("^ *```+ *\\{[rR][ ,}]", lines[fence]))[cumsum(fence) + 1]
-    lines[fence | !opened] <- ""
+    # A chunk in a quote is left out, since its lines start with `>`.
+    is_chunk <- \(block) grepl("^ *```+ *\\{[rR][ ,}]", lines[[block$first_line]])
+    chunks <- Filter(is_chunk, fenced_blocks(lines))
+    code <- unlist(lapply(chunks, \(chunk) chunk$first_line + seq_along(chunk$lines)))
+    lines[!seq_along(lines) %in% code] <- ""
   }
   lines
 }
