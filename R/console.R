@@ -54,19 +54,18 @@ hal_console <- function() {
 console_read <- function() {
   lines <- read_answer("hal> ")
   quoted <- startsWith(lines, "\"\"\"")
-  fences <- 0
   repeat {
     last <- lines[[length(lines)]]
-    fences <- fences + grepl("^\\s*```[^`]*$", last)
+    in_code <- !all(vapply(fenced_blocks(lines), `[[`, NA, "closed"))
     more <- if (quoted) {
       !grepl("\"\"\"\\s*$", if (length(lines) == 1) substring(last, 4) else last)
     } else {
-      fences %% 2 == 1 || endsWith(last, "\\")
+      in_code || endsWith(last, "\\")
     }
     if (!more) {
       break
     }
-    if (!quoted && fences %% 2 == 0) {
+    if (!quoted && !in_code) {
       lines[[length(lines)]] <- sub(" *\\\\$", "", last)
     }
     line <- read_line()
