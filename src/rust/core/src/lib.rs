@@ -43,7 +43,7 @@ pub use files::write::replace_text;
 pub use platform::use_linux_features;
 pub use turn::{Conversation, Job, Turn, serve};
 
-pub use settings::Settings;
+pub use settings::{Policy, Settings};
 pub use task::{Done, Message, Task};
 pub use tool::builtin_tool_names;
 

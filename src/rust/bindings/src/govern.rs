@@ -1,0 +1,47 @@
+//! The functions that R calls for the gate, egress and the audit.
+
+use std::path::PathBuf;
+
+use hal_core::govern::direct::{DirectCall, DirectGate, DirectSettings, foresee};
+use hal_core::govern::{audit, egress, gate::Answer};
+use hal_core::{Policy, protocol::Effect};
+
+use crate::{Handle, convert::to_r, handle};
+
+bindings! {
+    mod govern;
+
+    fn gate_new(settings: DirectSettings) {
+        handle(DirectGate::new(settings)?)
+    }
+
+    fn gate_check(gate: Handle<DirectGate>, call: DirectCall) {
+        to_r(&gate.0.check(&call)?)
+    }
+
+    fn gate_answer(gate: Handle<DirectGate>, call: DirectCall, answer: Answer) {
+        to_r(&gate.0.answer(&call, answer)?)
+    }
+
+    fn gate_foresee(policy: Policy, effect: Effect, written: bool, approve: bool) {
+        to_r(&foresee(policy, effect, written, approve))
+    }
+
+    fn secret_learn(name: String, value: String) {
+        to_r(&egress::learn(&name, &value))
+    }
+
+    fn text_mask(texts: Vec<Option<String>>, home: PathBuf) {
+        let scanner = egress::scanner_now(&home);
+        to_r(&Vec::from_iter(texts.iter().map(|text| Some(scanner.mask(text.as_ref()?)))))
+    }
+
+    fn audit_decision(file: Option<PathBuf>, fields: [String; 3]) {
+        let [tool, decision, call] = fields;
+        to_r(&audit::decision(file.as_deref(), &tool, &decision, &call)?)
+    }
+
+    fn audit_entries() {
+        to_r(&audit::entries())
+    }
+}

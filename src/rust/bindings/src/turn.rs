@@ -1,0 +1,60 @@
+//! The functions that R calls for conversations and their turns.
+
+use std::{path::PathBuf, time::Duration};
+
+use hal_core::{Conversation, Job, Settings, Turn, govern::egress::scanner_now};
+
+use crate::{Argument, Handle, convert::to_r, define::Raw, handle};
+
+bindings! {
+    mod turn;
+
+    fn conversation_new() {
+        handle(Conversation::default())
+    }
+
+    fn conversation_turns(conversation: Handle<Conversation>) {
+        to_r(&conversation.0.turns())
+    }
+
+    fn conversation_note(conversation: Handle<Conversation>, text: String) {
+        to_r(&conversation.0.note(text))
+    }
+
+    fn conversation_close(conversation: Handle<Conversation>) {
+        to_r(&conversation.0.close())
+    }
+
+    fn conversation_records(conversation: Handle<Conversation>, last: bool) {
+        to_r(&conversation.0.records(last))
+    }
+
+    fn conversation_save(conversation: Handle<Conversation>, path: PathBuf, home: PathBuf) {
+        to_r(&conversation.0.save(&path, &scanner_now(&home))?)
+    }
+
+    fn conversation_resume(path: PathBuf, home: PathBuf) {
+        handle(Conversation::resume(&path, &scanner_now(&home))?)
+    }
+
+    fn conversation_process(conversation: Handle<Conversation>, read: bool) {
+        to_r(&conversation.0.process(read))
+    }
+
+    fn turn_start(conversation: Handle<Conversation>, job: Job, settings: Settings, parent: Raw) {
+        let parent = Handle::<Turn>::read(parent.0).ok();
+        handle(conversation.0.start(job, settings, parent.as_ref().map(|parent| &*parent.0))?)
+    }
+
+    fn turn_next(turn: Handle<Turn>, milliseconds: u64) {
+        to_r(&turn.0.next(Duration::from_millis(milliseconds))?)
+    }
+
+    fn turn_answer(turn: Handle<Turn>, id: u32, value: serde_json::Value) {
+        to_r(&turn.0.answer(id, value))
+    }
+
+    fn turn_cancel(turn: Handle<Turn>) {
+        to_r(&turn.0.cancel())
+    }
+}
