@@ -30,14 +30,8 @@ pub(crate) struct Host {
 #[derive(Default)]
 struct Shared {
     next_id: AtomicU32,
-    waiting: Mutex<HashMap<u32, OpenQuestion>>,
+    waiting: Mutex<HashMap<u32, oneshot::Sender<Value>>>,
     environment: Mutex<Arc<Environment>>,
-}
-
-struct OpenQuestion {
-    sender: oneshot::Sender<Value>,
-    /// Whether the host may run the user's code to answer it, which can change the environment.
-    runs_code: bool,
 }
 
 impl Host {
@@ -62,25 +56,25 @@ impl Host {
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, question: Question) -> Result<T, Error> {
-        use Question::{Inspect, Price, Prompts};
         let id = self.shared.next_id.fetch_add(1, Ordering::Relaxed);
         let (sender, answer) = oneshot::channel();
-        let runs_code = !matches!(question, Inspect { .. } | Prompts { .. } | Price { .. });
-        lock(&self.shared.waiting).insert(id, OpenQuestion { sender, runs_code });
+
+        lock(&self.shared.waiting).insert(id, sender);
         self.emit(Event::Question { id, question });
         let answer = answer.await.map_err(|error| Error::Internal(error.to_string()))?;
         serde_json::from_value(answer)
             .map_err(|error| Error::Internal(format!("bad answer: {error}")))
     }
 
-    /// Call this on the host's thread, since it may read the environment.
+    /// Call this on the host's thread, since it reads the environment, which the host's code may have
+    /// changed.
     pub fn answer(&self, id: u32, value: Value) {
-        let Some(question) = lock(&self.shared.waiting).remove(&id) else { return };
-        let now = question.runs_code.then(Environment::capture);
-        if let Some(now) = now.filter(|now| *now != *self.environment()) {
+        let Some(sender) = lock(&self.shared.waiting).remove(&id) else { return };
+        let now = Environment::capture();
+        if now != *self.environment() {
             *lock(&self.shared.environment) = Arc::new(now);
         }
-        let _ = question.sender.send(value);
+        let _ = sender.send(value);
     }
 
     /// The environment as it was when the host last answered.
