@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hal_core::govern::direct::{DirectCall, DirectGate, DirectSettings, foresee};
+use hal_core::govern::direct::{DirectCall, DirectGate, DirectSettings, predict};
 use hal_core::govern::{audit, egress, gate::Answer};
 use hal_core::{Policy, protocol::Effect};
 
@@ -24,7 +24,7 @@ bindings! {
     }
 
     fn gate_foresee(policy: Policy, effect: Effect, written: bool, approve: bool) {
-        to_r(&foresee(policy, effect, written, approve))
+        to_r(&predict(policy, effect, written, approve))
     }
 
     fn secret_learn(name: String, value: String) {

@@ -32,7 +32,7 @@ bindings! {
     }
 
     fn client_standing(client: Handle<Client>) {
-        to_r(&client.0.standing()?)
+        to_r(&[client.0.is_connected()?, client.0.has_new_tools()?])
     }
 
     fn client_close(client: Handle<Client>) {

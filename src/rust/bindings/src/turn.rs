@@ -38,7 +38,7 @@ bindings! {
     }
 
     fn conversation_process(conversation: Handle<Conversation>, read: bool) {
-        to_r(&conversation.0.process(read))
+        to_r(&conversation.0.process(read).map(|status| (status.alive, status.errors)))
     }
 
     fn turn_start(conversation: Handle<Conversation>, job: Job, settings: Settings, parent: Raw) {

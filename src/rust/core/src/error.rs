@@ -41,7 +41,7 @@ pub enum Error {
     #[error(
         "{cli} has or used a tool of its own (\"{tool}\"), which hal's gate and scanner do not see. It was stopped."
     )]
-    Rogue { cli: &'static str, tool: String },
+    OwnTool { cli: &'static str, tool: String },
     #[error("The conversation is too long for the model: {0}")]
     Context(String),
     #[error("The model did not finish its summary, so the conversation was not shortened.")]
@@ -135,7 +135,7 @@ impl Error {
                 "no_tools",
                 "Ask its administrator to allow MCP, or use the same models from Positron or VS Code with `hal_configure(backend = \"vscode\")`.",
             ),
-            Self::Rogue { .. } => (
+            Self::OwnTool { .. } => (
                 "cli_tool",
                 "Check your files for changes, and report this with the CLI's version.",
             ),
@@ -176,13 +176,20 @@ impl Serialize for Error {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (class, hint) = self.class_and_hint();
         // Whether a request to the model failed, as opposed to hal refusing to make it.
-        let transport = match self {
-            Self::Connect { .. } | Self::Certificate { .. } | Self::Silent { .. } => true,
-            Self::Status { .. } | Self::Reply { .. } | Self::Context(_) => true,
-            Self::Cli { .. } | Self::CliStart { .. } | Self::CliTooOld { .. } => true,
-            Self::SignIn { .. } | Self::NoTools(_) => true,
-            _ => false,
-        };
+        let transport = matches!(
+            self,
+            Self::Connect { .. }
+                | Self::Certificate { .. }
+                | Self::Silent { .. }
+                | Self::Status { .. }
+                | Self::Reply { .. }
+                | Self::Context(_)
+                | Self::Cli { .. }
+                | Self::CliStart { .. }
+                | Self::CliTooOld { .. }
+                | Self::SignIn { .. }
+                | Self::NoTools(_)
+        );
         json!({"class": class, "message": self.to_string(), "hint": hint, "transport": transport})
             .serialize(serializer)
     }

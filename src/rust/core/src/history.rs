@@ -1,7 +1,7 @@
 //! The messages of a conversation, in a form that belongs to no vendor.
 //!
-//! The history only grows, so that vendors' prefix caches hit and backends need to encode each
-//! message once. Any other change happens in one go and raises [`History::revision`].
+//! The history only grows, so vendors' prefix caches hit and a backend encodes each message once.
+//! Any other change is made in one step, and raises [`History::revision`].
 
 use std::collections::HashMap;
 
@@ -19,6 +19,7 @@ const IMAGES_KEPT: usize = 2;
 const MAX_IMAGE_BYTES: usize = 15 << 20;
 
 pub(crate) const NO_IMAGE: &str = "\n[This plot is no longer attached.]";
+const DROPPED: &str = "[Output dropped to fit the context window. Ask for less of it.]";
 pub(crate) const GO_ON: &str = "[Go on.]";
 
 #[derive(Debug)]
@@ -44,10 +45,11 @@ pub(crate) struct Call {
     pub input: ScannedJson,
 }
 
-/// What a vendor wants back as it came, such as thinking signatures.
+/// Data that a vendor wants back unchanged with the next request, such as thinking signatures.
 #[derive(Debug)]
 pub(crate) struct Reasoning {
-    /// It is sent only to a backend that has the same origin.
+    /// Identifies the model, and for some vendors the start of the request, that the data came
+    /// from. It is sent back only where that is the same.
     pub origin: u64,
     pub data: ScannedJson,
 }
@@ -65,22 +67,29 @@ pub(crate) struct ToolResult {
 #[derive(Debug, Default)]
 pub(crate) struct History {
     messages: Vec<Message>,
-    /// The results of the last reply's calls, as they stand. Each says from the start what would
-    /// be true if the turn ended now.
+    /// The results of the last reply's calls, which are not yet in `messages`. At each moment they
+    /// say what would be true if the turn ended then.
     open: Vec<ToolResult>,
     revision: u64,
     /// The [`Egress::stamp`] that the messages were last checked under.
     checked: u64,
     turn_start: usize,
     summaries: u64,
-    /// At this revision, so many messages had this size.
-    measured: (u64, usize, usize),
+    measured: Measured,
     /// Whether the last summary that was asked for could not be used.
     pub summary_failed: bool,
-    /// The vendor's count for the last request.
+    /// The vendor's count of input tokens for the last request.
     pub tokens: u64,
-    /// The size at which each model last refused it.
+    /// For each model, the size of the history when that model last refused it as too long.
     pub refused: HashMap<String, usize>,
+}
+
+/// The size of the first `count` messages at one revision, so that each is measured only once.
+#[derive(Debug, Default)]
+struct Measured {
+    revision: u64,
+    count: usize,
+    bytes: usize,
 }
 
 impl History {
@@ -92,17 +101,17 @@ impl History {
         self.revision
     }
 
-    /// How many times it has been summarised.
+    /// How many times the history has been summarised.
     pub fn summaries(&self) -> u64 {
         self.summaries
     }
 
-    /// The bytes of its text.
+    /// The size of all the messages, in bytes.
     pub fn size(&mut self) -> usize {
-        let (revision, count, bytes) = self.measured;
+        let Measured { revision, count, bytes } = self.measured;
         let (count, bytes) = if revision == self.revision { (count, bytes) } else { (0, 0) };
         let bytes = bytes + self.messages[count..].iter().map(Message::size).sum::<usize>();
-        self.measured = (self.revision, self.messages.len(), bytes);
+        self.measured = Measured { revision: self.revision, count: self.messages.len(), bytes };
         bytes
     }
 
@@ -166,7 +175,7 @@ impl History {
     pub fn withdraw_prompt(&mut self) {
         if self.messages.len() == self.turn_start + 1 {
             self.messages.pop();
-            self.measured = (self.revision, 0, 0);
+            self.measured = Measured::default();
         }
     }
 
@@ -174,17 +183,16 @@ impl History {
         self.results().any(|result| result.image.is_some())
     }
 
-    /// Drops the images and long outputs of all calls, those of the last message only with `newest`.
-    /// Says whether there were any.
+    /// Drops the images and long outputs of calls, and says whether there were any. The last
+    /// message is spared unless `newest` is set. `keep` gives what to save of an output for a later
+    /// summary.
     pub fn drop_outputs(&mut self, newest: bool, keep: impl Fn(String) -> String) -> bool {
         let end = self.messages.len().saturating_sub(usize::from(!newest));
         let mut changed = false;
         for result in results_mut(&mut self.messages[..end]) {
             if result.image.take().is_some() || result.text.len() > 400 {
                 result.dropped = Some(keep(result.text.to_string()));
-                result.text = Scanned::fixed(
-                    "[Output dropped to fit the context window. Ask for less of it.]",
-                );
+                result.text = Scanned::fixed(DROPPED);
                 changed = true;
             }
         }
@@ -194,13 +202,12 @@ impl History {
 
     /// The bytes that [`Self::summarise`] would take out.
     pub fn replaceable(&self, cut: usize) -> usize {
-        (1..cut)
-            .filter(|index| *index != self.turn_start)
-            .map(|index| self.messages[index].size())
-            .sum()
+        let replaced = (1..cut).filter(|index| *index != self.turn_start);
+        replaced.map(|index| self.messages[index].size()).sum()
     }
 
-    /// Puts a summary in place of the messages before `cut`, but for the first prompt and this turn's.
+    /// Replaces the messages before `cut` with a summary. The first prompt and this turn's prompt
+    /// stay.
     pub fn summarise(&mut self, cut: usize, summary: Scanned) {
         let mut new =
             vec![Message::Reply(Reply { text: summary, calls: Vec::new(), reasoning: None })];
@@ -230,20 +237,16 @@ impl History {
             match message {
                 Message::Prompt(text) => changed |= egress.recheck(text),
                 Message::Results(results) => {
-                    results
-                        .iter_mut()
-                        .for_each(|result| changed |= egress.recheck(&mut result.text));
+                    for result in results {
+                        changed |= egress.recheck(&mut result.text);
+                    }
                 }
                 Message::Reply(reply) => {
                     let mut touched = egress.recheck(&mut reply.text);
-                    reply
-                        .calls
-                        .iter_mut()
-                        .for_each(|call| touched |= egress.recheck_json(&mut call.input));
-                    touched |= reply
-                        .reasoning
-                        .as_mut()
-                        .is_some_and(|kept| egress.recheck_json(&mut kept.data));
+                    let inputs = reply.calls.iter_mut().map(|call| &mut call.input);
+                    for json in inputs.chain(reply.reasoning.as_mut().map(|kept| &mut kept.data)) {
+                        touched |= egress.recheck_json(json);
+                    }
                     if touched {
                         reply.reasoning = None;
                     }
@@ -255,10 +258,8 @@ impl History {
     }
 
     fn thin_images(&mut self) {
-        let sizes: Vec<usize> = self
-            .results()
-            .filter_map(|result| Some(result.image.as_ref()?.base64().len()))
-            .collect();
+        let images = self.results().filter_map(|result| result.image.as_ref());
+        let sizes: Vec<usize> = images.map(|image| image.base64().len()).collect();
         if sizes.len() <= MAX_IMAGES && sizes.iter().sum::<usize>() <= MAX_IMAGE_BYTES {
             return;
         }
@@ -299,7 +300,8 @@ fn results_mut(messages: &mut [Message]) -> impl Iterator<Item = &mut ToolResult
 }
 
 impl Message {
-    /// The bytes of its text, and about those of what a request wraps that in.
+    /// The size of the message's text in bytes, plus an estimate for the JSON around it in a
+    /// request.
     pub fn size(&self) -> usize {
         const WRAPPING: usize = 40;
         let call = |call: &Call| WRAPPING + call.name.len() + call.input.to_string().len();
@@ -316,7 +318,7 @@ impl Message {
 }
 
 impl Reply {
-    /// The vendor's own data, if it came from `origin`.
+    /// The reply's [`Reasoning`], if it came from `origin`.
     pub fn reasoning_from(&self, origin: u64) -> Option<&Value> {
         self.reasoning.as_ref().filter(|kept| kept.origin == origin).map(|kept| &*kept.data)
     }
@@ -330,7 +332,7 @@ pub(crate) fn transcript(messages: &[Message], vision: bool) -> String {
     })
 }
 
-/// The same for a summary, with the outputs that have been dropped.
+/// The messages as plain text to be summarised, with what was kept of each dropped output.
 pub(crate) fn full_transcript(messages: &[Message]) -> String {
     transcribe(messages, |result| result.dropped.as_deref().unwrap_or(&result.text).into())
 }
@@ -341,12 +343,9 @@ fn transcribe(messages: &[Message], output: impl Fn(&ToolResult) -> String) -> S
         match message {
             Message::Prompt(text) => parts.push(format!("[user] {text}")),
             Message::Reply(reply) => {
-                parts.extend(
-                    (!reply.text.is_empty()).then(|| format!("[assistant] {}", reply.text)),
-                );
-                parts.extend(
-                    reply.calls.iter().map(|call| format!("[call] {} {}", call.name, *call.input)),
-                );
+                let line = |call: &Call| format!("[call] {} {}", call.name, *call.input);
+                let text = (!reply.text.is_empty()).then(|| format!("[assistant] {}", reply.text));
+                parts.extend(text.into_iter().chain(reply.calls.iter().map(line)));
             }
             Message::Results(results) => {
                 parts.extend(results.iter().map(|result| format!("[result] {}", output(result))))

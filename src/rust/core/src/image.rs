@@ -1,5 +1,5 @@
-//! Turns the PNG that R drew into one that every vendor takes. A tool's image of another common
-//! kind is passed on as it is.
+//! Makes an image fit to send. A PNG, such as a plot from R, is shrunk and made opaque so that
+//! every vendor takes it. A JPEG, GIF or WebP is passed on as it is.
 
 use std::{fs, io::Cursor, path::Path};
 

@@ -19,7 +19,7 @@ use crate::{
     platform::{Environment, PerProcess, lock},
 };
 
-/// A client reads these when it is built.
+/// A client reads these variables when it is built, so a change to one needs new clients.
 const NETWORK_VARS: [&str; 10] = [
     "HTTP_PROXY",
     "http_proxy",
@@ -59,14 +59,14 @@ pub(crate) struct Target {
     /// The URL without its user, path and query, any of which may hold a secret.
     pub origin: String,
     pub headers: HeaderMap,
-    pub patience: Duration,
+    pub idle_timeout: Duration,
 }
 
 impl Target {
     pub fn new(
         url: &str,
         given: &BTreeMap<String, String>,
-        patience: Duration,
+        idle_timeout: Duration,
         environment: &Environment,
     ) -> Result<Self, Error> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -93,7 +93,7 @@ impl Target {
         Ok(Self {
             client: lock(CLIENTS.get()).get(route, environment)?,
             origin: url.origin().ascii_serialization(),
-            patience,
+            idle_timeout,
             url,
             headers,
         })
@@ -119,7 +119,7 @@ impl Clients {
 
 fn build(route: Route) -> Result<Client, Box<dyn std::error::Error>> {
     let mut roots = rustls::RootCertStore::empty();
-    // Loading them takes milliseconds, and plain HTTP to this machine never uses them.
+    // Loading the certificates takes milliseconds, and plain HTTP to this machine never uses them.
     if route.tls || !route.loopback {
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     }

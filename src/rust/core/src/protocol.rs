@@ -30,8 +30,8 @@ pub enum Event {
     Thought {
         text: String,
     },
-    /// The text and thoughts of the reply that is streaming turned out not to be the reply. Those
-    /// that follow take their place.
+    /// Forget the text and thoughts of the reply that is streaming. Those that follow take their
+    /// place.
     Discard,
     CallStarted {
         call: String,
@@ -45,7 +45,7 @@ pub enum Event {
         call: String,
         text: String,
     },
-    /// `output` is for the user: it is there even when the model gets less.
+    /// `output` is for the user, and is there even when the model is sent less.
     CallEnded {
         call: String,
         status: CallStatus,
@@ -90,7 +90,7 @@ pub enum Question {
     Vet { call: String, index: Option<usize>, input: Value },
     /// Does an editor have unsaved changes to this file?
     Unsaved { call: String, path: String },
-    /// Run this call. `json` is the input as it was written, for a tool that passes it on.
+    /// Run this call. `json` is the input as JSON text, for a tool that passes it on unchanged.
     Run { call: String, index: Option<usize>, input: Value, json: Option<String> },
     /// What does R's help say?
     Help { call: String, input: Value },
@@ -100,11 +100,13 @@ pub enum Question {
     Decode { json: String },
     /// What did a request with this usage cost?
     Price { usage: Usage },
-    /// What are the prompts of these rows? Unless `sending`, they are only being counted.
+    /// What are the prompts of the rows `from` to `to`, counted from 1? If `sending` is false, the
+    /// rows are only being counted.
     Prompts { from: usize, to: usize, sending: bool },
-    /// So many rows are about to be asked for. The host cancels the turn if that is too many.
+    /// This many rows are about to be sent to the model. The host cancels the turn if that is too
+    /// many.
     Requests { requests: usize },
-    /// May this result leave?
+    /// May this result go to the model?
     Review { call: String, tool: String, text: String, image: bool },
 }
 
@@ -241,7 +243,8 @@ impl Preview {
         Self { body: body.into(), ..Self::default() }
     }
 
-    /// A diff is left out: it holds the file's own text, which the model may never have seen.
+    /// The call in one piece of text, for the audit. A diff is left out, because it holds the
+    /// file's own text, which the model may never have seen.
     pub(crate) fn summary(&self) -> String {
         if self.diff {
             self.title.clone()
@@ -258,7 +261,7 @@ pub struct Report {
     pub values: Vec<Value>,
     pub failed: Vec<usize>,
     pub errors: Vec<String>,
-    /// The total so far.
+    /// The usage of the whole batch so far.
     pub usage: Usage,
 }
 

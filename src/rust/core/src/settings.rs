@@ -22,7 +22,7 @@ pub struct Settings {
     /// After the last step, one more request asks for an answer with the tools off.
     pub(crate) conclude: bool,
     pub(crate) sampling: Sampling,
-    /// The bytes of a tool's result that are sent, if not the usual number.
+    /// The most bytes of a tool's result that the model is sent, if not the default.
     pub(crate) result_limit: Option<usize>,
     /// The host can say whether an editor has unsaved changes to a file.
     pub(crate) editor: bool,
@@ -32,9 +32,9 @@ pub struct Settings {
     pub(crate) plot_vision: Option<bool>,
     /// The JSON Schema that the last reply must fit.
     pub(crate) answer: Option<Value>,
-    /// The size of the model's context.
+    /// The size of the model's context window.
     pub(crate) context_tokens: u64,
-    /// US dollars for one turn.
+    /// The most that one turn may cost, in US dollars.
     pub(crate) max_cost: Option<f64>,
     pub(crate) memory_files: Vec<String>,
     /// Seconds of silence after which a request fails.
@@ -51,11 +51,10 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// How long a backend may be silent: `cold` if its process has yet to start.
-    pub(crate) fn patience(&self, cold: bool) -> Duration {
-        Duration::from_secs_f64(
-            if cold { self.prompt_timeout_cold } else { self.prompt_timeout }.clamp(0.0, 1e8),
-        )
+    /// How long a backend may send nothing. `cold` means that its process has yet to start.
+    pub(crate) fn idle_timeout(&self, cold: bool) -> Duration {
+        let seconds = if cold { self.prompt_timeout_cold } else { self.prompt_timeout };
+        Duration::from_secs_f64(seconds.clamp(0.0, 1e8))
     }
 }
 
@@ -158,12 +157,12 @@ pub(crate) struct HostTool {
     pub description: String,
     pub parameters: Value,
     pub effect: Effect,
-    /// Set if a call to it is R code that calls into this package.
+    /// Set if the tool is a function of this package. A call to it is then treated as R code.
     pub package: Option<String>,
     pub source: Source,
     /// Set if it is a tool of an MCP server that the turn calls itself, without asking the host.
     pub server: Option<ServerTool>,
-    /// What the user calls it, if not by its name.
+    /// The name that the user is shown, if that differs from `name`.
     pub label: Option<String>,
 }
 

@@ -1,4 +1,5 @@
-//! Work in the background that the host waits for in short naps, so that it can be interrupted.
+//! Background work that is not a turn. The host waits for it a moment at a time, so that the user
+//! can interrupt.
 
 use std::{sync::mpsc, time::Duration};
 
@@ -25,7 +26,7 @@ pub struct Done {
     pub bytes: Vec<u8>,
 }
 
-/// The work's way to say how it is getting on.
+/// Lets a task report its progress to the host.
 pub(crate) struct Reporter(mpsc::Sender<Result<Message, Error>>);
 
 impl Reporter {

@@ -60,7 +60,7 @@ struct Watchdog {
 struct State {
     /// Code that is being watched may call hal itself, so watches nest.
     armed: Vec<Armed>,
-    /// The thread ends when idle. Until then most watches need not wake it.
+    /// Whether the watching thread exists. It ends after a second with nothing to watch.
     running: bool,
 }
 

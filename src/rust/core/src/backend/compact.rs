@@ -10,17 +10,18 @@ use crate::{
     tool::clip,
 };
 
-/// Most text has fewer, but the vendor's own count is used too once there is one.
+/// A rough estimate, which is often too high. The vendor's own count is used as well once there is
+/// one.
 const BYTES_PER_TOKEN: u64 = 4;
-/// Less than this is not worth a request.
-const LEAST_BYTES: usize = 400;
+/// A summary of less text than this is not worth a request.
+const MIN_BYTES: usize = 400;
 /// The length that is asked for. A shorter summary has no room for the findings, and a longer one
 /// leaves too little room for the conversation to go on.
 const SUMMARY_WORDS: std::ops::RangeInclusive<usize> = 150..=1500;
 /// How much of a dropped output is kept for a later summary.
 const KEPT_OUTPUT_BYTES: usize = 4000;
 /// A transcript that is too long for one request is summarised in parts of at least this size.
-const LEAST_PART_BYTES: usize = 1000;
+const MIN_PART_BYTES: usize = 1000;
 /// Of a transcript that would need more parts, the middle is left out.
 const MAX_PARTS: usize = 16;
 
@@ -57,7 +58,7 @@ pub(crate) async fn shorten(
     };
     if cause != Cause::Asked {
         let mut history = context.history();
-        // Losing the rest would not make room for such a prompt.
+        // The prompt is most of the history, so shortening the rest would not make room for it.
         if history.current_prompt().is_some_and(|prompt| prompt.len() > before / 4 * 3) && !images {
             return Ok(false);
         }
@@ -100,7 +101,7 @@ async fn summarise(
         let cut = if cause == Cause::Asked { messages.len() } else { start_of_latest(messages) };
         let replaced = history.replaceable(cut);
         let can_wait = replaced < size / 5 || history.summary_failed;
-        if replaced < LEAST_BYTES || (cause == Cause::Due && can_wait) {
+        if replaced < MIN_BYTES || (cause == Cause::Due && can_wait) {
             return Ok(false);
         }
         (cut, full_transcript(&messages[..cut]), replaced)
@@ -133,10 +134,11 @@ async fn summary_of(
         let part = Some(scanner.head(&unread, part_bytes)).filter(|part| !part.is_empty());
         let part = part.unwrap_or(&unread);
         let earlier = summary.iter().map(|text| format!("[A summary of the start]\n{text}\n"));
-        let aside = context.aside(format!("{INSTRUCTIONS} Use under {words} words."), None);
-        aside.history().push_prompt(context.egress.echo(earlier.chain([part.into()]).collect()));
-        let stop = match backend.fresh().run_turn(&aside).await {
-            Err(Error::Context(_)) if part_bytes >= 2 * LEAST_PART_BYTES => {
+        let side =
+            context.side_conversation(format!("{INSTRUCTIONS} Use under {words} words."), None);
+        side.history().push_prompt(context.egress.echo(earlier.chain([part.into()]).collect()));
+        let stop = match backend.fresh().run_turn(&side).await {
+            Err(Error::Context(_)) if part_bytes >= 2 * MIN_PART_BYTES => {
                 part_bytes /= 2;
                 unread = clip(&scanner, unread, part_bytes * MAX_PARTS);
                 continue;
@@ -144,7 +146,7 @@ async fn summary_of(
             ended => ended?,
         };
         context.spent().prompts += 1;
-        let reply = std::mem::take(&mut aside.progress().last_reply);
+        let reply = std::mem::take(&mut side.progress().last_reply);
         if stop == Stop::EndTurn && !reply.trim().is_empty() {
             summary = Some(reply);
             unread.drain(..part.len());

@@ -17,7 +17,7 @@ use crate::{
 
 pub use api::fetch;
 
-/// The most text that a model may write in one reply, many times what any can.
+/// The most text that is accepted in one reply. It is many times what any model can write.
 const MAX_WRITTEN_BYTES: usize = 8 << 20;
 
 fn check_written(bytes: usize) -> Result<(), String> {
@@ -27,40 +27,45 @@ fn check_written(bytes: usize) -> Result<(), String> {
     Ok(())
 }
 
+/// Work that a backend has begun.
+pub(crate) type Work<'a, T> = BoxFuture<'a, Result<T, Error>>;
+
+pub struct ProcessStatus {
+    pub alive: bool,
+    /// What the process has written to its standard error.
+    pub errors: String,
+}
+
 pub(crate) trait Backend: Send {
     /// Takes up this turn's settings. It runs on the host's thread, so it may read the
     /// environment, and must not block.
     fn configure(&mut self, settings: &Settings, environment: &Environment) -> Result<(), Error>;
 
     /// Answers the prompt at the end of the history. The future may be dropped at any point.
-    fn run_turn<'a>(&'a mut self, context: &'a Context) -> BoxFuture<'a, Result<Stop, Error>>;
+    fn run_turn<'a>(&'a mut self, context: &'a Context) -> Work<'a, Stop>;
 
-    /// One with the same settings, for another conversation in this turn.
+    /// A new backend with the same settings, for another conversation in this turn.
     fn fresh(&self) -> Box<dyn Backend>;
 
-    /// Starts its process ahead of the first prompt.
-    fn start<'a>(&'a mut self, _: &'a Context) -> BoxFuture<'a, Result<(), Error>> {
+    /// Starts the backend's process, if it has one, ahead of the first prompt.
+    fn start<'a>(&'a mut self, _: &'a Context) -> Work<'a, ()> {
         Box::pin(async { Ok(()) })
     }
 
     /// See [`Conversation::process`](crate::Conversation::process).
-    fn process(&mut self, _read: bool) -> Option<(bool, String)> {
+    fn process(&mut self, _read: bool) -> Option<ProcessStatus> {
         None
     }
 
     /// Called however a turn ended, once the history is in order.
     fn end_turn(&mut self, _: &Context, _: Stop) {}
 
-    fn embed<'a>(
-        &'a mut self,
-        _: &'a Context,
-        _: &'a [String],
-    ) -> BoxFuture<'a, Result<Vec<Vec<f64>>, Error>> {
+    fn embed<'a>(&'a mut self, _: &'a Context, _: &'a [String]) -> Work<'a, Vec<Vec<f64>>> {
         Box::pin(async { Err(Error::Setting("This backend has no embeddings.".into())) })
     }
 
     /// The models that only a running backend can name.
-    fn list_models<'a>(&'a mut self, _: &'a Context) -> BoxFuture<'a, Result<Vec<Value>, Error>> {
+    fn list_models<'a>(&'a mut self, _: &'a Context) -> Work<'a, Vec<Value>> {
         Box::pin(async { Ok(Vec::new()) })
     }
 }

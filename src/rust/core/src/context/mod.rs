@@ -68,7 +68,8 @@ pub(crate) struct Spent {
     pub prompts: u64,
 }
 
-/// What the turn has done so far. It outlives a cancelled backend.
+/// What the turn has done so far. It is kept outside the backend's future, so that it survives a
+/// stop.
 #[derive(Default)]
 pub(crate) struct Progress {
     /// The text of the finished replies.
@@ -82,7 +83,7 @@ pub(crate) struct Progress {
     pub status: Option<CallStatus>,
     pub refusal: Option<Refusal>,
     pub calls: Vec<CallRecord>,
-    /// One for each reply.
+    /// The reasoning of each reply that had any.
     pub thoughts: Vec<String>,
     thinking: bool,
     /// Whether the host has been told that the reply that is streaming has started.
@@ -110,12 +111,12 @@ impl Context {
 
     /// A new conversation on the side of this one, which shares its gate, egress and budget. Only a
     /// row has tools.
-    pub fn aside(&self, system: String, row: Option<Row>) -> Self {
-        let mut aside = Self::new(self.tools.clone(), Arc::default());
-        aside.tools.loaded = Arc::default();
+    pub fn side_conversation(&self, system: String, row: Option<Row>) -> Self {
+        let mut side = Self::new(self.tools.clone(), Arc::default());
+        side.tools.loaded = Arc::default();
         match &row {
-            Some(row) => aside.tools.host = self.host.for_conversation(row.index + 1),
-            None => aside.tools.catalog = Arc::default(),
+            Some(row) => side.tools.host = self.host.for_conversation(row.index + 1),
+            None => side.tools.catalog = Arc::default(),
         }
         Self {
             host: self.host.clone(),
@@ -123,7 +124,7 @@ impl Context {
             shown: false,
             system,
             row,
-            ..aside
+            ..side
         }
     }
 
@@ -135,7 +136,7 @@ impl Context {
         self.settings.max_cost.is_some_and(|most| self.spent().usage.cost >= most)
     }
 
-    /// For news of how the conversation is going, which is no fault.
+    /// Tells the user how the conversation is going, unless it is one on the side.
     pub fn notice(&self, kind: Notice, message: String) {
         self.show(Event::Notice { kind, message });
     }

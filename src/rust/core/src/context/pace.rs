@@ -8,14 +8,14 @@ use tokio::sync::Notify;
 use crate::platform::lock;
 
 pub(crate) struct Pace {
-    most: f64,
+    max: f64,
     state: Mutex<State>,
     freed: Notify,
 }
 
 struct State {
     limit: f64,
-    flying: usize,
+    in_flight: usize,
     /// How often the limit has been cut. The refusals of one round count once.
     cuts: u64,
     successes: u64,
@@ -27,9 +27,9 @@ pub(crate) struct Permit<'a> {
 }
 
 impl Pace {
-    pub fn new(most: usize) -> Self {
-        let state = State { limit: most as f64, flying: 0, cuts: 0, successes: 0 };
-        Self { most: most as f64, state: Mutex::new(state), freed: Notify::new() }
+    pub fn new(max: usize) -> Self {
+        let state = State { limit: max as f64, in_flight: 0, cuts: 0, successes: 0 };
+        Self { max: max as f64, state: Mutex::new(state), freed: Notify::new() }
     }
 
     pub async fn acquire(&self) -> Permit<'_> {
@@ -38,8 +38,8 @@ impl Pace {
             freed.as_mut().enable();
             {
                 let mut state = lock(&self.state);
-                if state.flying < state.limit as usize {
-                    state.flying += 1;
+                if state.in_flight < state.limit as usize {
+                    state.in_flight += 1;
                     return Permit { pace: self, cuts: state.cuts };
                 }
             }
@@ -56,7 +56,7 @@ impl Permit<'_> {
     pub fn succeeded(self) {
         let mut state = lock(&self.pace.state);
         state.successes += 1;
-        state.limit = (state.limit + 1.0 / state.limit).min(self.pace.most);
+        state.limit = (state.limit + 1.0 / state.limit).min(self.pace.max);
     }
 
     pub fn throttled(self) {
@@ -71,8 +71,8 @@ impl Permit<'_> {
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
         let mut state = lock(&self.pace.state);
-        state.flying -= 1;
-        (state.flying..state.limit as usize).take(2).for_each(|_| self.pace.freed.notify_one());
+        state.in_flight -= 1;
+        (state.in_flight..state.limit as usize).take(2).for_each(|_| self.pace.freed.notify_one());
     }
 }
 

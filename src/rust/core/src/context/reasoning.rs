@@ -27,7 +27,8 @@ pub(super) struct Splitter {
     /// The first few characters of the answer's current line.
     line_start: String,
     in_code_block: bool,
-    /// The answer has an opening tag in it, so it is about such tags.
+    /// Whether the answer has had an opening tag. If so it is discussing such tags, and a closing
+    /// one is plain text.
     quotes_tags: bool,
 }
 

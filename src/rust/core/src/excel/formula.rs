@@ -12,7 +12,7 @@ pub(super) struct Area {
     pub sheet: Option<String>,
     pub rows: RangeInclusive<u32>,
     pub columns: RangeInclusive<u32>,
-    /// It is the same for every row.
+    /// Whether the reference points at the same cells from every row.
     pub fixed: bool,
 }
 

@@ -49,7 +49,7 @@ pub(crate) fn replace(path: &Path, contents: &mut dyn Read) -> io::Result<()> {
     Ok(())
 }
 
-/// The same, with an error if the file is in use.
+/// Like [`replace`], but fails if the file is in use.
 pub(crate) fn replace_if_closed(path: &Path, mut contents: &[u8]) -> io::Result<()> {
     if path.exists() && with_reader(|reader| InUse::quick().contains(reader, path)) {
         let cause = "it is open in R or another program, so close it first";
@@ -58,13 +58,14 @@ pub(crate) fn replace_if_closed(path: &Path, mut contents: &[u8]) -> io::Result<
     replace(path, &mut contents)
 }
 
-/// The same for a path as the user gave it, which may be a link.
+/// Like [`replace_if_closed`], for a path as the user gave it, which may be relative or a link.
 pub fn replace_text(path: &Path, text: &str) -> Result<(), Error> {
     let full = std::path::absolute(path).map_err(Error::file(path))?;
     replace_if_closed(&real_path(&full), text.as_bytes()).map_err(Error::file(path))
 }
 
-/// A draft of a new file gets the usual mode; any other stays private until it has the old one.
+/// A temporary file in `dir`. For a `new` file it gets the usual mode. Otherwise only the user can
+/// read it until it is given the old file's mode.
 fn sibling(dir: &Path, new: bool) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     if new {
@@ -74,7 +75,8 @@ fn sibling(dir: &Path, new: bool) -> io::Result<NamedTempFile> {
     builder.prefix(".hal-").tempfile_in(dir)
 }
 
-/// Makes `draft` fit to be renamed over the old file, or says that it can't be.
+/// Gives `draft` the old file's owner and mode. Returns false if renaming it over the old file
+/// would lose the owner or a hard link.
 fn take_identity(draft: &File, old: &Metadata) -> io::Result<bool> {
     #[cfg(unix)]
     {

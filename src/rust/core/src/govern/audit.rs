@@ -61,8 +61,8 @@ pub fn decision(file: Option<&Path>, tool: &str, decision: &str, call: &str) -> 
     Auditor::new("", file)?.decision(tool, decision, call)
 }
 
-/// One turn's pen. An entry is written before what it records happens, and if it can't be, that
-/// does not happen.
+/// Writes entries for one turn or one run. An entry is written before the thing that it records is
+/// done, and if the writing fails, that thing is not done.
 pub(crate) struct Auditor {
     model: String,
     file: Option<(PathBuf, File)>,
@@ -71,14 +71,8 @@ pub(crate) struct Auditor {
 impl Auditor {
     pub fn new(model: &str, file: Option<&Path>) -> Result<Self, Error> {
         let open = |path: &Path| {
-            Ok((
-                path.to_owned(),
-                private_options()
-                    .create(true)
-                    .append(true)
-                    .open(path)
-                    .map_err(Error::file(path))?,
-            ))
+            let file = private_options().create(true).append(true).open(path);
+            Ok((path.to_owned(), file.map_err(Error::file(path))?))
         };
         Ok(Self { model: model.into(), file: file.map(open).transpose()? })
     }

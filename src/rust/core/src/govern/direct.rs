@@ -84,7 +84,7 @@ impl DirectCall {
 }
 
 /// What the gate would do with a call, for a pipeline's plan. It leaves no entry in the audit.
-pub fn foresee(policy: Policy, effect: Effect, written: bool, needs_approval: bool) -> Decision {
+pub fn predict(policy: Policy, effect: Effect, written: bool, needs_approval: bool) -> Decision {
     let consent = written.then_some(Risk::Written);
     decide(policy, Claim::of_function("", effect, needs_approval, consent).risk)
 }

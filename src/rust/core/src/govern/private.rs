@@ -22,7 +22,8 @@ const LIST_NAME: &str = ".halignore";
 
 pub(crate) struct PrivatePaths {
     root: PathBuf,
-    /// The setting and the root's own list. Outside the root they hold for a file's name.
+    /// The patterns of the setting and of the root's own list. Outside the root they are matched
+    /// against a file's name alone.
     main: Gitignore,
     /// Those of their patterns that name a place outside the root, as full paths.
     absolute: Gitignore,

@@ -32,14 +32,17 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{runtime::Handle, sync::mpsc, time::timeout};
 
-use super::content::{self, CallResult};
+use super::{
+    content::{self, CallResult},
+    quote_output,
+};
 use crate::{
     Error, Task,
     govern::egress::{self, is_secret_name, secrets},
     net::Target,
     platform::{
         Environment, PerProcess, ProcessBound,
-        link::{Link, Writer, refused},
+        json_process::{JsonProcess, Writer, over_limit},
         lock,
     },
     task::Done,
@@ -70,7 +73,7 @@ const INHERITED: [&str; 21] = [
     "TEMP",
 ];
 /// The first start may download the server.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_PAGES: usize = 1000;
 /// Room for the largest image that vendors take. rmcp parses a message before hal can count its values.
 const MAX_HTTP_MESSAGE_BYTES: usize = 8 << 20;
@@ -95,7 +98,7 @@ static CLIENTS: PerProcess<Mutex<HashMap<u32, Weak<State>>>> = PerProcess::new()
 struct State {
     id: u32,
     service: Mutex<Option<RunningService<RoleClient, Listener>>>,
-    link: Mutex<Option<Link>>,
+    process: Mutex<Option<JsonProcess>>,
     listener: Listener,
     /// Each tool's schema, as last listed.
     schemas: Mutex<BTreeMap<String, Value>>,
@@ -141,17 +144,14 @@ impl Client {
                 egress::learn(name, value.rsplit(' ').next().unwrap_or(value));
             }
         }
-        let target = address
-            .url
-            .as_ref()
-            .map(|url| Target::new(url, &address.headers, PATIENCE, &environment));
-        let target = target.transpose()?;
+        let target = |url| Target::new(url, &address.headers, TIMEOUT, &environment);
+        let target = address.url.as_deref().map(target).transpose()?;
         Task::start(|_| async move {
             let listener = state.listener.clone();
             let opened = match target {
-                Some(target) => timeout(PATIENCE, listener.serve(over_http(target))).await,
+                Some(target) => timeout(TIMEOUT, listener.serve(over_http(target))).await,
                 None => {
-                    timeout(PATIENCE, listener.serve(state.start(&address, &environment)?)).await
+                    timeout(TIMEOUT, listener.serve(state.start(&address, &environment)?)).await
                 }
             };
             let service = match opened {
@@ -171,8 +171,8 @@ impl Client {
         Task::start(|_| async move {
             state.listener.changed.store(false, Ordering::Relaxed);
             let peer = state.peer().await?;
-            let listed = timeout(PATIENCE, peer.list_all_tools_with_max_pages(MAX_PAGES)).await;
-            let tools = match listed.unwrap_or(Err(ServiceError::Timeout { timeout: PATIENCE })) {
+            let listed = timeout(TIMEOUT, peer.list_all_tools_with_max_pages(MAX_PAGES)).await;
+            let tools = match listed.unwrap_or(Err(ServiceError::Timeout { timeout: TIMEOUT })) {
                 Ok(listed) => listed.items,
                 Err(error) => {
                     return Err(state.failed(&format!("did not list its tools ({error})")).await);
@@ -224,7 +224,7 @@ impl Client {
             Ok(result) => {
                 match crate::json::check(&serde_json::to_vec(&result).unwrap_or_default()) {
                     Ok(()) => return Ok(content::read_result(&json!(result))),
-                    Err(cause) => refused(&cause),
+                    Err(cause) => over_limit(&cause),
                 }
             }
             Err(ServiceError::McpError(error)) => {
@@ -239,25 +239,26 @@ impl Client {
         Err(state.failed(&cause).await)
     }
 
-    /// Whether it is still connected, and whether its tools have changed since they were listed.
-    pub fn standing(&self) -> Result<[bool; 2], Error> {
-        let state = self.state()?;
-        let alive =
-            lock(&state.service).as_ref().is_some_and(|service| !service.is_transport_closed());
-        Ok([alive, state.listener.changed.load(Ordering::Relaxed)])
+    pub fn is_connected(&self) -> Result<bool, Error> {
+        Ok(lock(&self.state()?.service).as_ref().is_some_and(|open| !open.is_transport_closed()))
+    }
+
+    /// Whether the server's tools have changed since they were listed.
+    pub fn has_new_tools(&self) -> Result<bool, Error> {
+        Ok(self.state()?.listener.changed.load(Ordering::Relaxed))
     }
 
     /// Gives the server a moment to end by itself.
     pub fn close(&self) -> Result<Task, Error> {
         let state = self.state()?;
-        let (service, link) = (lock(&state.service).take(), lock(&state.link).take());
+        let (service, process) = (lock(&state.service).take(), lock(&state.process).take());
         Task::start(|_| async move {
             if let Some(mut service) = service {
                 let _ = service.close_with_timeout(Duration::from_secs(1)).await;
             }
-            if let Some(mut link) = link {
+            if let Some(mut process) = process {
                 for _ in 0..50 {
-                    if link.ending().is_none() {
+                    if process.exit_status().is_none() {
                         tokio::time::sleep(Duration::from_millis(4)).await;
                     }
                 }
@@ -276,10 +277,10 @@ impl State {
         let inherited = INHERITED.iter().filter_map(|name| Some((name, environment.get(name)?)));
         let mut command = Command::new(address.command.clone().unwrap_or_default());
         command.args(&address.args).env_clear().envs(inherited).envs(&address.env);
-        let mut link = Link::start(command, None)
+        let mut process = JsonProcess::start(command, None)
             .map_err(|error| Error::Mcp(format!("could not be started: {error}.")))?;
-        let (writer, lines) = link.take_pipes();
-        *lock(&self.link) = Some(link);
+        let (writer, lines) = process.take_pipes();
+        *lock(&self.process) = Some(process);
         Ok(Pipes { writer, lines })
     }
 
@@ -292,20 +293,14 @@ impl State {
     }
 
     async fn failed(&self, cause: &str) -> Error {
-        // Its last words may still be on their way.
+        // The server's last output may still be in the pipe.
         tokio::time::sleep(Duration::from_millis(50)).await;
         let scanner = secrets().scanner();
-        let refusal = lock(&self.link).as_ref().and_then(Link::refusal);
-        let cause = refusal.as_deref().unwrap_or(cause);
-        let tail = lock(&self.link).as_ref().map(|link| scanner.mask(&link.tail()));
-        let tail = tail
-            .filter(|tail| !tail.is_empty())
-            .map(|tail| format!(" Its last output:\n{}", scanner.tail(&tail, 1500)));
-        Error::Mcp(format!(
-            "{}.{}",
-            scanner.head(&scanner.mask(cause), 1000),
-            tail.unwrap_or_default()
-        ))
+        let process = lock(&self.process);
+        let broken_limit = process.as_ref().and_then(JsonProcess::broken_limit);
+        let cause = scanner.mask(broken_limit.as_deref().unwrap_or(cause));
+        let output = process.as_ref().map(|process| quote_output(&scanner, &process.last_output()));
+        Error::Mcp(format!("{}.{}", scanner.head(&cause, 1000), output.unwrap_or_default()))
     }
 }
 

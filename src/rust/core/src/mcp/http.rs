@@ -190,7 +190,8 @@ fn empty(status: StatusCode) -> Reply {
     response
 }
 
-/// `ended` ends the stream, and is set when the stream ends.
+/// A stream of server-sent events. Cancelling `ended` closes the stream, and closing the stream
+/// cancels `ended`.
 fn events(messages: mpsc::UnboundedReceiver<Value>, ended: CancellationToken) -> Reply {
     let guard = ended.clone().drop_guard();
     let next = |messages: Option<mpsc::UnboundedReceiver<Value>>| async {

@@ -12,6 +12,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use crate::govern::egress::Scanner;
+
 pub use client::{Address, Client};
 pub(crate) use http::HttpServer;
 
@@ -87,4 +89,12 @@ impl Incoming {
 
 pub(crate) fn notification(method: &str, params: Value) -> Value {
     json!({"jsonrpc": "2.0", "method": method, "params": params})
+}
+
+/// The end of what a failed program printed, with no secret in it, as a sentence to add to an error.
+pub(crate) fn quote_output(scanner: &Scanner, output: &str) -> String {
+    match scanner.tail(&scanner.mask(output), 1500) {
+        "" => String::new(),
+        end => format!(" Its last output:\n{end}"),
+    }
 }

@@ -63,7 +63,8 @@ impl<'a> Checker<'a, '_> {
         request
     }
 
-    /// Applies the argument if it is a setting, and says whether it is. A call has a `scope`.
+    /// Applies the argument if it is a setting, and says whether it was one. `scope` is given for
+    /// the arguments of a call, and not for those of a declaration.
     pub(super) fn setting(
         &mut self,
         agent: &'a Agent,

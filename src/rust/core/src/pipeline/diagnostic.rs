@@ -82,7 +82,7 @@ impl Diagnostic {
         Self { severity: code.severity(), code, at, message: message.into() }
     }
 
-    /// The line of `source` that it is about, with a mark under the place.
+    /// The line of `source` that the diagnostic is about, with a mark under the place.
     pub(super) fn excerpt(&self, source: &str) -> String {
         let line = source.split('\n').nth(self.at.line as usize - 1).unwrap_or_default();
         let column = self.at.column as usize - 1;
@@ -102,7 +102,7 @@ pub(super) struct Report {
 }
 
 impl Report {
-    /// One that keeps nothing.
+    /// A collector that keeps no diagnostics.
     pub fn closed() -> Self {
         Self { closed: true, ..Self::default() }
     }

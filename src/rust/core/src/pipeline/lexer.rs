@@ -1,4 +1,5 @@
-//! Cuts text into tokens, one at a time: a model's id has rules of its own, so the parser asks for it.
+//! Cuts text into tokens, one at a time. A model's id follows other rules than the rest, so the
+//! parser says when it expects one.
 
 use super::diagnostic::{Code, Diagnostic, Position};
 
@@ -83,7 +84,7 @@ impl<'a> Lexer<'a> {
         Ok((!id.is_empty()).then_some((id, at)))
     }
 
-    /// Where the next token starts, if that is with a digit.
+    /// The place of the next token, if it starts with a digit.
     pub fn digit_ahead(&self) -> Option<Position> {
         self.rest.starts_with(|first: char| first.is_ascii_digit()).then_some(self.at)
     }

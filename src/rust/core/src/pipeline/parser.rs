@@ -57,7 +57,7 @@ fn is_keyword(word: &str) -> bool {
 
 struct Parser<'a> {
     source: &'a str,
-    /// It stands just after `token`.
+    /// The lexer's place is just after `token`.
     lexer: Lexer<'a>,
     token: Token<'a>,
     at: Position,
@@ -390,7 +390,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// A name, where a keyword is one too.
+    /// Reads a name, and accepts a keyword as one.
     fn word(&mut self, what: &str) -> Parsed<Name> {
         let Token::Word(word) = self.token else { return Err(self.expected(what)) };
         let name = Name { text: word.into(), at: self.at };

@@ -6,7 +6,7 @@ pub fn is_one_query(sql: &str) -> bool {
         .trim_start_matches('\u{feff}')
         .trim_end_matches(|char: char| char == ';' || char.is_whitespace());
     let (mut code, mut rest) = (String::new(), sql);
-    // Dialects differ on where a string or comment ends once one of these is about.
+    // When the text holds one of these, dialects disagree on where a string or comment ends.
     let mut unsure = sql.contains('\\') || sql.replace("\r\n", "").contains('\r');
     while let Some(first) = rest.chars().next() {
         let skipped = [("--", "\n"), ("/*", "*/"), ("'", "'"), ("\"", "\"")]

@@ -54,7 +54,7 @@ pub struct Step<'a> {
     pub request: Option<Request<'a>>,
 }
 
-/// What an agent's stage has besides.
+/// The fields that only an agent's stage has.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Request<'a> {
     pub model: &'a str,

@@ -1,4 +1,4 @@
-//! A file as it was written.
+//! The syntax tree of a pipeline file.
 
 use std::collections::HashMap;
 
@@ -49,7 +49,7 @@ pub(super) struct Rule {
 #[derive(Debug)]
 pub(super) struct Agent {
     pub model: Name,
-    /// A `system` clause is among them.
+    /// A `system` clause is stored as one of these arguments.
     pub settings: Vec<Argument>,
     pub equips: Vec<Name>,
     pub requires: Vec<Name>,
@@ -85,12 +85,12 @@ pub(super) struct Value {
 #[derive(Debug)]
 pub(super) enum Kind {
     Text(String),
-    /// A duration is its seconds.
+    /// A duration is stored as a number of seconds.
     Number(f64),
     Flag(bool),
     Null,
     List(Vec<Value>),
-    /// With its dots.
+    /// A name, including any dots in it.
     Path(String),
 }
 

@@ -14,7 +14,7 @@ use super::{
 
 const RESERVED: [&str; 4] = ["System", "Env", "context", "current"];
 
-/// What only the host can tell.
+/// The facts that validation needs and that only the host can find out.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Known {
@@ -62,7 +62,8 @@ pub fn function_method(function: &str) -> String {
     function.rsplit(':').next().unwrap_or_default().replace('.', "_")
 }
 
-/// A file's declarations, by column, and what the host must look at to fill in [`Known`].
+/// A file's declarations as the columns of a table, and what the host must look at to fill in
+/// [`Known`].
 #[derive(Debug, Default, Serialize)]
 pub struct Outline<'a> {
     pub kinds: Vec<&'static str>,

@@ -52,7 +52,7 @@ pub struct Store {
 }
 
 impl Store {
-    /// One in memory, or in the file at this absolute path.
+    /// A store in memory, or in the file at this absolute path.
     pub fn new(path: Option<&Path>) -> Self {
         Self { path: path.map(real_path), ..Self::default() }
     }
@@ -87,7 +87,7 @@ impl Store {
         }
     }
 
-    /// Returns how many there were.
+    /// Deletes the entries with these ids, and returns how many there were.
     pub fn delete(&mut self, namespace: &str, ids: &[String]) -> Result<usize, Error> {
         self.refresh()?;
         let Some(held) = self.entries.get_mut(namespace) else { return Ok(0) };

@@ -3,7 +3,7 @@
 
 mod environment;
 mod fork;
-pub(crate) mod link;
+pub(crate) mod json_process;
 #[cfg_attr(unix, path = "open_unix.rs")]
 #[cfg_attr(windows, path = "open_windows.rs")]
 mod open;

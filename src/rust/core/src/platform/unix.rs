@@ -11,7 +11,8 @@ use std::{
 
 use super::{Environment, Shell, signals};
 
-/// Marks the command's descendants, since one that makes a session of its own leaves its group.
+/// The name of a variable that marks the command's descendants. Ending its process group is not
+/// enough, since a descendant can leave the group.
 const MARK: &str = "HAL_COMMAND_ID";
 
 pub(crate) fn shell(environment: &Environment) -> Shell {
@@ -27,7 +28,7 @@ pub(crate) fn shell(environment: &Environment) -> Shell {
 pub(crate) struct Tree {
     group: libc::pid_t,
     mark: String,
-    /// Ends the group when its input closes, which is to say if this process is killed.
+    /// A shell that ends the group when its own input closes, which happens if R is killed.
     guard: Option<Child>,
 }
 
@@ -58,7 +59,7 @@ pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Tree)> {
 impl Drop for Tree {
     fn drop(&mut self) {
         kill(-self.group);
-        // One that is being ended may have just started another.
+        // A process that is being ended may have just started another, so look several times.
         for _ in 0..8 {
             if marked(&format!("{MARK}={}\0", self.mark)).map(kill).count() == 0 {
                 break;

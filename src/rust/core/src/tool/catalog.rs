@@ -18,8 +18,8 @@ use crate::{
     settings::{ServerTool, Source},
 };
 
-/// Past these counts, tools are left out of requests until the model looks them up. With the
-/// looked-up ones and hal's own that stays under 128, the most that OpenAI takes.
+/// When there are more tools than this, they are left out of requests until the model looks them up
+/// with `find_tools`. A request then never lists 128 tools, the most that OpenAI takes.
 const MAX_PACKAGE_TOOLS: usize = 16;
 const MAX_FUNCTION_TOOLS: usize = 64;
 const MAX_LOADED: usize = 32;
@@ -98,11 +98,8 @@ impl Catalog {
             |name: &String| settings.tools.as_ref().is_none_or(|names| names.contains(name));
         tools.retain(|tool| wanted(&tool.name));
 
-        let from_packages = settings
-            .host_tools
-            .iter()
-            .filter(|tool| tool.package.is_some() && wanted(&tool.name))
-            .count();
+        let offered = settings.host_tools.iter().filter(|tool| wanted(&tool.name));
+        let from_packages = offered.filter(|tool| tool.package.is_some()).count();
         let mut functions = 0;
         let mut deferred: BTreeMap<&str, usize> = BTreeMap::new();
         // Names are given in the order of registration, so a later tool never takes an earlier one's.
@@ -203,11 +200,8 @@ pub(super) async fn plan_search(call: Call<'_>) -> Result<Plan<'_>, Failure> {
     let title = query.clone();
     let run = async move {
         let query = query.to_lowercase();
-        let words: Vec<&str> = query
-            .split([' ', ',', '(', ')', ':'])
-            .filter(|word| !word.is_empty())
-            .take(32)
-            .collect();
+        let words = query.split([' ', ',', '(', ')', ':']).filter(|word| !word.is_empty());
+        let words: Vec<&str> = words.take(32).collect();
         let score = |tool: &Tool| {
             let (name, description) = (tool.name.to_lowercase(), tool.description.to_lowercase());
             let one = |word: &&str| {
@@ -217,14 +211,9 @@ pub(super) async fn plan_search(call: Call<'_>) -> Result<Plan<'_>, Failure> {
             };
             words.iter().map(one).sum::<usize>()
         };
-        let mut found: Vec<_> = tools
-            .catalog
-            .tools
-            .iter()
-            .filter(|tool| tool.deferred)
-            .map(|tool| (score(tool), tool))
-            .filter(|(score, _)| *score > 0)
-            .collect();
+        let deferred = tools.catalog.tools.iter().filter(|tool| tool.deferred);
+        let mut found: Vec<_> = deferred.map(|tool| (score(tool), tool)).collect();
+        found.retain(|(score, _)| *score > 0);
         found.sort_by_key(|(score, tool)| (std::cmp::Reverse(*score), tool.name.len()));
         found.truncate(MAX_FOUND);
 

@@ -131,7 +131,8 @@ fn plan<'a>(
         diff = unified_diff(old.as_deref().unwrap_or_default(), &change.bytes);
         Ok((old, change))
     });
-    // Why an edit fails says something of the file, so outside the project that waits for the gate.
+    // The reason that an edit fails reveals something of the file. For a file outside the project,
+    // the model hears it only once the gate has allowed the call.
     let body = match &prepared {
         Err(fault) if risk.is_none() => return Err(fault.clone().into()),
         Err(fault) => fault.clone(),

@@ -180,12 +180,13 @@ impl Folder {
         glob: &str,
         visit: impl Fn(&Reader, &Walk, &DirEntry) -> Vec<T> + Sync,
     ) -> Result<Vec<T>, Error> {
-        let (start, filter) = Walk::aim(None, Some(glob)).map_err(Error::Setting)?;
+        let (start, filter) = Walk::split_pattern(None, Some(glob)).map_err(Error::Setting)?;
         let start = self.locate(&start.to_string_lossy())?;
         if !start.real.exists() {
             return Ok(Vec::new());
         }
-        let walk = Walk::whole(start, filter, self.workspaces[0].clone(), self.root.clone());
+        let walk =
+            Walk::without_gitignore(start, filter, self.workspaces[0].clone(), self.root.clone());
         let found = Mutex::new(Vec::new());
         let each = |reader: &Reader, entry: &DirEntry| {
             let open = if entry.path_is_symlink() {

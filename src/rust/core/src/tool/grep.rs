@@ -69,7 +69,7 @@ pub(super) fn matcher(pattern: &str, ignore_case: bool) -> Result<RegexMatcher, 
     builder.build(pattern).map_err(|error| format!("Bad pattern: {error}"))
 }
 
-/// One that gives this many lines around each match.
+/// A searcher that gives this many lines around each match.
 pub(super) fn searcher(around: usize) -> Searcher {
     SearcherBuilder::new()
         .binary_detection(BinaryDetection::quit(0))

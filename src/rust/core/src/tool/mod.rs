@@ -124,11 +124,11 @@ struct Output {
     text: String,
     failed: bool,
 
-    /// It was stopped part-way, so files may be half written.
+    /// The call was stopped part-way, so files may be half written.
     timed_out: bool,
     image: Option<Image>,
-    /// What is sent in place of `text` when only code, names, types and sizes may leave. With
-    /// none, nothing is.
+    /// What the model is sent in place of `text` under `share_data = "schema"`. With `None` it is
+    /// told only that the result stays local.
     outline: Option<String>,
 }
 

@@ -13,7 +13,7 @@ use regex::Regex;
 use crate::govern::egress::Scanner;
 
 pub(super) const MAX_OUTPUT: usize = 16_000;
-/// What the tools that can stop early fill, leaving room for their notes.
+/// Tools that can stop early stop at this size, which leaves room for their closing notes.
 pub(super) const BUDGET: usize = MAX_OUTPUT - 1000;
 /// How much of each end is held, so that a secret is seen whole before the cut is made.
 const WINDOW: usize = 64 << 10;
@@ -66,8 +66,9 @@ impl Capture {
             self.head.append(&mut self.tail);
             return clip(scanner, ending(as_shown(&self.head)), MAX_OUTPUT);
         }
-        // The lines at the windows' inner edges may hold half a secret. Once progress bars are
-        // flattened those edges can be near enough to be sent, so they go.
+        // The last line of the head and the first line of the tail were cut blindly, so each may
+        // hold half a secret. Flattening progress bars can shorten the text enough for those lines
+        // to be sent, and then they are dropped.
         let (head, tail) = (as_shown(&self.head), ending(as_shown(&self.tail)));
         let head = if head.len() < MAX_OUTPUT {
             head.rsplit_once('\n').map_or("", |(whole, _)| whole)
@@ -79,13 +80,8 @@ impl Capture {
         } else {
             &tail
         };
-        join_ends(
-            scanner,
-            head,
-            tail,
-            (self.head.len() + self.tail.len()) as u64 + self.skipped,
-            MAX_OUTPUT,
-        )
+        let total = (self.head.len() + self.tail.len()) as u64 + self.skipped;
+        join_ends(scanner, head, tail, total, MAX_OUTPUT)
     }
 }
 

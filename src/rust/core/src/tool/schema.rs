@@ -94,7 +94,8 @@ pub(super) fn arguments(schema: &Value, input: &Value) -> Result<Value, String> 
     object(schema, input, open, Rules { strict: false, part: "argument" })
 }
 
-/// The same under a schema that means just what it says. `part` is the word for a part of an object.
+/// Checks a value against a schema with no allowance for R's habits. `part` is what messages call a
+/// property, such as "argument" or "field".
 pub(crate) fn conform(schema: &Value, value: &Value, part: &'static str) -> Result<Value, String> {
     checked(schema, value, "value", Rules { strict: true, part })
 }

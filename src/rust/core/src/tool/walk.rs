@@ -25,7 +25,7 @@ pub(super) struct Walk {
     /// Matched against the path below `start`.
     filter: Option<GlobMatcher>,
     /// Whether `.gitignore` holds.
-    ignores: bool,
+    uses_gitignore: bool,
     workspace: Arc<Workspace>,
     working_dir: PathBuf,
     pub cancel: CancellationToken,
@@ -49,26 +49,30 @@ impl Walk {
         path: Option<&str>,
         pattern: Option<&str>,
     ) -> Result<Self, Failure> {
-        let (start, filter) = Self::aim(path, pattern)?;
+        let (start, filter) = Self::split_pattern(path, pattern)?;
         let start = Located::new(tools, &start.to_string_lossy())?;
         let working_dir = tools.host.environment().working_dir.clone();
         let (workspace, cancel) = (tools.workspace.clone(), tools.cancel.clone());
-        Ok(Self { ignores: true, cancel, ..Self::whole(start, filter, workspace, working_dir) })
+        Ok(Self {
+            uses_gitignore: true,
+            cancel,
+            ..Self::without_gitignore(start, filter, workspace, working_dir)
+        })
     }
 
     /// A walk that pays no heed to `.gitignore`.
-    pub fn whole(
+    pub fn without_gitignore(
         start: Located,
         filter: Option<GlobMatcher>,
         workspace: Arc<Workspace>,
         working_dir: PathBuf,
     ) -> Self {
         let (cancel, skipped) = Default::default();
-        Self { start, filter, ignores: false, workspace, working_dir, cancel, skipped }
+        Self { start, filter, uses_gitignore: false, workspace, working_dir, cancel, skipped }
     }
 
-    /// Where a walk starts, and what it looks for below that.
-    pub fn aim(
+    /// Splits a path and a pattern into the folder to start in and the pattern to match below it.
+    pub fn split_pattern(
         path: Option<&str>,
         pattern: Option<&str>,
     ) -> Result<(PathBuf, Option<GlobMatcher>), String> {
@@ -137,15 +141,9 @@ impl Walk {
                     .rev()
                     .map(|rules| rules.matched(path, is_dir))
                     .find(|verdict| !verdict.is_none());
-                if self.ignores && verdict.is_some_and(|verdict| verdict.is_ignore()) {
-                    self.note_skip(
-                        !is_dir,
-                        format!(
-                            "{}{} (git-ignored)",
-                            self.show(path),
-                            if is_dir { "/" } else { "" }
-                        ),
-                    );
+                if self.uses_gitignore && verdict.is_some_and(|verdict| verdict.is_ignore()) {
+                    let slash = if is_dir { "/" } else { "" };
+                    self.note_skip(!is_dir, format!("{}{slash} (git-ignored)", self.show(path)));
                     return WalkState::Skip;
                 }
                 if is_dir {
@@ -232,7 +230,7 @@ pub(super) struct Stoppable<'a, R>(pub R, pub &'a CancellationToken);
 
 impl<R: Read> Read for Stoppable<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // Asking takes a lock that all threads share, so small files are not worth it.
+        // Checking the token takes a lock that all threads share, so short reads skip the check.
         let count = self.0.read(buffer)?;
         if count >= 4096 && self.1.is_cancelled() {
             Err(io::Error::other("cancelled"))

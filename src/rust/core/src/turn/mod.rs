@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use crate::{
     Error, Settings,
-    backend::Slot,
+    backend::{ProcessStatus, Slot},
     context::State,
     govern::egress::secrets,
     platform::{Environment, lock},
@@ -94,9 +94,9 @@ impl Conversation {
 
     /// Whether the backend's process is running, and what it has written to its standard error
     /// since the last `read`. `None` if the backend has no process, or is busy.
-    pub fn process(&self, read: bool) -> Option<(bool, String)> {
-        let (alive, errors) = self.backend.try_lock().ok()?.get()?.process(read)?;
-        Some((alive, secrets().scanner().mask(&errors)))
+    pub fn process(&self, read: bool) -> Option<ProcessStatus> {
+        let status = self.backend.try_lock().ok()?.get()?.process(read)?;
+        Some(ProcessStatus { errors: secrets().scanner().mask(&status.errors), ..status })
     }
 
     /// The number of prompts plus the number of answers to them.

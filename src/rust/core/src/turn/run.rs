@@ -46,13 +46,9 @@ pub(super) fn start(
     if let Job::Prompt { text, .. } = &job {
         within_limit(text)?;
     }
-    egress::check_model(
-        &settings.endpoint.id,
-        settings
-            .allowed_models
-            .as_deref()
-            .filter(|_| !matches!(job, Job::Code(_) | Job::Call { .. } | Job::Start | Job::Models)),
-    )?;
+    let sends = !matches!(job, Job::Code(_) | Job::Call { .. } | Job::Start | Job::Models);
+    let allowed = settings.allowed_models.as_deref().filter(|_| sends);
+    egress::check_model(&settings.endpoint.id, allowed)?;
 
     let runtime = runtime()?;
     let workspace =

@@ -1,10 +1,11 @@
 //! Serves the live session to an outside agent.
 //!
-//! The handshake and the list of tools are answered at once, however busy the host is. Calls wait in
-//! a queue, and a bell tells the host to run each as a turn of its own.
+//! The handshake and the list of tools are answered at once, however busy the host is. Calls wait
+//! in a queue, and a byte on a socket wakes the host to run each as a turn of its own.
 
 use std::{
     collections::VecDeque,
+    io,
     net::{Ipv4Addr, UdpSocket},
     sync::{Arc, Mutex, Weak},
     time::Duration,
@@ -24,55 +25,61 @@ use crate::{
 };
 
 const MAX_WAITING: usize = 256;
+const NOT_RUN: &str =
+    "R could not take this call, so it did not run. The user's console may say why.";
 
 static SERVED: PerProcess<Mutex<Option<Arc<Served>>>> = PerProcess::new();
 
 struct Served {
     http: HttpServer,
     tools: Mutex<Value>,
-    calls: Mutex<VecDeque<Owed>>,
-    /// A pair of sockets, which every system can wait on: the end to ring, and the end to listen at.
-    bell: [UdpSocket; 2],
+    calls: Mutex<VecDeque<PendingCall>>,
+    /// A byte from here wakes the host. These are sockets because every system can wait on one.
+    wake_sender: UdpSocket,
+    wake_receiver: UdpSocket,
 }
 
-/// A call that has had no answer. If it is dropped it gets one, or its client would wait for ever.
-struct Owed(Option<Arc<Incoming>>, &'static str);
+/// A call that has had no answer. Dropping it sends `failure`, or its client would wait for ever.
+struct PendingCall {
+    call: Option<Arc<Incoming>>,
+    failure: &'static str,
+}
 
-impl Drop for Owed {
+impl Drop for PendingCall {
     fn drop(&mut self) {
-        if let Some(call) = &self.0 {
-            call.respond(
-                "result",
-                json!({"content": [{"type": "text", "text": self.1}], "isError": true}),
-            );
-        }
+        let result = json!({"content": [{"type": "text", "text": self.failure}], "isError": true});
+        self.call.take().into_iter().for_each(|call| call.respond("result", result.clone()));
     }
 }
 
-/// Starts the server. Gives its `url`, token included, and the number of the `bell`'s socket.
+/// Starts the server. Returns its `url`, token included, and as `bell` the number of the socket
+/// that becomes readable when a call is waiting.
 pub fn start() -> Result<Value, Error> {
     let runtime = runtime()?;
     let _inside = runtime.enter();
     let (sender, requests) = mpsc::unbounded_channel();
     let open = || {
-        let bell = [
-            UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?,
-            UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?,
-        ];
-        bell[0].connect(bell[1].local_addr()?)?;
-        bell[1].connect(bell[0].local_addr()?)?;
-        Ok((HttpServer::start(sender)?, bell))
+        let bind = || UdpSocket::bind((Ipv4Addr::LOCALHOST, 0));
+        let (wake_sender, wake_receiver) = (bind()?, bind()?);
+        wake_sender.connect(wake_receiver.local_addr()?)?;
+        wake_receiver.connect(wake_sender.local_addr()?)?;
+        let (tools, calls) = (Mutex::new(json!([])), Mutex::default());
+        io::Result::Ok(Arc::new(Served {
+            http: HttpServer::start(sender)?,
+            tools,
+            calls,
+            wake_sender,
+            wake_receiver,
+        }))
     };
-    let (http, bell) = open()
-        .map_err(|error: std::io::Error| Error::Mcp(format!("could not be started: {error}.")))?;
+    let served = open().map_err(|error| Error::Mcp(format!("could not be started: {error}.")))?;
+    let http = &served.http;
     egress::learn("the token of hal_mcp_serve()", http.token());
     #[cfg(unix)]
-    let number = std::os::fd::AsRawFd::as_raw_fd(&bell[1]);
+    let number = std::os::fd::AsRawFd::as_raw_fd(&served.wake_receiver);
     #[cfg(windows)]
-    let number = std::os::windows::io::AsRawSocket::as_raw_socket(&bell[1]);
+    let number = std::os::windows::io::AsRawSocket::as_raw_socket(&served.wake_receiver);
     let about = json!({"url": format!("{}/{}", http.url(), http.token()), "bell": number});
-    let served =
-        Arc::new(Served { http, tools: Mutex::new(json!([])), calls: Mutex::default(), bell });
     runtime.spawn(receive(Arc::downgrade(&served), requests));
     *lock(SERVED.get()) = Some(served);
     Ok(about)
@@ -82,14 +89,14 @@ pub fn stop() {
     lock(SERVED.get()).take();
 }
 
-/// Whether a call is waiting, after at most `wait`. It silences the bell.
+/// Whether a call is waiting, after at most `wait`. This empties the socket that wakes the host.
 pub fn waiting(wait: Duration) -> bool {
     let Some(served) = lock(SERVED.get()).clone() else { return false };
-    let (bell, any) = (&served.bell[1], || !lock(&served.calls).is_empty());
-    if !any() && bell.set_nonblocking(false).and(bell.set_read_timeout(Some(wait))).is_ok() {
-        let _ = bell.recv(&mut [0]);
+    let (socket, any) = (&served.wake_receiver, || !lock(&served.calls).is_empty());
+    if !any() && socket.set_nonblocking(false).and(socket.set_read_timeout(Some(wait))).is_ok() {
+        let _ = socket.recv(&mut [0]);
     }
-    while bell.set_nonblocking(true).is_ok() && bell.recv(&mut [0]).is_ok() {}
+    while socket.set_nonblocking(true).is_ok() && socket.recv(&mut [0]).is_ok() {}
     any()
 }
 
@@ -106,14 +113,11 @@ async fn receive(served: Weak<Served>, mut requests: mpsc::UnboundedReceiver<Inc
         }
         let call = Arc::new(request);
         tokio::spawn(keep_alive(Arc::downgrade(&call)));
-        let owed = Owed(
-            Some(call),
-            "R could not take this call, so it did not run. The user's console may say why.",
-        );
+        let pending = PendingCall { call: Some(call), failure: NOT_RUN };
         let mut calls = lock(&served.calls);
         if calls.len() < MAX_WAITING {
-            calls.push_back(owed);
-            let _ = served.bell[0].send(&[0]);
+            calls.push_back(pending);
+            let _ = served.wake_sender.send(&[0]);
         }
     }
 }
@@ -134,12 +138,12 @@ pub(super) async fn serve_next(context: &Context) -> Result<(), Error> {
         served.http.notify(&notification("notifications/tools/list_changed", json!({})));
     }
     let next = lock(&served.calls).pop_front();
-    let Some(mut owed) = next else { return Ok(()) };
-    let Some(call) = owed.0.clone().filter(|call| !call.withdrawn.is_cancelled()) else {
-        owed.0 = None;
+    let Some(mut pending) = next else { return Ok(()) };
+    let Some(call) = pending.call.clone().filter(|call| !call.withdrawn.is_cancelled()) else {
+        pending.call = None;
         return Ok(());
     };
-    owed.1 = "This call was stopped in R. It may have had effects.";
+    pending.failure = "This call was stopped in R. It may have had effects.";
 
     // The client keeps the history.
     *context.history() = History::default();
@@ -151,6 +155,6 @@ pub(super) async fn serve_next(context: &Context) -> Result<(), Error> {
         result.text = context.egress.echo(format!("{}\n{}", notes.join("\n"), result.text));
     }
     context.answer_mcp_call(&call, "an MCP client")?;
-    owed.0 = None;
+    pending.call = None;
     Ok(())
 }

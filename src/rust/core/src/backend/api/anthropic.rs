@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     stream,
-    wire::{Decoder, Delta, Draft, DraftCall, Exchange, Fault, Wire, as_seen},
+    wire::{Decoded, DecodedCall, Decoder, Delta, Exchange, Fault, Head, Wire, for_model},
 };
 use crate::{
     Settings,
@@ -25,9 +25,10 @@ const MAX_TOKENS: u32 = 32_000;
 pub(super) struct Anthropic;
 
 impl Wire for Anthropic {
-    /// The mark on the system prompt caches it and the tools across conversations. The one at the
-    /// top level follows the end of the history, so no message is ever rewritten to move it.
-    fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> (Value, Vec<Value>) {
+    /// The cache mark on the system prompt caches that prompt and the tools across conversations.
+    /// The mark at the top level makes the API cache up to the end of the history, so no message
+    /// has to be rewritten to carry a mark.
+    fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> Head {
         let cache = json!({"type": "ephemeral"});
         let mut fields = json!({"model": model, "stream": true, "cache_control": cache});
         if !tools.is_empty() {
@@ -37,7 +38,7 @@ impl Wire for Anthropic {
         if !system.trim().is_empty() {
             fields["system"] = json!([{"type": "text", "text": system, "cache_control": cache}]);
         }
-        (fields, Vec::new())
+        Head { fields, first_message: None }
     }
 
     fn options(&self, settings: &Settings, last: bool) -> Value {
@@ -87,7 +88,7 @@ fn encode_reply(reply: &Reply, origin: u64) -> Vec<Value> {
 }
 
 fn encode_result(result: &ToolResult, vision: bool) -> Value {
-    let content = match as_seen(result, vision) {
+    let content = match for_model(result, vision) {
         (text, Some(image)) => json!([
             {"type": "text", "text": text},
             {"type": "image", "source": {"type": "base64", "media_type": image.mime(), "data": image.base64()}},
@@ -106,8 +107,8 @@ fn encode_result(result: &ToolResult, vision: bool) -> Value {
 pub(super) struct Stream {
     blocks: BTreeMap<u64, Value>,
     stop: Option<Stop>,
-    /// Uncached input, input written to the cache, input read from it, and output.
-    counts: [u64; 4],
+    /// The token counts so far, under their names in the API.
+    usage: Value,
     ended: bool,
 }
 
@@ -148,7 +149,7 @@ impl Decoder for Stream {
         self.ended
     }
 
-    fn finish(self: Box<Self>) -> Option<Draft> {
+    fn finish(self: Box<Self>) -> Option<Decoded> {
         let stop = self.stop.or(self.ended.then_some(Stop::EndTurn))?;
         let (mut calls, mut kept, mut thought) = (Vec::new(), Vec::new(), false);
         for block in self.blocks.into_values() {
@@ -162,7 +163,7 @@ impl Decoder for Stream {
                     } else {
                         streamed
                     };
-                    calls.push(DraftCall { id: field("id"), name: field("name"), arguments });
+                    calls.push(DecodedCall { id: field("id"), name: field("name"), arguments });
                     kept.push(Value::Null);
                 }
                 "text" if !field("text").trim().is_empty() => {
@@ -176,15 +177,8 @@ impl Decoder for Stream {
                 _ => {}
             }
         }
-        let [fresh, written, cached_tokens, output_tokens] = self.counts;
-        let input_tokens = fresh.saturating_add(written).saturating_add(cached_tokens);
-        Some(Draft {
-            calls,
-            reasoning: thought.then(|| kept.into()),
-            stop,
-            usage: Usage { input_tokens, output_tokens, cached_tokens, cost: f64::NAN },
-            dropped_images: false,
-        })
+        let (reasoning, usage) = (thought.then(|| kept.into()), read_usage(&self.usage));
+        Some(Decoded { calls, reasoning, stop, usage, dropped_images: false })
     }
 }
 
@@ -209,16 +203,21 @@ impl Stream {
 
     /// Counts are running totals, and an event may leave any of them out.
     fn count(&mut self, usage: &Value) {
-        let names = [
-            "input_tokens",
-            "cache_creation_input_tokens",
-            "cache_read_input_tokens",
-            "output_tokens",
-        ];
-        for (count, name) in self.counts.iter_mut().zip(names) {
-            *count = usage[name].as_u64().unwrap_or(*count);
+        for (name, count) in
+            usage.as_object().into_iter().flatten().filter(|(_, count)| count.is_u64())
+        {
+            self.usage[name] = count.clone();
         }
     }
+}
+
+/// Claude Code reports its usage in this form too.
+pub(crate) fn read_usage(usage: &Value) -> Usage {
+    let count = |name| usage[name].as_u64().unwrap_or(0);
+    let cached_tokens = count("cache_read_input_tokens");
+    let uncached = count("input_tokens").saturating_add(count("cache_creation_input_tokens"));
+    let input_tokens = uncached.saturating_add(cached_tokens);
+    Usage { input_tokens, output_tokens: count("output_tokens"), cached_tokens, cost: f64::NAN }
 }
 
 fn show(part: &Value, emit: &mut dyn FnMut(Delta)) {

@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::wire::Wire;
+use super::wire::{Head, Wire};
 use crate::{
     Error,
     context::Context,
     govern::egress::Scanned,
     hash::hash,
     history::{History, transcript},
+    net::Target,
 };
 
 #[derive(Default)]
@@ -20,8 +21,10 @@ pub(super) struct Body {
     /// The hash of all that `bytes` depends on, other than the messages.
     key: u64,
     origin: u64,
-    /// How many messages, and which head, the audit has seen.
-    audited: (usize, u64),
+    /// How many messages are in the audit already.
+    audited: usize,
+    /// The hash of the model that those were sent to, and of the number of summaries until then.
+    audited_for: u64,
 }
 
 impl Body {
@@ -32,24 +35,26 @@ impl Body {
             self.bytes.truncate(start);
             self.starts.truncate(earlier);
         }
-        self.audited.0 = self.audited.0.min(earlier);
+        self.audited = self.audited.min(earlier);
     }
 
-    /// Who may be sent the reasoning in the reply to the last body.
+    /// The [origin](crate::history::Reasoning::origin) of any reasoning in the reply to the last
+    /// request.
     pub fn origin(&self) -> u64 {
         self.origin
     }
 
-    /// The next request, and for the audit the text in it that is new to this model. The `last`
-    /// allows no calls.
+    /// Builds the next request, and audits the text in it that is new to this model. If `last` is
+    /// set, the model may make no calls.
     pub fn build(
         &mut self,
         wire: &dyn Wire,
+        target: &Target,
         context: &Context,
         system: &Scanned,
         vision: bool,
         last: bool,
-    ) -> Result<(Vec<u8>, String), Error> {
+    ) -> Result<Vec<u8>, Error> {
         let endpoint = &context.settings.endpoint;
 
         let mut history = context.history();
@@ -58,21 +63,13 @@ impl Body {
         let model = hash((&endpoint.id, &endpoint.url));
         let toolless = last && !wire.can_forbid_calls();
         let options = wire.options(&context.settings, last);
-        let key = hash((
-            &options,
-            toolless,
-            model,
-            &**system,
-            context.tools.stamp(),
-            context.egress.stamp(),
-            history.revision(),
-            vision,
-        ));
+        let stamps = (context.tools.stamp(), context.egress.stamp(), history.revision());
+        let key = hash((&options, toolless, model, &**system, stamps, vision));
         if key != self.key {
             let mut system = system.clone();
             context.egress.recheck(&mut system);
             let tools = if toolless { Vec::new() } else { context.tools.offers()? };
-            let (mut fields, opening) = wire.head(&endpoint.model, &system, &tools);
+            let Head { mut fields, first_message } = wire.head(&endpoint.model, &system, &tools);
             let options = options.as_object().into_iter().flatten();
             for (name, value) in options.filter(|(_, value)| !value.is_null()) {
                 fields[name] = value.clone();
@@ -80,7 +77,7 @@ impl Body {
             self.bytes = fields.to_string().into_bytes();
             self.bytes.pop();
             self.bytes.extend(format!(",\"{}\":[", wire.messages_field()).bytes());
-            self.append(opening);
+            self.append(first_message);
             self.starts.clear();
             self.key = key;
             let bound = wire.binds_reasoning_to_prefix();
@@ -93,16 +90,18 @@ impl Body {
         }
 
         let reader = hash((model, history.summaries()));
-        let (seen, seen_by) = std::mem::replace(&mut self.audited, (self.starts.len(), reader));
-        let news = if seen_by == reader {
+        let seen = std::mem::replace(&mut self.audited, self.starts.len());
+        let new_text = if std::mem::replace(&mut self.audited_for, reader) == reader {
             transcript(&history.messages()[seen..], vision)
         } else {
             format!("[system] {system}\n{}", transcript(history.messages(), vision))
         };
-        Ok(([&self.bytes[..], b"]}"].concat(), news))
+        let body = [&self.bytes[..], b"]}"].concat();
+        context.auditor.request(&context.egress, &target.origin, body.len(), new_text)?;
+        Ok(body)
     }
 
-    fn append(&mut self, messages: Vec<Value>) {
+    fn append(&mut self, messages: impl IntoIterator<Item = Value>) {
         for message in messages {
             if self.bytes.last() != Some(&b'[') {
                 self.bytes.push(b',');

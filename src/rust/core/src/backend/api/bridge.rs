@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     stream,
-    wire::{Decoder, Delta, Draft, DraftCall, Exchange, Fault, Wire},
+    wire::{Decoded, DecodedCall, Decoder, Delta, Exchange, Fault, Head, Wire},
 };
 use crate::{
     Settings,
@@ -20,18 +20,14 @@ pub(super) struct Bridge;
 
 impl Wire for Bridge {
     /// There is no system role.
-    fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> (Value, Vec<Value>) {
+    fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> Head {
         let tools = tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters}));
         let mut fields = json!({"tools": tools.collect::<Value>()});
         if !model.is_empty() {
             fields["id"] = model.into();
         }
-        (
-            fields,
-            Vec::from_iter(
-                (!system.is_empty()).then(|| json!({"role": "user", "content": system})),
-            ),
-        )
+        let opening = (!system.is_empty()).then(|| json!({"role": "user", "content": system}));
+        Head { fields, first_message: opening }
     }
 
     fn options(&self, _: &Settings, _: bool) -> Value {
@@ -69,7 +65,7 @@ impl Wire for Bridge {
 }
 
 fn encode_result(result: &ToolResult, vision: bool) -> Value {
-    let (text, image) = super::wire::as_seen(result, vision);
+    let (text, image) = super::wire::for_model(result, vision);
     let mut part = json!({"type": "tool_result", "callId": result.call_id, "content": text});
     if let Some(image) = image {
         part["image"] = json!({"mimeType": image.mime(), "data": image.base64()});
@@ -79,7 +75,7 @@ fn encode_result(result: &ToolResult, vision: bool) -> Value {
 
 #[derive(Default)]
 pub(super) struct Stream {
-    calls: Vec<DraftCall>,
+    calls: Vec<DecodedCall>,
     dropped_images: bool,
     ended: bool,
 }
@@ -90,7 +86,7 @@ impl Decoder for Stream {
         let field = |name| event[name].as_str().unwrap_or_default().to_owned();
         match field("type").as_str() {
             "text" => emit(Delta::Text(field("value"))),
-            "tool_call" => self.calls.push(DraftCall {
+            "tool_call" => self.calls.push(DecodedCall {
                 id: field("callId"),
                 name: field("name"),
                 arguments: event["input"].to_string(),
@@ -112,8 +108,8 @@ impl Decoder for Stream {
         self.ended
     }
 
-    fn finish(self: Box<Self>) -> Option<Draft> {
-        self.ended.then_some(Draft {
+    fn finish(self: Box<Self>) -> Option<Decoded> {
+        self.ended.then_some(Decoded {
             calls: self.calls,
             reasoning: None,
             stop: Stop::EndTurn,

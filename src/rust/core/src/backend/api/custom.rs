@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{
     failure::Failure,
     stream,
-    wire::{Draft, DraftCall, Exchange, Wire, as_seen},
+    wire::{Decoded, DecodedCall, Exchange, Head, Wire, for_model},
 };
 use crate::{
     Error, Settings,
@@ -22,10 +22,11 @@ use crate::{
 pub(super) struct Custom;
 
 impl Wire for Custom {
-    fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> (Value, Vec<Value>) {
+    fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> Head {
         let tools = tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "params": tool.parameters}));
         let system = (!system.is_empty()).then_some(system);
-        (json!({"model": model, "system": system, "tools": tools.collect::<Value>()}), Vec::new())
+        let fields = json!({"model": model, "system": system, "tools": tools.collect::<Value>()});
+        Head { fields, first_message: None }
     }
 
     fn options(&self, settings: &Settings, _: bool) -> Value {
@@ -46,7 +47,7 @@ impl Wire for Custom {
             }
             Message::Results(results) => results
                 .iter()
-                .map(|result| json!({"role": "tool", "content": as_seen(result, false).0, "tool_call_id": result.call_id}))
+                .map(|result| json!({"role": "tool", "content": for_model(result, false).0, "tool_call_id": result.call_id}))
                 .collect(),
         }
     }
@@ -64,14 +65,18 @@ impl Wire for Custom {
 #[derive(Deserialize)]
 struct Parsed {
     text: String,
-    calls: Vec<DraftCall>,
+    calls: Vec<DecodedCall>,
     usage: Option<[u64; 3]>,
     /// It reached the model's token limit.
     cut: bool,
 }
 
 /// The host's adapter rewrites the request before it is sent, and reads the reply.
-async fn exchange(target: &Target, request: Vec<u8>, context: &Context) -> Result<Draft, Failure> {
+async fn exchange(
+    target: &Target,
+    request: Vec<u8>,
+    context: &Context,
+) -> Result<Decoded, Failure> {
     let failed = |cause: String| Error::Adapter(context.egress.mask(&cause));
     let json = String::from_utf8_lossy(&request).into_owned();
     let body: Result<String, String> = context.host.ask(Question::Encode { json }).await?;
@@ -84,7 +89,7 @@ async fn exchange(target: &Target, request: Vec<u8>, context: &Context) -> Resul
         context.stream_text(text);
     }
     let [input_tokens, output_tokens, cached_tokens] = usage.unwrap_or_default();
-    stream::within_limits(Draft {
+    stream::within_limits(Decoded {
         calls,
         reasoning: None,
         stop: if cut { Stop::MaxTokens } else { Stop::EndTurn },

@@ -32,7 +32,7 @@ pub(super) enum Failure {
     Connect(String),
     Silent,
     /// An error from the server: its HTTP status, or one reported in the stream.
-    Refused(Refusal),
+    Refused(ServerError),
     /// The connection or the stream broke; another attempt may work.
     Broken(String),
     Unusable(String),
@@ -41,7 +41,7 @@ pub(super) enum Failure {
 }
 
 #[derive(Debug)]
-pub(super) struct Refusal {
+pub(super) struct ServerError {
     status: Option<u16>,
     message: String,
     /// The whole error in lower case, codes included.
@@ -65,34 +65,31 @@ impl Failure {
             Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit).ok()
         };
         let until = |text| {
-            Some(
-                httpdate::parse_http_date(text)
-                    .ok()?
-                    .duration_since(SystemTime::now())
-                    .unwrap_or_default(),
-            )
+            let time = httpdate::parse_http_date(text).ok()?;
+            Some(time.duration_since(SystemTime::now()).unwrap_or_default())
         };
         let wait = header("retry-after-ms").and_then(|text| seconds(text, 1e-3));
         let wait = wait.or_else(|| {
             header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| until(text)))
         });
-        let passing = matches!(status.as_u16(), 408 | 409 | 429 | 500..);
+        let temporary = matches!(status.as_u16(), 408 | 409 | 429 | 500..);
         let message = serde_json::from_str(body).ok().and_then(|json| message_in(&json));
         let message = message.unwrap_or_else(|| match body.trim() {
             "" => status.canonical_reason().unwrap_or("no message").into(),
             body => body.into(),
         });
-        Self::Refused(Refusal {
+        Self::Refused(ServerError {
             status: Some(status.as_u16()),
             text: body.to_lowercase(),
-            retry: header("x-should-retry").map_or(passing, |advice| advice == "true"),
+            retry: header("x-should-retry").map_or(temporary, |advice| advice == "true"),
             message,
             wait,
         })
     }
 
-    /// `images` is whether the request had any, and `sees` whether the model has taken one before.
-    pub fn remedy(&self, images: bool, sees: bool, retries: u32) -> Remedy {
+    /// `images` is whether the request had any, and `takes_images` whether the model has accepted
+    /// one before.
+    pub fn remedy(&self, images: bool, takes_images: bool, retries: u32) -> Remedy {
         let jitter = 1.0 - fastrand::f64() / 4.0;
         let back_off =
             Duration::from_secs_f64(0.5 * 2f64.powi(retries.min(5).cast_signed()) * jitter);
@@ -110,7 +107,7 @@ impl Failure {
             Remedy::Shorten
         } else if about_content
             && images
-            && !sees
+            && !takes_images
             && (says(&NO_IMAGES) || matches!(refusal.status, Some(400 | 415 | 422)))
         {
             Remedy::DropImages
@@ -125,7 +122,7 @@ impl Failure {
     }
 
     pub fn is_throttle(&self) -> bool {
-        matches!(self, Self::Refused(Refusal { status: Some(429), .. }))
+        matches!(self, Self::Refused(ServerError { status: Some(429), .. }))
     }
 
     /// Servers quote the request in their errors, key included, so their words are masked.
@@ -138,8 +135,8 @@ impl Failure {
                 Error::Certificate { origin, cause: quote(&cause) }
             }
             Self::Connect(cause) => Error::Connect { origin, cause: quote(&cause) },
-            Self::Silent => Error::Silent { origin, seconds: target.patience.as_secs_f64() },
-            Self::Refused(Refusal { status: Some(status), message, wait, .. }) => {
+            Self::Silent => Error::Silent { origin, seconds: target.idle_timeout.as_secs_f64() },
+            Self::Refused(ServerError { status: Some(status), message, wait, .. }) => {
                 let wait = wait.filter(|wait| *wait > MAX_WAIT);
                 let wait =
                     wait.map(|wait| format!(" (It asks for a wait of {} s.)", wait.as_secs()));
@@ -149,7 +146,7 @@ impl Failure {
                     message: quote(&message) + &wait.unwrap_or_default(),
                 }
             }
-            Self::Refused(Refusal { message: cause, .. })
+            Self::Refused(ServerError { message: cause, .. })
             | Self::Broken(cause)
             | Self::Unusable(cause) => Error::Reply { origin, cause: quote(&cause) },
         }
@@ -206,7 +203,7 @@ impl From<Fault> for Failure {
             Fault::Malformed(error) => Self::Broken(format!("it is malformed ({error})")),
             Fault::Reported(error) | Fault::Final(error) => {
                 let text = error.to_string().to_lowercase();
-                Self::Refused(Refusal {
+                Self::Refused(ServerError {
                     status: None,
                     message: message_in(&error).unwrap_or_else(|| error.to_string()),
                     retry: !last && !text.contains("invalid_request_error"),

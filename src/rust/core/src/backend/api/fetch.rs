@@ -19,13 +19,13 @@ pub fn json(
     key: Option<&str>,
     seconds: f64,
 ) -> Result<Task, Error> {
-    let patience = Duration::from_secs_f64(seconds);
-    let target = Target::new(url, headers, patience, &Environment::capture())?;
+    let idle_timeout = Duration::from_secs_f64(seconds);
+    let target = Target::new(url, headers, idle_timeout, &Environment::capture())?;
     let mut secrets = secrets();
     key.into_iter().for_each(|key| secrets.learn("the API key", key));
     let scanner = secrets.scanner();
     Task::start(|_| async move {
-        tokio::time::timeout(patience, stream::json(&target, None))
+        tokio::time::timeout(idle_timeout, stream::json(&target, None))
             .await
             .unwrap_or(Err(Failure::Silent))
             .map(|value| Done { value, bytes: Vec::new() })

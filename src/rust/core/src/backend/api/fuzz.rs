@@ -36,9 +36,9 @@ fn decode<D: Decoder + Default>(wire: &dyn Wire, bytes: &[u8]) {
     for fault in faults.chain(whole.whole(&text, &mut drop).err()) {
         Failure::from(fault).remedy(true, false, 0);
     }
-    for draft in [streamed, whole].into_iter().filter_map(|decoder| decoder.finish()) {
-        let calls = draft.calls.iter().map(|call| {
-            let input = call.input(draft.stop).unwrap_or_else(|_| serde_json::json!({}));
+    for decoded in [streamed, whole].into_iter().filter_map(|decoder| decoder.finish()) {
+        let calls = decoded.calls.iter().map(|call| {
+            let input = call.input(decoded.stop).unwrap_or_else(|_| serde_json::json!({}));
             assert!(input.is_object());
             Call {
                 id: "the-id".into(),
@@ -49,11 +49,11 @@ fn decode<D: Decoder + Default>(wire: &dyn Wire, bytes: &[u8]) {
         let reply = Reply {
             text: Scanned::fixed("text"),
             calls: calls.collect(),
-            reasoning: draft
+            reasoning: decoded
                 .reasoning
                 .map(|data| Reasoning { origin: 1, data: SCANNER.cleared_json(data) }),
         };
         let sent = serde_json::Value::from(wire.encode(&Message::Reply(reply), 1, true));
-        assert!(sent.to_string().matches("the-id").count() >= draft.calls.len());
+        assert!(sent.to_string().matches("the-id").count() >= decoded.calls.len());
     }
 }

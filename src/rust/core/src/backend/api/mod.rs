@@ -1,9 +1,8 @@
 //! The direct and editor backends: hal runs the loop and sends the whole history with each request.
 
-mod anthropic;
+pub(super) mod anthropic;
 mod body;
 mod bridge;
-
 mod custom;
 mod embed;
 mod failure;
@@ -16,15 +15,15 @@ mod wire;
 
 use std::{collections::HashMap, sync::Arc};
 
-use futures_util::future::{BoxFuture, OptionFuture};
+use futures_util::future::OptionFuture;
 
 use self::{
     body::Body,
     failure::Remedy,
-    wire::{Draft, Wire},
+    wire::{Decoded, Wire},
 };
 use super::{
-    Backend,
+    Backend, Work,
     compact::{self, Cause},
 };
 use crate::{
@@ -35,14 +34,15 @@ use crate::{
     net::Target,
     platform::Environment,
     protocol::{Notice, Question, Stop},
-    settings::WireFormat,
+    settings::{Endpoint, WireFormat},
     tool::Request,
 };
 
 pub(super) use failure::says_context_full;
 
 const MAX_RETRIES: u32 = 3;
-/// Their waits add up to a minute, which is the window of most rate limits.
+/// How often a row tries again after HTTP 429. The waits add up to a minute, which is the window of
+/// most rate limits.
 const MAX_ROW_THROTTLES: u32 = 8;
 
 #[derive(Default)]
@@ -50,21 +50,18 @@ pub(super) struct Api {
     target: Option<Arc<Target>>,
     body: Body,
     /// Whether each model takes images, for those that have shown it.
-    sees: HashMap<String, bool>,
+    takes_images: HashMap<String, bool>,
 }
 
 impl Backend for Api {
     fn configure(&mut self, settings: &Settings, environment: &Environment) -> Result<(), Error> {
-        self.target = Some(Arc::new(Target::new(
-            &settings.endpoint.url,
-            &settings.endpoint.headers,
-            settings.patience(false),
-            environment,
-        )?));
+        let Endpoint { url, headers, .. } = &settings.endpoint;
+        self.target =
+            Some(Target::new(url, headers, settings.idle_timeout(false), environment)?.into());
         Ok(())
     }
 
-    fn run_turn<'a>(&'a mut self, context: &'a Context) -> BoxFuture<'a, Result<Stop, Error>> {
+    fn run_turn<'a>(&'a mut self, context: &'a Context) -> Work<'a, Stop> {
         Box::pin(self.steps(context))
     }
 
@@ -76,7 +73,7 @@ impl Backend for Api {
         &'a mut self,
         context: &'a Context,
         texts: &'a [String],
-    ) -> BoxFuture<'a, Result<Vec<Vec<f64>>, Error>> {
+    ) -> Work<'a, Vec<Vec<f64>>> {
         Box::pin(async { embed::embed(&*self.target()?, context, texts).await })
     }
 }
@@ -96,18 +93,18 @@ impl Api {
             if compact::is_due(context) {
                 compact::shorten(context, self.fresh(), Cause::Due).await?;
             }
-            let mut draft = context
+            let mut reply = context
                 .tools
                 .recorder
                 .while_idle(self.request(context, &target, &system, last))
                 .await?;
             if context.settings.endpoint.priced {
                 let price: Option<f64> =
-                    context.host.ask(Question::Price { usage: draft.usage }).await?;
-                draft.usage.cost = price.unwrap_or(f64::NAN);
+                    context.host.ask(Question::Price { usage: reply.usage }).await?;
+                reply.usage.cost = price.unwrap_or(f64::NAN);
             }
-            let stop = draft.stop;
-            let requests = self.record(context, draft);
+            let stop = reply.stop;
+            let requests = self.record(context, reply);
             if requests.is_empty() {
                 return Ok(stop);
             }
@@ -133,7 +130,7 @@ impl Api {
         target: &Target,
         system: &Scanned,
         last: bool,
-    ) -> Result<Draft, Error> {
+    ) -> Result<Decoded, Error> {
         let endpoint = &context.settings.endpoint;
         let wire: &dyn Wire = match endpoint.wire {
             WireFormat::OpenAi => &openai::OpenAi,
@@ -141,22 +138,22 @@ impl Api {
             WireFormat::Bridge => &bridge::Bridge,
             WireFormat::Custom => &custom::Custom,
         };
-        let known = self.sees.get(&endpoint.id).copied();
+        let known = self.takes_images.get(&endpoint.id).copied();
         let mut vision = known != Some(false);
         let (mut retries, mut throttles) = (0, 0);
         let pace = context.row.as_ref().map(|row| &row.pace);
         let successes = pace.map(|pace| pace.successes());
         loop {
             let permit = OptionFuture::from(pace.map(|pace| pace.acquire())).await;
-            let (bytes, news) = self.body.build(wire, context, system, vision, last)?;
+            let bytes = self.body.build(wire, target, context, system, vision, last)?;
             let images = vision && context.history().has_images();
-            context.auditor.request(&context.egress, &target.origin, bytes.len(), news)?;
+
             let failure = match wire.exchange(target, bytes, context).await {
-                Ok(draft) => {
+                Ok(reply) => {
                     permit.into_iter().for_each(|permit| permit.succeeded());
-                    vision &= !draft.dropped_images;
+                    vision &= !reply.dropped_images;
                     if images || !vision {
-                        self.sees.insert(endpoint.id.clone(), vision);
+                        self.takes_images.insert(endpoint.id.clone(), vision);
                     }
                     if !vision && known != Some(false) {
                         let message = format!(
@@ -165,7 +162,7 @@ impl Api {
                         );
                         context.notice(Notice::NoVision, message);
                     }
-                    return Ok(draft);
+                    return Ok(reply);
                 }
                 Err(failure) => failure,
             };
@@ -195,12 +192,9 @@ impl Api {
                 Remedy::Wait(delay) if !throttled && retries < MAX_RETRIES => {
                     retries += 1;
                     let seconds = delay.as_secs_f64();
-                    context.notice(
-                        Notice::Retry,
-                        format!(
-                            "{error}\nTrying again in {seconds:.1} s ({retries} of {MAX_RETRIES})."
-                        ),
-                    );
+                    let next =
+                        format!("Trying again in {seconds:.1} s ({retries} of {MAX_RETRIES}).");
+                    context.notice(Notice::Retry, format!("{error}\n{next}"));
                     tokio::time::sleep(delay).await;
                 }
                 Remedy::Wait(_) | Remedy::None => return Err(error),
@@ -209,27 +203,25 @@ impl Api {
     }
 
     /// Adds a reply to the history, and returns the calls to run.
-    fn record(&self, context: &Context, draft: Draft) -> Vec<Request> {
+    fn record(&self, context: &Context, reply: Decoded) -> Vec<Request> {
         let history = context.history();
         let mut requests: Vec<Request> = Vec::new();
-        for call in draft.calls {
+        for call in reply.calls {
             let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
             let usable = (1..=40).contains(&call.id.len())
                 && call.id.bytes().all(plain)
                 && !history.has_call(&call.id)
                 && requests.iter().all(|other| other.id != call.id);
-            let input = call.input(draft.stop);
+            let input = call.input(reply.stop);
             let id = if usable { call.id } else { Request::new_id() };
             requests.push(Request { id, name: call.name, input });
         }
         drop(history);
-        let reasoning = draft.reasoning.and_then(|data| context.egress.untouched(data));
-        context.record_reply(
-            &requests,
-            reasoning.map(|data| Reasoning { origin: self.body.origin(), data }),
-        );
-        context.history().tokens = draft.usage.input_tokens;
-        context.spent().usage += draft.usage;
+        let reasoning = reply.reasoning.and_then(|data| context.egress.untouched(data));
+        let reasoning = reasoning.map(|data| Reasoning { origin: self.body.origin(), data });
+        context.record_reply(&requests, reasoning);
+        context.history().tokens = reply.usage.input_tokens;
+        context.spent().usage += reply.usage;
         requests
     }
 }

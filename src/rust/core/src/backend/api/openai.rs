@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     stream,
-    wire::{Decoder, Delta, Draft, DraftCall, Exchange, Fault, Wire, as_seen},
+    wire::{Decoded, DecodedCall, Decoder, Delta, Exchange, Fault, Head, Wire, for_model},
 };
 use crate::{
     Settings,
@@ -21,7 +21,7 @@ use crate::{
 pub(super) struct OpenAi;
 
 impl Wire for OpenAi {
-    fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> (Value, Vec<Value>) {
+    fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> Head {
         let mut fields =
             json!({"model": model, "stream": true, "stream_options": {"include_usage": true}});
         if !tools.is_empty() {
@@ -32,7 +32,7 @@ impl Wire for OpenAi {
                 .collect();
         }
         let opening = (!system.is_empty()).then(|| json!({"role": "system", "content": system}));
-        (fields, opening.into_iter().collect())
+        Head { fields, first_message: opening }
     }
 
     fn options(&self, settings: &Settings, last: bool) -> Value {
@@ -90,7 +90,7 @@ fn encode_results(results: &[ToolResult], vision: bool) -> Vec<Value> {
     let mut messages = Vec::new();
     let mut images = Vec::new();
     for result in results {
-        let (text, image) = as_seen(result, vision);
+        let (text, image) = for_model(result, vision);
         if let Some(image) = image {
             images.extend([
                 json!({"type": "text", "text": format!("The plot from call {}:", result.call_id)}),
@@ -151,7 +151,7 @@ pub(super) struct Stream {
 #[derive(Default)]
 struct OpenCall {
     index: Option<i64>,
-    call: DraftCall,
+    call: DecodedCall,
     extra: Option<Value>,
 }
 
@@ -199,7 +199,7 @@ impl Decoder for Stream {
         self.ended
     }
 
-    fn finish(mut self: Box<Self>) -> Option<Draft> {
+    fn finish(mut self: Box<Self>) -> Option<Decoded> {
         let stop = self.stop.or(self.ended.then_some(Stop::EndTurn))?;
         if !self.details.is_empty() {
             self.reasoning.insert("reasoning_details".into(), self.details.into());
@@ -208,13 +208,8 @@ impl Decoder for Stream {
             self.calls.into_iter().map(|open| (open.call, open.extra)).unzip();
         let any = !self.reasoning.is_empty() || extras.iter().any(Option::is_some);
         let reasoning = any.then(|| json!({"fields": self.reasoning, "calls": extras}));
-        Some(Draft {
-            calls,
-            reasoning,
-            stop,
-            usage: self.usage.unwrap_or(Usage::UNKNOWN),
-            dropped_images: false,
-        })
+        let usage = self.usage.unwrap_or(Usage::UNKNOWN);
+        Some(Decoded { calls, reasoning, stop, usage, dropped_images: false })
     }
 }
 

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::{
     failure::Failure,
-    wire::{Decoder, Delta, Draft},
+    wire::{Decoded, Decoder, Delta},
 };
 use crate::{backend::check_written, context::Context, json, net::Target};
 
@@ -29,9 +29,9 @@ pub(super) async fn exchange(
     body: Vec<u8>,
     mut decoder: Box<dyn Decoder>,
     context: &Context,
-) -> Result<Draft, Failure> {
+) -> Result<Decoded, Failure> {
     let request = target.client.post(target.url.clone()).headers(target.headers.clone()).body(body);
-    let response = send(request, target.patience).await?;
+    let response = send(request, target.idle_timeout).await?;
 
     let written = AtomicUsize::new(0);
     let fits = |text: &str| {
@@ -47,7 +47,7 @@ pub(super) async fn exchange(
     };
     let kind = response.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes());
     let whole = kind.is_some_and(|kind| kind.starts_with(b"application/json"));
-    let chunks = chunks(response, target.patience, MAX_REPLY_BYTES);
+    let chunks = chunks(response, target.idle_timeout, MAX_REPLY_BYTES);
     if whole {
         decoder.whole(checked(&read_all(chunks).await?)?, &mut emit)?;
         fits("")?;
@@ -76,13 +76,13 @@ fn checked(text: &str) -> Result<&str, Failure> {
     json::check(text.as_bytes()).map(|()| text).map_err(Failure::Unusable)
 }
 
-pub(super) fn within_limits(draft: Draft) -> Result<Draft, Failure> {
-    let arguments = draft.calls.iter().map(|call| call.arguments.len());
+pub(super) fn within_limits(reply: Decoded) -> Result<Decoded, Failure> {
+    let arguments = reply.calls.iter().map(|call| call.arguments.len());
     check_written(arguments.sum()).map_err(Failure::Unusable)?;
-    if draft.calls.len() > MAX_CALLS {
+    if reply.calls.len() > MAX_CALLS {
         return Err(Failure::Unusable(format!("it has over {MAX_CALLS} tool calls")));
     }
-    Ok(draft)
+    Ok(reply)
 }
 
 /// A POST of `body`, or else a GET, whose reply is one piece of JSON.
@@ -91,29 +91,29 @@ pub(super) async fn json(target: &Target, body: Option<Vec<u8>>) -> Result<Value
         Some(body) => target.client.post(target.url.clone()).body(body),
         None => target.client.get(target.url.clone()),
     };
-    let response = send(request.headers(target.headers.clone()), target.patience).await?;
-    let text = read_all(chunks(response, target.patience, MAX_REPLY_BYTES)).await?;
+    let response = send(request.headers(target.headers.clone()), target.idle_timeout).await?;
+    let text = read_all(chunks(response, target.idle_timeout, MAX_REPLY_BYTES)).await?;
     serde_json::from_str(checked(&text)?).map_err(|_| Failure::Unusable("it is not JSON".into()))
 }
 
-async fn send(request: RequestBuilder, patience: Duration) -> Result<Response, Failure> {
-    let response = timeout(patience, request.send()).await.map_err(|_| Failure::Silent)??;
+async fn send(request: RequestBuilder, idle_timeout: Duration) -> Result<Response, Failure> {
+    let response = timeout(idle_timeout, request.send()).await.map_err(|_| Failure::Silent)??;
     if response.status().is_success() {
         return Ok(response);
     }
     let (status, headers) = (response.status(), response.headers().clone());
-    let body = read_all(chunks(response, patience, MAX_ERROR_BYTES)).await.unwrap_or_default();
+    let body = read_all(chunks(response, idle_timeout, MAX_ERROR_BYTES)).await.unwrap_or_default();
     Err(Failure::from_response(status, &headers, &body))
 }
 
 /// The body, failing once the server has been silent too long or has sent too much.
 fn chunks(
     response: Response,
-    patience: Duration,
+    idle_timeout: Duration,
     limit: usize,
 ) -> impl Stream<Item = Result<Bytes, Failure>> {
     stream::try_unfold((response, 0), move |(mut response, read)| async move {
-        match timeout(patience, response.chunk()).await.map_err(|_| Failure::Silent)?? {
+        match timeout(idle_timeout, response.chunk()).await.map_err(|_| Failure::Silent)?? {
             Some(chunk) if read + chunk.len() > limit => {
                 Err(Failure::Unusable(format!("it is over {} MiB", limit >> 20)))
             }

@@ -19,7 +19,7 @@ use crate::{
 const UNSEEN_PLOT: &str = "\n[The user sees this plot, but you can't: this model takes no images. Work from the numbers.]";
 
 /// A result's text, and its image if the model takes images.
-pub(super) fn as_seen(result: &ToolResult, vision: bool) -> (Scanned, Option<&Image>) {
+pub(super) fn for_model(result: &ToolResult, vision: bool) -> (Scanned, Option<&Image>) {
     let mut text = result.text.clone();
     if result.image.is_some() && !vision {
         text.append(UNSEEN_PLOT);
@@ -27,7 +27,15 @@ pub(super) fn as_seen(result: &ToolResult, vision: bool) -> (Scanned, Option<&Im
     (text, result.image.as_ref().filter(|_| vision))
 }
 
-pub(super) type Exchange<'a> = BoxFuture<'a, Result<Draft, Failure>>;
+/// The part of a request that comes before the history.
+pub(super) struct Head {
+    /// Every field but the list of messages.
+    pub fields: Value,
+    /// A message that opens that list, for a format that has no field for the system prompt.
+    pub first_message: Option<Value>,
+}
+
+pub(super) type Exchange<'a> = BoxFuture<'a, Result<Decoded, Failure>>;
 
 /// One vendor's format. A request is a JSON object that ends with the list of messages.
 pub(super) trait Wire: Sync {
@@ -36,13 +44,14 @@ pub(super) trait Wire: Sync {
         "messages"
     }
 
-    /// The request's fields other than the messages, and the messages that open every request.
-    fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> (Value, Vec<Value>);
+    fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> Head;
 
-    /// More such fields, of which a null is left out. `last` forbids calls.
+    /// More fields for the head, which depend on the settings. A null is left out. If `last` is
+    /// set, they forbid calls.
     fn options(&self, settings: &Settings, last: bool) -> Value;
 
-    /// Where it can't, the last request offers no tools.
+    /// Whether the format can list tools and yet forbid calls. If not, the last request lists no
+    /// tools.
     fn can_forbid_calls(&self) -> bool {
         true
     }
@@ -72,7 +81,7 @@ pub(super) trait Decoder: Send {
     fn ended(&self) -> bool;
 
     /// The reply, or `None` if the stream stopped short of its end.
-    fn finish(self: Box<Self>) -> Option<Draft>;
+    fn finish(self: Box<Self>) -> Option<Decoded>;
 }
 
 pub(super) enum Delta {
@@ -83,7 +92,7 @@ pub(super) enum Delta {
 pub(super) enum Fault {
     /// The server reported an error after it had answered 200.
     Reported(Value),
-    /// The same, where another attempt would not help.
+    /// Like `Reported`, but another attempt would not help.
     Final(Value),
     Malformed(serde_json::Error),
 }
@@ -95,8 +104,8 @@ impl From<serde_json::Error> for Fault {
 }
 
 /// A whole reply, less its text, which has been streamed.
-pub(super) struct Draft {
-    pub calls: Vec<DraftCall>,
+pub(super) struct Decoded {
+    pub calls: Vec<DecodedCall>,
     pub reasoning: Option<Value>,
     pub stop: Stop,
     pub usage: Usage,
@@ -105,13 +114,13 @@ pub(super) struct Draft {
 }
 
 #[derive(Default, serde::Deserialize)]
-pub(super) struct DraftCall {
+pub(super) struct DecodedCall {
     pub id: String,
     pub name: String,
     pub arguments: String,
 }
 
-impl DraftCall {
+impl DecodedCall {
     /// The arguments as an object, or what to tell the model about them.
     pub fn input(&self, stop: Stop) -> Result<Value, String> {
         crate::json::check_arguments(&self.arguments)?;

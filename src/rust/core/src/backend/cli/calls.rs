@@ -21,7 +21,7 @@ impl Calls {
     }
 
     /// A call that the CLI has given up on must not run: the model has been told that it failed.
-    pub fn settle(&mut self, id: &str) {
+    pub fn forget(&mut self, id: &str) {
         let place = self.announced.iter().position(|(other, _)| other == id);
         let input = place.and_then(|at| self.announced.remove(at)).map(|(_, input)| input);
         if let Some(at) = input.and_then(|input| self.place_of(&input)) {
@@ -30,16 +30,16 @@ impl Calls {
     }
 
     /// The call that was announced first, if it has come.
-    pub fn in_order(&mut self) -> Option<Incoming> {
+    pub fn next_in_order(&mut self) -> Option<Incoming> {
         let at = self.place_of(&self.announced.front()?.1)?;
         self.announced.pop_front();
         Some(self.waiting.remove(at))
     }
 
-    /// The best call to run when that one is not going to come.
-    pub fn any(&mut self) -> Option<Incoming> {
+    /// The next call to run, passing over announced calls that have not come.
+    pub fn next_available(&mut self) -> Option<Incoming> {
         while !self.announced.is_empty() {
-            match self.in_order() {
+            match self.next_in_order() {
                 Some(call) => return Some(call),
                 None => drop(self.announced.pop_front()),
             }
@@ -74,10 +74,10 @@ mod tests {
         };
         arrive(&mut calls, "c");
         arrive(&mut calls, "b");
-        assert!(calls.in_order().is_none());
+        assert!(calls.next_in_order().is_none());
         arrive(&mut calls, "a");
-        calls.settle("b");
-        let order: Vec<_> = std::iter::from_fn(|| calls.any())
+        calls.forget("b");
+        let order: Vec<_> = std::iter::from_fn(|| calls.next_available())
             .map(|call| call.arguments()["code"].clone())
             .collect();
         assert_eq!(order, ["a", "c"]);

@@ -4,11 +4,12 @@ use std::{collections::HashMap, fs, io, process::Command};
 
 use serde_json::{Value, json};
 
-use super::dialect::{About, Dialect, Launch, Profile, Refusal, Signal, items, text};
+use super::dialect::{About, CliError, Dialect, Launch, Profile, Signal, items, text};
 use crate::{
+    backend::api::anthropic::read_usage,
     govern::egress::Scanned,
     mcp::Incoming,
-    platform::link::Writer,
+    platform::json_process::Writer,
     protocol::{Stop, Usage},
 };
 
@@ -19,7 +20,7 @@ const PROFILE: Profile = Profile {
     passes_images: true,
     announces_calls: false,
 };
-const OURS: &str = "mcp__r__";
+const HAL_PREFIX: &str = "mcp__r__";
 
 const OPTIONS: [&str; 16] = [
     "-p",
@@ -34,7 +35,8 @@ const OPTIONS: [&str; 16] = [
     "dontAsk",
     "--allowedTools",
     "mcp__r",
-    // The first stops hooks, CLAUDE.md and memory; the second, a project's variables.
+    // `--safe-mode` stops hooks, CLAUDE.md and memory. `--setting-sources` stops a project's
+    // variables.
     "--safe-mode",
     "--setting-sources=user",
     "--disable-slash-commands",
@@ -47,7 +49,7 @@ pub(super) struct Claude {
     about: About,
     model: Option<String>,
     requests: u64,
-    /// Its cost is a total for the process.
+    /// The cost that the CLI last reported, which is a total for the whole process.
     spent: f64,
     /// The request whose response is waited for.
     awaited: String,
@@ -72,7 +74,7 @@ impl Claude {
     fn read_assistant(&mut self, message: &Value) -> Signal {
         let mut said = String::new();
         for block in items(&message["content"]) {
-            if block["type"] == "tool_use" && !text(&block["name"]).starts_with(OURS) {
+            if block["type"] == "tool_use" && !text(&block["name"]).starts_with(HAL_PREFIX) {
                 self.foreign.insert(text(&block["id"]), text(&block["name"]));
             }
             said += &text(&block["text"]);
@@ -100,12 +102,13 @@ impl Dialect for Claude {
             .args(OPTIONS)
             .arg(config)
             .args(launch.model.map(|model| format!("--model={model}")));
-        // The first adds a tool, and the second is a limit that progress does not extend.
+        // Tool search would add a tool of the CLI's own. The time-out would end a long call even
+        // while hal reports progress.
         command.env("ENABLE_TOOL_SEARCH", "false").env_remove("MCP_TOOL_TIMEOUT");
         // Its own way of shortening a conversation may drop the first prompt.
         command.env("DISABLE_COMPACT", "1");
         if launch.environment.get("ANTHROPIC_BASE_URL").is_none_or(|url| url.is_empty()) {
-            // It would be billed in place of the subscription.
+            // With a key, the CLI would bill the key and not the subscription.
             command.env_remove("ANTHROPIC_API_KEY");
         }
         Ok(())
@@ -164,12 +167,12 @@ impl Dialect for Claude {
                     .filter(|result| result["is_error"] != true);
                 worked
                     .find_map(|result| self.foreign.remove(&text(&result["tool_use_id"])))
-                    .map_or(Signal::Nothing, Signal::Rogue)
+                    .map_or(Signal::Nothing, Signal::OwnTool)
             }
             ("system", "init") => items(&message["tools"])
                 .map(text)
-                .find(|name| !name.starts_with(OURS))
-                .map_or(Signal::Nothing, Signal::Rogue),
+                .find(|name| !name.starts_with(HAL_PREFIX))
+                .map_or(Signal::Nothing, Signal::OwnTool),
             ("system", "status") => {
                 self.streamed = false;
                 Signal::Nothing
@@ -191,7 +194,7 @@ impl Dialect for Claude {
                     response if response["subtype"] == "success" => {
                         Ok(response["response"].clone())
                     }
-                    response => Err(Refusal::new(&response["error"], &Value::Null)),
+                    response => Err(CliError::new(&response["error"], &Value::Null)),
                 })
             }
             ("result", _) => result(&message, &mut self.spent),
@@ -221,11 +224,6 @@ fn control_request(message: &Value, writer: &Writer) -> Signal {
 
 /// A failure has the subtype "success" too.
 fn result(message: &Value, spent: &mut f64) -> Signal {
-    let count = |name| message["usage"][name].as_u64().unwrap_or(0);
-    let cached_tokens = count("cache_read_input_tokens");
-    let input_tokens = count("input_tokens")
-        .saturating_add(count("cache_creation_input_tokens"))
-        .saturating_add(cached_tokens);
     let cost = message["total_cost_usd"]
         .as_f64()
         .map_or(f64::NAN, |total| total - std::mem::replace(spent, total));
@@ -234,12 +232,9 @@ fn result(message: &Value, spent: &mut f64) -> Signal {
         Some("refusal") => Ok(Stop::Refusal),
         _ if message["is_error"] == true => {
             let said = ["result", "errors", "subtype"].iter().find_map(|field| message.get(field));
-            Err(Refusal::new(said.unwrap_or(&Value::Null), &message["api_error_status"]))
+            Err(CliError::new(said.unwrap_or(&Value::Null), &message["api_error_status"]))
         }
         _ => Ok(Stop::EndTurn),
     };
-    Signal::Done(
-        ended,
-        Usage { input_tokens, output_tokens: count("output_tokens"), cached_tokens, cost },
-    )
+    Signal::Done(ended, Usage { cost, ..read_usage(&message["usage"]) })
 }

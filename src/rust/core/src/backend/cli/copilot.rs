@@ -4,12 +4,12 @@ use std::{collections::HashMap, fs, io, process::Command};
 
 use serde_json::{Value, json};
 
-use super::dialect::{About, Dialect, Launch, Profile, Refusal, Signal, items, text};
+use super::dialect::{About, CliError, Dialect, Launch, Profile, Signal, items, text};
 use crate::{
     files::write,
     govern::egress::Scanned,
     mcp::notification,
-    platform::link::Writer,
+    platform::json_process::Writer,
     protocol::{Stop, Usage},
 };
 
@@ -20,7 +20,7 @@ const PROFILE: Profile = Profile {
     passes_images: false,
     announces_calls: true,
 };
-const OURS: &str = "r-";
+const HAL_PREFIX: &str = "r-";
 
 const OPTIONS: [&str; 8] = [
     "--acp",
@@ -49,10 +49,10 @@ pub(super) struct Copilot {
     model: String,
     last_request: u64,
     prompting: bool,
-    /// The text that the last event will be repeated as, in the reply.
+    /// The CLI repeats each event as text in the reply. This is the text to leave out next.
     notice: Option<String>,
-    error: Option<Refusal>,
-    /// Its counts are totals for the process.
+    error: Option<CliError>,
+    /// The counts that the CLI last reported, which are totals for the whole process.
     counted: Usage,
     /// The titles of the calls to tools that are not hal's, by id.
     foreign: HashMap<String, String>,
@@ -73,7 +73,7 @@ impl Copilot {
             "session.info" => "Info",
             "session.warning" => "Warning",
             "session.error" => {
-                self.error = Some(Refusal::new(&data["message"], &data["statusCode"]));
+                self.error = Some(CliError::new(&data["message"], &data["statusCode"]));
                 "Error"
             }
             _ => return Signal::Nothing,
@@ -89,7 +89,7 @@ impl Copilot {
     fn update(&mut self, update: &Value) -> Signal {
         let (id, said) = (text(&update["toolCallId"]), text(&update["content"]["text"]));
         let kind = text(&update["sessionUpdate"]);
-        if kind == "tool_call" && !text(&update["title"]).starts_with(OURS) {
+        if kind == "tool_call" && !text(&update["title"]).starts_with(HAL_PREFIX) {
             self.foreign.insert(id.clone(), text(&update["title"]));
         }
         match (kind.as_str(), update["status"].as_str()) {
@@ -101,9 +101,9 @@ impl Copilot {
             ("agent_message_chunk", _) => Signal::Text(said),
             ("agent_thought_chunk", _) => Signal::Thought(said),
             ("tool_call" | "tool_call_update", Some("completed")) => {
-                self.foreign.remove(&id).map_or(Signal::Settled(id), Signal::Rogue)
+                self.foreign.remove(&id).map_or(Signal::CallOver(id), Signal::OwnTool)
             }
-            ("tool_call" | "tool_call_update", Some("failed")) => Signal::Settled(id),
+            ("tool_call" | "tool_call_update", Some("failed")) => Signal::CallOver(id),
             ("tool_call", _) if !self.foreign.contains_key(&id) => {
                 Signal::Announced(id, update["rawInput"].clone())
             }
@@ -113,7 +113,7 @@ impl Copilot {
 
     fn response(&mut self, message: &Value) -> Signal {
         let result = match message.get("error") {
-            Some(error) => Err(Refusal::new(&error["message"], &Value::Null)),
+            Some(error) => Err(CliError::new(&error["message"], &Value::Null)),
             None => Ok(message["result"].clone()),
         };
         if !self.prompting {
@@ -144,8 +144,8 @@ impl Dialect for Copilot {
         &PROFILE
     }
 
-    /// Only a home with nothing in it keeps hooks and instructions out. It also takes the
-    /// transcript, so each process has its own, with a copy of the sign-in.
+    /// Only an empty home folder keeps hooks and instructions out. The CLI also writes its
+    /// transcript there, so each process gets a home of its own, with a copy of the sign-in.
     fn prepare(&mut self, command: &mut Command, launch: &Launch) -> io::Result<()> {
         let home = launch.folder.join("home");
         write::private_dir(&home)?;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     govern::egress::Scanned,
     mcp::{HttpServer, Incoming},
-    platform::{Environment, link::Writer},
+    platform::{Environment, json_process::Writer},
     protocol::{Stop, Usage},
 };
 
@@ -26,7 +26,8 @@ pub(super) struct Launch<'a> {
 /// The facts about one CLI.
 pub(super) struct Profile {
     pub name: &'static str,
-    /// The version that its isolation was verified with.
+    /// The oldest version in which hal's options are known to turn off the CLI's own tools and
+    /// hooks.
     pub oldest: &'static str,
     /// Whether it reaches hal's tools over HTTP, and not on its own pipes.
     pub http: bool,
@@ -39,7 +40,8 @@ pub(super) struct Profile {
 pub(super) trait Dialect: Send + Sync {
     fn profile(&self) -> &'static Profile;
 
-    /// Adds the options and variables that turn off all that would go round hal.
+    /// Adds the options and variables that turn off everything that would bypass hal's gate and
+    /// egress.
     fn prepare(&mut self, command: &mut Command, launch: &Launch) -> io::Result<()>;
 
     /// The next request of the handshake, given the result of the last.
@@ -81,20 +83,20 @@ pub(super) enum Signal {
     /// A call that it is about to make: its id and arguments.
     Announced(String, Value),
     /// An announced call that it is no longer waiting on.
-    Settled(String),
+    CallOver(String),
     /// It has, or has used, a tool of its own.
-    Rogue(String),
+    OwnTool(String),
     /// The answer to hal's last request.
-    Response(Result<Value, Refusal>),
-    Done(Result<Stop, Refusal>, Usage),
+    Response(Result<Value, CliError>),
+    Done(Result<Stop, CliError>, Usage),
 }
 
-pub(super) struct Refusal {
+pub(super) struct CliError {
     pub message: String,
     pub status: Option<u16>,
 }
 
-impl Refusal {
+impl CliError {
     pub fn new(message: &Value, status: &Value) -> Self {
         Self {
             message: message.as_str().map_or_else(|| message.to_string(), Into::into),

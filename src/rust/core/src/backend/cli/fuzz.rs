@@ -11,7 +11,7 @@ use super::{
 use crate::{
     fuzz::{Fuzz, values},
     govern::egress::Scanned,
-    platform::link::Writer,
+    platform::json_process::Writer,
     tool::Request,
 };
 
@@ -34,11 +34,11 @@ fn follow(dialect: &mut dyn Dialect, bytes: &[u8]) {
             Signal::Mcp(call) if call.method() == "tools/call" => calls.waiting.push(call),
             Signal::Mcp(request) => request.answer(Default::default),
             Signal::Announced(id, input) => calls.announce(id, input),
-            Signal::Settled(id) => calls.settle(&id),
+            Signal::CallOver(id) => calls.forget(&id),
             _ => {}
         }
     }
-    while let Some(call) = calls.any() {
+    while let Some(call) = calls.next_available() {
         assert!(Request::from(&call).input.is_err() || call.arguments().is_object());
     }
     assert!(calls.waiting.is_empty() && written.try_iter().all(|message| message.is_object()));

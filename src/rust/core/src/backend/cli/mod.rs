@@ -13,7 +13,6 @@ mod session;
 
 use std::{pin::pin, time::Duration};
 
-use futures_util::future::BoxFuture;
 use tokio::{
     task::JoinHandle,
     time::{Instant, interval_at, timeout},
@@ -21,7 +20,7 @@ use tokio::{
 
 use self::{calls::Calls, dialect::Signal, session::Session};
 use super::{
-    Backend,
+    Backend, ProcessStatus, Work,
     api::says_context_full,
     check_written,
     compact::{self, Cause},
@@ -33,13 +32,13 @@ use crate::{
     hash::hash,
     history::{GO_ON, Message, transcript},
     mcp::{Incoming, PROGRESS},
-    platform::{Environment, link::refused},
+    platform::{Environment, json_process::over_limit},
     protocol::{Event, Notice, Stop},
     settings::CliSettings,
 };
 
 /// How long a call waits for one that was announced before it.
-const STRAGGLER: Duration = Duration::from_secs(2);
+const LATE_CALL_WAIT: Duration = Duration::from_secs(2);
 
 /// A change to a variable that starts with one of these needs a new process.
 const VARIABLES: [&str; 10] = [
@@ -66,16 +65,16 @@ const UNSURE_PLOT: &str =
 pub(super) struct Cli {
     session: Option<Session>,
     /// A session that has been told to stop its turn.
-    settling: Option<JoinHandle<Option<Session>>>,
+    stopping: Option<JoinHandle<Option<Session>>>,
     /// The hash of what the process is started with.
     launch: u64,
-    /// What the session was started with and has been through: see [`Self::standing`].
-    synced: u64,
+    /// The [`Self::fingerprint`] at which the session's own history last matched hal's.
+    session_fingerprint: u64,
     /// The length of the history with the prompt in it, while the CLI is answering that.
     answering: Option<usize>,
     /// What goes before the next prompt.
     note: Option<String>,
-    /// The system prompt, until the first request has taken it.
+    /// The system prompt of a new session, until it is audited with the first request.
     unaudited: String,
     named_model: bool,
     warned_of_images: bool,
@@ -92,36 +91,28 @@ impl Backend for Cli {
         if std::mem::replace(&mut self.named_model, !settings.endpoint.model.is_empty())
             && !self.named_model
         {
-            self.synced = 0;
+            self.session_fingerprint = 0;
         }
         Ok(())
     }
 
-    fn run_turn<'a>(&'a mut self, context: &'a Context) -> BoxFuture<'a, Result<Stop, Error>> {
-        Box::pin(self.turn_that_fits(context))
+    fn run_turn<'a>(&'a mut self, context: &'a Context) -> Work<'a, Stop> {
+        Box::pin(self.turn_with_shortening(context))
     }
 
     fn fresh(&self) -> Box<dyn Backend> {
         Box::<Self>::default()
     }
 
-    fn list_models<'a>(
-        &'a mut self,
-        context: &'a Context,
-    ) -> BoxFuture<'a, Result<Vec<serde_json::Value>, Error>> {
+    fn list_models<'a>(&'a mut self, context: &'a Context) -> Work<'a, Vec<serde_json::Value>> {
         Box::pin(async {
-            let session = Session::open(
-                context,
-                settings(context)?,
-                &Scanned::fixed(""),
-                context.settings.patience(true),
-            )
-            .await?;
+            let (system, timeout) = (Scanned::fixed(""), context.settings.idle_timeout(true));
+            let session = Session::open(context, settings(context)?, &system, timeout).await?;
             Ok(session.dialect.about().models.clone())
         })
     }
 
-    fn start<'a>(&'a mut self, context: &'a Context) -> BoxFuture<'a, Result<(), Error>> {
+    fn start<'a>(&'a mut self, context: &'a Context) -> Work<'a, ()> {
         Box::pin(async {
             let length = context.history().messages().len();
             self.session = Some(self.ready(context, length).await?);
@@ -129,14 +120,12 @@ impl Backend for Cli {
         })
     }
 
-    fn process(&mut self, read: bool) -> Option<(bool, String)> {
-        let Some(session) = &mut self.session else {
-            return Some((self.settling.is_some(), String::new()));
+    fn process(&mut self, read: bool) -> Option<ProcessStatus> {
+        let Some(Session { process, .. }) = &mut self.session else {
+            return Some(ProcessStatus { alive: self.stopping.is_some(), errors: String::new() });
         };
-        Some((
-            session.link.ending().is_none(),
-            if read { session.link.take_tail() } else { String::new() },
-        ))
+        let errors = if read { process.take_last_output() } else { String::new() };
+        Some(ProcessStatus { alive: process.exit_status().is_none(), errors })
     }
 
     fn end_turn(&mut self, context: &Context, stop: Stop) {
@@ -144,14 +133,16 @@ impl Backend for Cli {
         let answering = self.answering.take();
         match (stop, answering) {
             (Stop::Interrupted | Stop::MaxSteps, Some(with_prompt)) => {
-                self.settling = self.session.take().map(|session| tokio::spawn(session.settle()));
+                self.stopping =
+                    self.session.take().map(|session| tokio::spawn(session.stop_turn()));
                 self.note = Some(if length < with_prompt { WITHDRAWN } else { INTERRUPTED }.into());
             }
-            // It may be in the middle of a handshake, or hold a prompt that failed.
+            // The process is ended, since it may be in the middle of a handshake or hold a prompt
+            // that failed.
             (Stop::Interrupted | Stop::Error | Stop::Refusal, _) => return self.session = None,
             _ => {}
         }
-        self.synced = self.standing(context, length);
+        self.session_fingerprint = self.fingerprint(context, length);
     }
 }
 
@@ -160,50 +151,51 @@ fn settings(context: &Context) -> Result<&CliSettings, Error> {
 }
 
 impl Cli {
-    /// Differs if the launch does, or the first `length` messages.
-    fn standing(&self, context: &Context, length: usize) -> u64 {
-        hash((
-            self.launch,
-            length,
-            context.history().revision(),
-            context.egress.lets_secrets_pass(),
-        ))
+    /// Changes if the process would be started differently, or if the first `length` messages
+    /// change.
+    fn fingerprint(&self, context: &Context, length: usize) -> u64 {
+        let revision = context.history().revision();
+        hash((self.launch, length, revision, context.egress.lets_secrets_pass()))
     }
 
-    /// A process that has been through the first `earlier` messages, or is about to be told of them.
+    /// A session that knows the first `earlier` messages, or will be told of them with the next
+    /// prompt.
     async fn ready(&mut self, context: &Context, earlier: usize) -> Result<Session, Error> {
-        if let Some(settling) = self.settling.take() {
-            self.session = settling.await.ok().flatten();
+        if let Some(stopping) = self.stopping.take() {
+            self.session = stopping.await.ok().flatten();
         }
         context.history().recheck(&context.egress);
-        let in_step = self.synced == self.standing(context, earlier);
-        // One that died while it was idle has lost nothing.
-        let warm =
-            self.session.take().take_if(|session| in_step && session.link.ending().is_none());
-        let patience = context.settings.patience(warm.is_none());
+        let up_to_date = self.session_fingerprint == self.fingerprint(context, earlier);
+        // A process that died while it was idle is replaced, and nothing is lost.
+        let warm = self
+            .session
+            .take()
+            .take_if(|session| up_to_date && session.process.exit_status().is_none());
+        let idle_timeout = context.settings.idle_timeout(warm.is_none());
         let mut session = match warm {
             Some(session) => session,
             None => {
                 let system = context
                     .egress
                     .pass(format!("{}{OWN_FOLDER}", context.system), "the system prompt")?;
-                let session = Session::open(context, settings(context)?, &system, patience).await?;
+                let session =
+                    Session::open(context, settings(context)?, &system, idle_timeout).await?;
                 (self.note, self.unaudited) =
                     (recap(context, earlier), format!("[system] {system}\n"));
                 session
             }
         };
-        session.patience = patience;
+        session.idle_timeout = idle_timeout;
         let model = Some(&context.settings.endpoint.model).filter(|model| !model.is_empty());
         if let Some(request) = model.and_then(|model| session.dialect.set_model(model)) {
             session.request(context, request).await?;
         }
         session.share_tools(context).await?;
-        self.synced = self.standing(context, earlier);
+        self.session_fingerprint = self.fingerprint(context, earlier);
         Ok(session)
     }
 
-    async fn turn_that_fits(&mut self, context: &Context) -> Result<Stop, Error> {
+    async fn turn_with_shortening(&mut self, context: &Context) -> Result<Stop, Error> {
         if compact::is_due(context) {
             compact::shorten(context, self.fresh(), Cause::Due).await?;
         }
@@ -233,22 +225,17 @@ impl Cli {
         let mut parts = Vec::from_iter(self.note.take());
         if let Some(Message::Prompt(prompt)) = context.history().messages().last() {
             // A CLI runs a prompt that starts with one of these as a command of its own.
-            parts.extend(
-                (parts.is_empty() && prompt.trim_start().starts_with(['/', '!']))
-                    .then(|| "[The user says:]".into()),
-            );
+            if parts.is_empty() && prompt.trim_start().starts_with(['/', '!']) {
+                parts.push("[The user says:]".into());
+            }
             parts.push(prompt.to_string());
         }
         let text = context.egress.echo(parts.join("\n\n"));
         let system = std::mem::take(&mut self.unaudited);
-        context.auditor.request(
-            &context.egress,
-            session.dialect.profile().name,
-            text.len(),
-            format!("{system}[user] {text}"),
-        )?;
+        let (cli, sent) = (session.dialect.profile().name, format!("{system}[user] {text}"));
+        context.auditor.request(&context.egress, cli, text.len(), sent)?;
         let prompt = session.dialect.prompt(&text);
-        session.link.writer.send(prompt);
+        session.process.writer.send(prompt);
         self.answering = Some(earlier + 1);
 
         let session = self.session.insert(session);
@@ -277,20 +264,21 @@ async fn follow(
     let profile = session.dialect.profile();
     let (mut calls, mut steps, mut written) = (Calls::default(), 0, 0);
     loop {
-        let mut call = if profile.announces_calls { calls.in_order() } else { calls.any() };
+        let mut call =
+            if profile.announces_calls { calls.next_in_order() } else { calls.next_available() };
         let signal = match (&call, calls.waiting.is_empty()) {
             (Some(_), _) => Signal::Nothing,
             (None, true) => context.tools.recorder.while_idle(session.listen(context)).await?,
             (None, false) => {
-                timeout(STRAGGLER, session.listen(context)).await.unwrap_or_else(|_| {
-                    call = calls.any();
+                timeout(LATE_CALL_WAIT, session.listen(context)).await.unwrap_or_else(|_| {
+                    call = calls.next_available();
                     Ok(Signal::Nothing)
                 })?
             }
         };
         if let Signal::Text(text) | Signal::Thought(text) = &signal {
             written += text.len();
-            check_written(written).map_err(|cause| session.failed(context, &refused(&cause)))?;
+            check_written(written).map_err(|cause| session.failed(context, &over_limit(&cause)))?;
         }
         match signal {
             Signal::Text(text) if !text.is_empty() => context.stream_text(text),
@@ -298,18 +286,16 @@ async fn follow(
             Signal::Step => steps += 1,
             Signal::Retry(cause) => {
                 context.discard_reply();
-                context.notice(
-                    Notice::Retry,
-                    context.egress.mask(&format!("{} is trying again: {cause}", profile.name)),
-                );
+                let message = format!("{} is trying again: {cause}", profile.name);
+                context.notice(Notice::Retry, context.egress.mask(&message));
             }
             Signal::Quota(report) => context.host.emit(Event::Quota { report }),
             Signal::Mcp(request) => calls.waiting.push(request),
             Signal::Announced(id, input) => calls.announce(id, input),
-            Signal::Settled(id) => calls.settle(&id),
+            Signal::CallOver(id) => calls.forget(&id),
             Signal::Done(ended, usage) => {
                 context.spent().usage += usage;
-                return ended.map(Some).map_err(|refusal| session.refused(context, refusal));
+                return ended.map(Some).map_err(|refusal| session.error_from(context, refusal));
             }
             _ => {}
         }
@@ -325,11 +311,9 @@ async fn follow(
                 if !context.settings.conclude {
                     return Ok(None);
                 }
-                context
-                    .history()
-                    .last_open_result()
-                    .into_iter()
-                    .for_each(|result| result.text.append(LAST_STEP));
+                if let Some(result) = context.history().last_open_result() {
+                    result.text.append(LAST_STEP);
+                }
             }
             if context.tools.stamp() != tools {
                 session.share_tools(context).await?;
@@ -369,10 +353,9 @@ fn answer_call(
     warned_of_images: &mut bool,
 ) -> Result<(), Error> {
     let profile = session.dialect.profile();
-    if let Some(result) = context
-        .history()
-        .last_open_result()
-        .filter(|result| result.image.is_some() && !profile.passes_images)
+    if let Some(result) = context.history().last_open_result()
+        && result.image.is_some()
+        && !profile.passes_images
     {
         result.text.append(UNSURE_PLOT);
         if !std::mem::replace(warned_of_images, true) {

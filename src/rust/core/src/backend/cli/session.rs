@@ -11,35 +11,36 @@ use tokio::{
 use super::{
     claude::Claude,
     copilot::Copilot,
-    dialect::{Dialect, Launch, Refusal, Signal},
+    dialect::{CliError, Dialect, Launch, Profile, Signal},
 };
 use crate::{
     Error,
     context::Context,
     govern::egress::Scanned,
     mcp::{self, HttpServer, Incoming},
-    platform::link::Link,
+    platform::json_process::JsonProcess,
     settings::{CliKind, CliSettings},
 };
 
 /// After a line that is not JSON, how long a proper one may take. A stray warning is no failure.
-const AFTER_GARBAGE: Duration = Duration::from_secs(10);
-/// How long it may take to ask for hal's tools.
-const LISTING: Duration = Duration::from_secs(20);
-/// Copilot asks again only before its next request, so it is just given time to notice a change.
-const NOTICING: Duration = Duration::from_millis(100);
+const WAIT_AFTER_BAD_LINE: Duration = Duration::from_secs(10);
+/// How long the CLI may take to ask for hal's tools.
+const WAIT_FOR_LISTING: Duration = Duration::from_secs(20);
+/// Copilot asks for a changed list of tools only before its next request, so hal waits just long
+/// enough for it to notice the change.
+const WAIT_AFTER_CHANGE: Duration = Duration::from_millis(100);
 const SIGNED_OUT: [&str; 4] =
     ["not logged in", "authentication required", "/login", "authentication_error"];
 
 pub(super) struct Session {
     pub dialect: Box<dyn Dialect>,
-    pub link: Link,
-    pub patience: Duration,
+    pub process: JsonProcess,
+    pub idle_timeout: Duration,
     requests: mpsc::UnboundedReceiver<Incoming>,
     server: Option<HttpServer>,
     /// The [stamp](crate::tool::Toolbox::stamp) of the tools that it has been given.
     listed: Option<u64>,
-    /// What it said while hal waited for it to ask for them.
+    /// What the CLI said while hal waited for it to ask for the tools.
     held: VecDeque<Signal>,
 }
 
@@ -48,7 +49,7 @@ impl Session {
         context: &Context,
         cli: &CliSettings,
         system: &Scanned,
-        patience: Duration,
+        idle_timeout: Duration,
     ) -> Result<Self, Error> {
         let mut dialect: Box<dyn Dialect> = match cli.kind {
             CliKind::Claude => Box::<Claude>::default(),
@@ -86,12 +87,12 @@ impl Session {
             .env("PWD", &empty)
             .env("GIT_CEILING_DIRECTORIES", &path);
         dialect.prepare(&mut command, &launch).map_err(failed)?;
-        let link = Link::start(command, Some(folder)).map_err(failed)?;
+        let process = JsonProcess::start(command, Some(folder)).map_err(failed)?;
 
         let mut session = Self {
             dialect,
-            link,
-            patience,
+            process,
+            idle_timeout,
             requests,
             server: None,
             listed: None,
@@ -100,13 +101,8 @@ impl Session {
         let mut result = None;
         loop {
             let next = session.dialect.handshake(result.as_ref(), &launch);
-            if let Some(found) = session
-                .dialect
-                .about()
-                .version
-                .clone()
-                .filter(|found| is_older(found, profile.oldest))
-            {
+            let version = session.dialect.about().version.clone();
+            if let Some(found) = version.filter(|found| is_older(found, profile.oldest)) {
                 return Err(Error::CliTooOld { cli: profile.name, found, needed: profile.oldest });
             }
             let Some(request) = next else { break };
@@ -117,19 +113,19 @@ impl Session {
     }
 
     pub async fn request(&mut self, context: &Context, request: Value) -> Result<Value, Error> {
-        self.link.writer.send(request);
+        self.process.writer.send(request);
         loop {
             match self.next(context).await? {
                 Signal::Response(result) => {
-                    return result.map_err(|refusal| self.refused(context, refusal));
+                    return result.map_err(|refusal| self.error_from(context, refusal));
                 }
-                Signal::Done(Err(refusal), _) => return Err(self.refused(context, refusal)),
+                Signal::Done(Err(refusal), _) => return Err(self.error_from(context, refusal)),
                 _ => {}
             }
         }
     }
 
-    /// Makes sure that it has the tools as they are now.
+    /// Makes sure that the CLI has the tools as they are now.
     pub async fn share_tools(&mut self, context: &Context) -> Result<(), Error> {
         let wanted = Some(context.tools.stamp());
         if self.listed == wanted || (self.listed.is_none() && context.tools.catalog.is_empty()) {
@@ -138,15 +134,14 @@ impl Session {
         let first = self.listed.is_none();
         if !first {
             let changed = mcp::notification("notifications/tools/list_changed", json!({}));
-            self.dialect
-                .wrap(&changed)
-                .into_iter()
-                .for_each(|message| self.link.writer.send(message));
+            if let Some(message) = self.dialect.wrap(&changed) {
+                self.process.writer.send(message);
+            }
             self.server.iter().for_each(|server| server.notify(&changed));
         }
         let lazy = !first && self.server.is_some();
-        let deadline =
-            Instant::now() + if lazy { NOTICING } else { LISTING.min(self.patience / 2) };
+        let deadline = Instant::now()
+            + if lazy { WAIT_AFTER_CHANGE } else { WAIT_FOR_LISTING.min(self.idle_timeout / 2) };
         while self.listed != wanted {
             match timeout_at(deadline, self.next(context)).await {
                 Ok(signal) => self.held.push_back(signal?),
@@ -157,7 +152,7 @@ impl Session {
         Ok(())
     }
 
-    /// The next thing that it says in a turn.
+    /// The next thing that the CLI says in a turn, starting with any that were held.
     pub async fn listen(&mut self, context: &Context) -> Result<Signal, Error> {
         match self.held.pop_front() {
             Some(signal) => Ok(signal),
@@ -165,29 +160,35 @@ impl Session {
         }
     }
 
-    /// The next thing that it says. MCP requests other than calls are answered here.
+    /// Reads the CLI's next message. MCP requests other than calls are answered here.
     async fn next(&mut self, context: &Context) -> Result<Signal, Error> {
-        let (mut deadline, mut garbage) = (Instant::now() + self.patience, false);
+        let (mut deadline, mut bad_line) = (Instant::now() + self.idle_timeout, false);
         let signal = loop {
             let line = tokio::select! {
                 biased;
-                line = self.link.lines.recv(), if Instant::now() < deadline => line,
+                line = self.process.lines.recv(), if Instant::now() < deadline => line,
                 Some(request) = self.requests.recv() => break Signal::Mcp(request),
                 () = tokio::time::sleep_until(deadline) => {
-                    let cause = if garbage { "printed what is not its protocol".into() } else { format!("sent nothing for {} seconds (`prompt_timeout`)", self.patience.as_secs_f64()) };
+                    let cause = if bad_line { "printed what is not its protocol".into() } else { format!("sent nothing for {} seconds (`prompt_timeout`)", self.idle_timeout.as_secs_f64()) };
                     return Err(self.failed(context, &cause));
                 }
             };
             match line {
-                Some(Some(message)) => break self.dialect.read(message, &self.link.writer),
+                Some(Some(message)) => break self.dialect.read(message, &self.process.writer),
                 Some(None) => {
-                    (deadline, garbage) = (deadline.min(Instant::now() + AFTER_GARBAGE), true)
+                    (deadline, bad_line) =
+                        (deadline.min(Instant::now() + WAIT_AFTER_BAD_LINE), true)
                 }
                 None => {
-                    // Its last words may still be on their way.
+                    // Its last output may still be in the pipe.
                     tokio::time::sleep(Duration::from_millis(50)).await;
-                    let how = self.link.ending().map(|how| format!(" ({how})")).unwrap_or_default();
-                    let cause = self.link.refusal().unwrap_or(format!("ended unexpectedly{how}"));
+                    let how = self
+                        .process
+                        .exit_status()
+                        .map(|how| format!(" ({how})"))
+                        .unwrap_or_default();
+                    let cause =
+                        self.process.broken_limit().unwrap_or(format!("ended unexpectedly{how}"));
                     return Err(self.failed(context, &cause));
                 }
             }
@@ -196,7 +197,7 @@ impl Session {
             Signal::Mcp(request) => {
                 Ok(self.serve(context, request)?.map_or(Signal::Nothing, Signal::Mcp))
             }
-            Signal::Rogue(tool) => Err(Error::Rogue {
+            Signal::OwnTool(tool) => Err(Error::OwnTool {
                 cli: self.dialect.profile().name,
                 tool: context.egress.mask(&tool),
             }),
@@ -230,13 +231,14 @@ impl Session {
         Ok(None)
     }
 
-    /// Tells it to stop its turn, and gives it back if it does so soon. Otherwise it is ended.
-    pub async fn settle(mut self) -> Option<Self> {
+    /// Tells the CLI to stop its turn. If it does so soon, the session is returned for the next
+    /// turn. Otherwise the process is ended.
+    pub async fn stop_turn(mut self) -> Option<Self> {
         let cancel = self.dialect.cancel();
-        self.link.writer.send(cancel);
+        self.process.writer.send(cancel);
         let stopped = async {
             while !matches!(
-                self.dialect.read(self.link.lines.recv().await??, &self.link.writer),
+                self.dialect.read(self.process.lines.recv().await??, &self.process.writer),
                 Signal::Done(..)
             ) {}
             Some(())
@@ -249,36 +251,23 @@ impl Session {
     }
 
     pub fn failed(&self, context: &Context, cause: &str) -> Error {
-        let (profile, tail) = (self.dialect.profile(), context.egress.mask(&self.link.tail()));
-        if self.dialect.about().version.is_none()
-            && (tail.contains("unknown option") || tail.contains("unexpected argument"))
-        {
-            return Error::CliTooOld {
-                cli: profile.name,
-                found: String::new(),
-                needed: profile.oldest,
-            };
+        let (Profile { name: cli, oldest, .. }, output) =
+            (self.dialect.profile(), self.process.last_output());
+        let bad_option =
+            output.contains("unknown option") || output.contains("unexpected argument");
+        if bad_option && self.dialect.about().version.is_none() {
+            return Error::CliTooOld { cli, found: String::new(), needed: oldest };
         }
-        let end = context.egress.scanner().tail(&tail, 1500).to_owned();
-        let cause = if end.is_empty() {
-            format!("{cause}.")
-        } else {
-            format!("{cause}. Its last output:\n{end}")
-        };
-        Error::Cli { cli: profile.name, cause }
+        let quote = mcp::quote_output(&context.egress.scanner(), &output);
+        Error::Cli { cli, cause: format!("{cause}.{quote}") }
     }
 
-    pub fn refused(&self, context: &Context, Refusal { message, status }: Refusal) -> Error {
-        let (cli, message) = (
-            self.dialect.profile().name,
-            context.egress.mask(&message).chars().take(1000).collect::<String>(),
-        );
+    pub fn error_from(&self, context: &Context, CliError { message, status }: CliError) -> Error {
+        let cli = self.dialect.profile().name;
+        let message: String = context.egress.mask(&message).chars().take(1000).collect();
+        let signed_out = SIGNED_OUT.iter().any(|words| message.to_lowercase().contains(words));
         match status {
-            _ if status == Some(401)
-                || SIGNED_OUT.iter().any(|words| message.to_lowercase().contains(words)) =>
-            {
-                Error::SignIn { cli, message }
-            }
+            _ if signed_out || status == Some(401) => Error::SignIn { cli, message },
             Some(status) => Error::Status { origin: cli.into(), status, message },
             None => Error::Cli { cli, cause: format!("reported: {message}") },
         }

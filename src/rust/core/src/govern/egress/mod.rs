@@ -131,7 +131,7 @@ pub fn scanner_now(home: &Path) -> Arc<Scanner> {
     secrets.scanner()
 }
 
-/// One turn's way out.
+/// Checks the text that one turn sends to a model.
 pub(crate) struct Egress {
     host: Host,
     action: CredentialAction,
@@ -210,7 +210,8 @@ impl Egress {
         self.pass_answer(text, source, "")
     }
 
-    /// The same for the answer to `call`, which may be the label of a value in it.
+    /// Like [`Self::pass`], for the result of `call`. The call's own text may show that a value in
+    /// the result is a secret.
     pub fn pass_answer(&self, text: String, source: &str, call: &str) -> Result<Scanned, Error> {
         let mut findings = self.scanner().find(&text, call);
         if findings.is_empty() {
@@ -247,7 +248,8 @@ impl Egress {
         self.scanner().mask(text)
     }
 
-    /// For what a model wrote, on its way back to a model: it is never refused or reported.
+    /// Redacts text that a model wrote and that is going back to a model. Such text is never
+    /// blocked, and the user is not told.
     pub fn echo(&self, text: String) -> Scanned {
         let mut text = Scanned(text);
         self.recheck(&mut text);
@@ -260,7 +262,7 @@ impl Egress {
         value
     }
 
-    /// For data that is of use only as it came.
+    /// The value if it holds no secret, for data that would be useless once redacted.
     pub fn untouched(&self, value: Value) -> Option<ScannedJson> {
         let mut value = ScannedJson(value);
         (!self.recheck_json(&mut value)).then_some(value)

@@ -123,7 +123,8 @@ fn installation(r_home: &Path) -> Option<PathBuf> {
     (prefix.parent().is_some() && !prefix.ends_with(".local")).then(|| prefix.into())
 }
 
-/// A folder, or if the home folder is in it, all of it but that. Other users' homes are beside it.
+/// The folder itself, unless the home folder is inside it. Then it is the folder's entries without
+/// the one that leads there, which also keeps other users' homes out.
 fn apart_from(dir: PathBuf, home: &Path) -> Vec<PathBuf> {
     if !home.starts_with(&dir) {
         return vec![dir];

@@ -121,7 +121,8 @@ async fn run(
 ) -> Result<Output, Failure> {
     let failed = |error| format!("Can't run the command: {error}.");
     let environment = tools.host.environment();
-    // A part of a key file, as `sed` prints it, lacks what marks it as one.
+    // Learn the secrets of the files that the command names. It may print only a part of a key
+    // file, which the scanner would not recognise.
     for word in script
         .split(|char: char| char.is_whitespace() || "\"'<>|;&()=".contains(char))
         .filter(|word| !word.is_empty())

@@ -42,20 +42,24 @@ pub struct Batch {
     cache: Option<PathBuf>,
     /// The host wants to know how many rows are to be asked for, before any is.
     counted: bool,
-    /// The most prompts that may be sent.
+    /// The most prompts that may be sent, counting those that ask for a correction.
     max_requests: Option<usize>,
     /// What the answers depend on besides the model and the type.
     signature: Value,
 }
 
-/// Whatever ends the batch, the host hears of each row that has ended.
-struct Reporter<'a>(&'a Context, Report);
+/// Collects the rows that have ended. It sends the last of them when it is dropped, so the host
+/// hears of every row however the batch ends.
+struct Reporter<'a> {
+    context: &'a Context,
+    report: Report,
+}
 
 impl Reporter<'_> {
     fn flush(&mut self) {
-        if self.1.rows.len() + self.1.failed.len() > 0 {
-            self.1.usage = self.0.spent().usage;
-            self.0.host.emit(Event::Rows(std::mem::take(&mut self.1)));
+        if self.report.rows.len() + self.report.failed.len() > 0 {
+            self.report.usage = self.context.spent().usage;
+            self.context.host.emit(Event::Rows(std::mem::take(&mut self.report)));
         }
     }
 }
@@ -78,27 +82,25 @@ pub(super) async fn run(
         blocking(move || folder.map(|folder| Cache::open(&folder, &job)).transpose()).await?;
     let cached = |prompt: &str| cache.as_ref()?.get(prompt);
 
-    let spare = AtomicUsize::new(usize::MAX);
+    let corrections_left = AtomicUsize::new(usize::MAX);
     if batch.counted {
         let count = |sum, (_, prompt): (_, String)| {
             std::future::ready(Ok(sum + usize::from(cached(&prompt).is_none())))
         };
         let requests = prompts(context, batch.count, false).try_fold(0, count).await?;
         context.host.ask::<Value>(Question::Requests { requests }).await?;
-        spare.store(
-            batch.max_requests.unwrap_or(usize::MAX).saturating_sub(requests),
-            Ordering::Relaxed,
-        );
+        let left = batch.max_requests.unwrap_or(usize::MAX).saturating_sub(requests);
+        corrections_left.store(left, Ordering::Relaxed);
     }
-    let may_correct = || {
-        spare.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1)).is_ok()
-    };
+    let take_one = |left: usize| left.checked_sub(1);
+    let may_correct =
+        || corrections_left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take_one).is_ok();
 
     let (pace, calls_lock) = (Arc::new(Pace::new(batch.concurrency)), Arc::default());
     // An answer that the cache could not take is still reported, before that ends the batch.
-    let unkept = &Mutex::new(None);
+    let cache_error = &Mutex::new(None);
     let (cache, may_correct) = (&cache, &may_correct);
-    let one = move |(index, prompt): (usize, String)| {
+    let run_row = move |(index, prompt): (usize, String)| {
         let row = Row { index, pace: pace.clone(), calls_lock: Arc::clone(&calls_lock) };
         let mut backend = backend.fresh();
         async move {
@@ -106,18 +108,16 @@ pub(super) async fn run(
                 return Ok((index, Ok(value)));
             }
             if context.is_over_cost() {
-                return Ok((
-                    index,
-                    Err("It was not asked for, because `max_cost` was reached.".into()),
-                ));
+                let fault = "It was not asked for, because `max_cost` was reached.";
+                return Ok((index, Err(fault.into())));
             }
             cache.iter().try_for_each(Cache::prepare)?;
-            let aside = context.aside(context.system.clone(), Some(row));
-            match ask(&aside, &mut *backend, &prompt, may_correct).await {
+            let side = context.side_conversation(context.system.clone(), Some(row));
+            match ask(&side, &mut *backend, &prompt, may_correct).await {
                 Ok(value) => {
                     if let Some(Err(error)) = cache.as_ref().map(|cache| cache.put(&prompt, &value))
                     {
-                        *lock(unkept) = Some(error);
+                        *lock(cache_error) = Some(error);
                     }
                     Ok((index, Ok(value)))
                 }
@@ -126,11 +126,10 @@ pub(super) async fn run(
             }
         }
     };
-    let mut ended = pin!(
-        prompts(context, batch.count, true).map_ok(one).try_buffer_unordered(batch.concurrency)
-    );
-    let (mut reporter, mut ticks) =
-        (Reporter(context, Report::default()), tokio::time::interval(REPORT_EVERY));
+    let rows = prompts(context, batch.count, true).map_ok(run_row);
+    let mut ended = pin!(rows.try_buffer_unordered(batch.concurrency));
+    let mut reporter = Reporter { context, report: Report::default() };
+    let mut ticks = tokio::time::interval(REPORT_EVERY);
     let (mut any_answer, mut failures) = (false, 0);
     loop {
         let (index, answer): (usize, Result<Value, String>) = tokio::select! {
@@ -143,7 +142,7 @@ pub(super) async fn run(
                 continue;
             }
         };
-        let report = &mut reporter.1;
+        let report = &mut reporter.report;
         match answer {
             Ok(value) => {
                 any_answer = true;
@@ -160,7 +159,7 @@ pub(super) async fn run(
                 }
             }
         }
-        if let Some(error) = lock(unkept).take() {
+        if let Some(error) = lock(cache_error).take() {
             return Err(error);
         }
         if report.rows.len() + report.failed.len() >= ANSWERS_AT_ONCE {
@@ -176,14 +175,14 @@ fn prompts(
     count: usize,
     sending: bool,
 ) -> impl Stream<Item = Result<(usize, String), Error>> {
-    let some = move |from: usize| async move {
+    let fetch = move |from: usize| async move {
         let question =
             Question::Prompts { from: from + 1, to: count.min(from + PROMPTS_AT_ONCE), sending };
         let prompts: Vec<Option<String>> = context.host.ask(question).await?;
         let rows = (from..).zip(prompts).filter_map(|(index, prompt)| Some(Ok((index, prompt?))));
         Ok::<_, Error>(stream::iter(rows))
     };
-    stream::iter((0..count).step_by(PROMPTS_AT_ONCE)).then(some).try_flatten()
+    stream::iter((0..count).step_by(PROMPTS_AT_ONCE)).then(fetch).try_flatten()
 }
 
 async fn ask(

@@ -1,4 +1,4 @@
-//! A child process that speaks JSON lines. Its pipes are served by plain threads.
+//! A child process that reads and writes one JSON object to a line. Plain threads serve its pipes.
 
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
@@ -15,34 +15,35 @@ use crate::json;
 
 /// A line may echo a whole image or prompt.
 const MAX_LINE_BYTES: u64 = 64 << 20;
-/// Far more than is shown, so that a secret is seen whole before the cut.
-const TAIL_BYTES: usize = 32 << 10;
+/// This is far more than an error shows, so that the scanner sees a secret whole before the text is
+/// cut.
+const KEPT_OUTPUT_BYTES: usize = 32 << 10;
 
 #[derive(Clone)]
 pub(crate) struct Writer(pub(crate) mpsc::Sender<Value>);
 
 impl Writer {
-    /// That the process has gone is found out by reading.
+    /// A failure to write is ignored, since reading shows that the process has gone.
     pub fn send(&self, message: Value) {
         let _ = self.0.send(message);
     }
 }
 
 /// Dropping it ends the process and deletes its folder.
-pub(crate) struct Link {
+pub(crate) struct JsonProcess {
     pub writer: Writer,
-    /// Each line of output; `None` for one that is not a JSON object. They end at one that is over a
-    /// limit: to skip it would leave a request unanswered.
+    /// Each line of output, or `None` for a line that is not a JSON object. The channel closes at a
+    /// line that is over a limit, because skipping that line would leave a request unanswered.
     pub lines: tokio::sync::mpsc::Receiver<Option<Value>>,
     /// The end of its standard error, and of the lines that were not JSON.
-    tail: Arc<Mutex<Vec<u8>>>,
-    refusal: Arc<OnceLock<String>>,
+    last_output: Arc<Mutex<Vec<u8>>>,
+    broken_limit: Arc<OnceLock<String>>,
     child: Child,
     tree: Option<Tree>,
     _folder: Option<TempDir>,
 }
 
-impl Link {
+impl JsonProcess {
     pub fn start(mut command: Command, folder: Option<TempDir>) -> io::Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, tree) = spawn(command)?;
@@ -53,11 +54,11 @@ impl Link {
         };
         let (writer, outgoing) = mpsc::channel::<Value>();
         let (incoming, lines) = tokio::sync::mpsc::channel(16);
-        let link = Self {
+        let process = Self {
             writer: Writer(writer),
             lines,
-            tail: Arc::default(),
-            refusal: Arc::default(),
+            last_output: Arc::default(),
+            broken_limit: Arc::default(),
             child,
             tree: Some(tree),
             _folder: folder,
@@ -68,19 +69,20 @@ impl Link {
                 .iter()
                 .try_for_each(|message| input.write_all(format!("{message}\n").as_bytes()))
         })?;
-        let (tail, refusal) = (link.tail.clone(), link.refusal.clone());
+        let (last_output, broken_limit) =
+            (process.last_output.clone(), process.broken_limit.clone());
         thread::Builder::new().spawn(move || {
             let (mut output, mut line) = (BufReader::with_capacity(64 << 10, output), Vec::new());
             while let Ok(1..) = (&mut output).take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
                 let message = match parse(&line) {
                     Ok(message) => message,
                     Err(cause) => {
-                        let _ = refusal.set(cause);
+                        let _ = broken_limit.set(cause);
                         break;
                     }
                 };
                 if message.is_none() {
-                    keep(&tail, &line);
+                    keep(&last_output, &line);
                 }
                 if !line.trim_ascii().is_empty() && incoming.blocking_send(message).is_err() {
                     break;
@@ -88,17 +90,18 @@ impl Link {
                 line.clear();
             }
         })?;
-        let tail = link.tail.clone();
+        let last_output = process.last_output.clone();
         thread::Builder::new().spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(count @ 1..) = errors.read(&mut buffer) {
-                keep(&tail, &buffer[..count]);
+                keep(&last_output, &buffer[..count]);
             }
         })?;
-        Ok(link)
+        Ok(process)
     }
 
-    /// For another owner. The process's input closes when the last [`Writer`] is dropped.
+    /// Hands the pipes to another owner. The process's input closes when the last [`Writer`] is
+    /// dropped.
     pub fn take_pipes(&mut self) -> (Writer, tokio::sync::mpsc::Receiver<Option<Value>>) {
         (
             std::mem::replace(&mut self.writer, Writer(mpsc::channel().0)),
@@ -106,26 +109,26 @@ impl Link {
         )
     }
 
-    pub fn tail(&self) -> String {
-        String::from_utf8_lossy(&lock(&self.tail)).trim().into()
+    pub fn last_output(&self) -> String {
+        String::from_utf8_lossy(&lock(&self.last_output)).trim().into()
     }
 
-    pub fn take_tail(&self) -> String {
-        String::from_utf8_lossy(&std::mem::take(&mut *lock(&self.tail))).into()
+    pub fn take_last_output(&self) -> String {
+        String::from_utf8_lossy(&std::mem::take(&mut *lock(&self.last_output))).into()
     }
 
-    /// What the process did wrong, if that is why its lines ended.
-    pub fn refusal(&self) -> Option<String> {
-        self.refusal.get().map(|cause| refused(cause))
+    /// The limit that the process broke, if that is why its lines ended.
+    pub fn broken_limit(&self) -> Option<String> {
+        self.broken_limit.get().map(|cause| over_limit(cause))
     }
 
-    /// How it ended, if it has.
-    pub fn ending(&mut self) -> Option<String> {
+    /// `None` while the process is running.
+    pub fn exit_status(&mut self) -> Option<String> {
         self.child.try_wait().ok().flatten().map(|status| status.to_string())
     }
 }
 
-pub(crate) fn refused(cause: &str) -> String {
+pub(crate) fn over_limit(cause: &str) -> String {
     format!("sent a message that is refused: {cause}")
 }
 
@@ -140,14 +143,14 @@ fn parse(line: &[u8]) -> Result<Option<Value>, String> {
     Ok(serde_json::from_slice(line).ok())
 }
 
-fn keep(tail: &Mutex<Vec<u8>>, bytes: &[u8]) {
-    let mut tail = lock(tail);
-    tail.extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
-    let extra = tail.len().saturating_sub(TAIL_BYTES);
-    tail.drain(..extra);
+fn keep(last_output: &Mutex<Vec<u8>>, bytes: &[u8]) {
+    let mut last_output = lock(last_output);
+    last_output.extend_from_slice(&bytes[bytes.len().saturating_sub(KEPT_OUTPUT_BYTES)..]);
+    let extra = last_output.len().saturating_sub(KEPT_OUTPUT_BYTES);
+    last_output.drain(..extra);
 }
 
-impl Drop for Link {
+impl Drop for JsonProcess {
     fn drop(&mut self) {
         drop(self.tree.take());
         let _ = self.child.wait();
