@@ -16,4 +16,7 @@ gate_check <- function(gate, case) {
 gate_answer <- function(gate, case, answer) {
   native(.Call(wrap__gate_answer, gate, case, answer))
 }
+gate_foresee <- function(policy, effect, written, approve) {
+  native(.Call(wrap__gate_foresee, policy, effect, written, approve))
+}
 # nolint end

@@ -58,12 +58,6 @@ secret_learn <- function(name, value) {
 text_mask <- function(text) {
   native(.Call(wrap__text_mask, I(as.character(text)), path.expand("~")))
 }
-gate_foresee <- function(policy, effect, vouched, approval) {
-  native(.Call(wrap__gate_foresee, policy, effect, vouched, approval))
-}
-audit_decision <- function(file, tool, decision, content) {
-  native(.Call(wrap__audit_decision, file, c(tool, decision, content)))
-}
 client_new <- function() {
   native(.Call(wrap__client_new))
 }

@@ -1,53 +1,60 @@
-# Passes the calls that a pipeline's file wrote through the gate.
+# Passes the calls that a pipeline's file wrote through the gate. Rust decides, keeps the audit
+# and remembers an "always" for the rest of the run.
 
-# What the gate would do with a call to a function. The user's own file has `written` it, or
-# its rules want the user to `approve` it.
-gate_decision <- function(policy, effect, written, approve = FALSE) {
-  switch(
-    gate_foresee(policy_name(policy), effect, written, approve),
-    run = "allow",
-    refuse = "deny",
-    ask = if (is.function(policy)) "policy" else "ask"
+# Returns if the call may run, and else raises the pipeline's error.
+run_gate <- function(run, callee, method, effect, input) {
+  run$gate <- run$gate %||%
+    gate_new(list(
+      permission_policy = policy_name(run$settings$permission_policy),
+      audit_file = audit_path(run$settings),
+      home = path.expand("~")
+    ))
+  case <- list(
+    tool = paste0(callee, ".", method),
+    effect = effect,
+    text = arguments_text(input),
+    written = run$written,
+    allowed = run_allows(run, callee, method)
   )
-}
-
-# Passes a call that is part of no turn. Returns "yes", "no"
-# or "nobody". An "always" holds for the rest of the run.
-gate_call <- function(run, policy, label, effect, input) {
-  decision <- gate_decision(policy, effect, run$written)
-  asks <- decision %in% c("ask", "policy") && !label %in% run$always
-  body <- arguments_text(input)
-  answer <- if (!asks) {
-    if (decision == "deny") "no" else "yes"
-  } else {
-    reply <- permission_ask(
-      list(
-        type = "permit",
-        tool = label,
-        effect = effect,
-        input = input,
-        preview = list(title = "", body = text_mask(body), diff = FALSE),
-        reason = if (effect == "write") "may change things" else "acts outside the session",
-        always = paste("the tool", label)
-      ),
-      policy,
+  verdict <- gate_check(run$gate, case)
+  if (verdict$decision == "ask") {
+    # The arguments may be any R values, so they have not been through Rust.
+    verdict$question$input <- input
+    answer <- off_the_clock(permission_ask(
+      verdict$question,
+      run$settings$permission_policy,
       console_presenter(run$settings, "none"),
       \(message) hal_warn(message, "policy")
+    ))
+    verdict <- gate_answer(run$gate, case, answer)
+  }
+  if (identical(verdict$refusal$by, "nobody")) {
+    stop_approval(case$tool)
+  } else if (verdict$decision != "run") {
+    stop_pipeline(
+      "PERMISSION_DENIED",
+      sprintf("The call to %s (%s) was refused.", case$tool, effect),
+      " See `permission_policy` in `?hal_configure`."
     )
-    reply$answer
   }
-  if (answer == "always") {
-    run$always <- c(run$always, label)
-    answer <- "yes"
+}
+
+# Whether the user named the call in `.allow`. A policy function is asked all the same.
+run_allows <- function(run, callee, method) {
+  length(run$allow) > 0 &&
+    !is.function(run$settings$permission_policy) &&
+    patterns_match(run$allow, callee, method)
+}
+
+stop_approval <- function(label) {
+  # A model is never told how to lift a rule.
+  remedy <- if (!is_model_calling()) {
+    sprintf(
+      " Name it in `$run(.allow = \"%1$s\")` or `--allow %1$s`, or set `permission_policy` to a function.",
+      label
+    )
   }
-  by <- if (answer == "nobody") {
-    ": nobody to ask"
-  } else if (asks) {
-    " by the user"
-  }
-  file <- audit_path(run$settings)
-  audit_decision(file, label, paste0(if (answer == "yes") "allowed" else "refused", by), body)
-  answer
+  stop_pipeline("APPROVAL_NEEDED", label, " needs approval, and there is nobody to ask.", remedy)
 }
 
 # A line for each argument: its value if that is one short thing, and else its type and size.

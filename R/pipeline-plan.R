@@ -30,10 +30,7 @@ pipeline_plan <- function(source, name, discover) {
   structure(
     records_table(rows, plan_columns),
     class = c("hal_pipeline_plan", "data.frame"),
-    servers = if (
-      length(programs) &&
-        gate_decision(run$settings$permission_policy, "external", run$written) == "allow"
-    ) {
+    servers = if (length(programs) && plan_decision(run, "external", run$written) == "allow") {
       names(programs)
     }
   )
@@ -70,11 +67,18 @@ plan_permission <- function(run, row) {
     return("deny")
   }
   written <- run$written && row$via != "chosen"
-  gate_decision(
-    run$settings$permission_policy,
-    gated_effect(tool, row$effect),
-    written,
-    row$approve
+  plan_decision(run, gated_effect(tool, row$effect), written, row$approve)
+}
+
+# What the gate would do with a call, in a plan's words. The user's own file may have `written` the
+# call, and its rules may want the user to `approve` it.
+plan_decision <- function(run, effect, written, approve = FALSE) {
+  policy <- run$settings$permission_policy
+  switch(
+    gate_foresee(policy_name(policy), effect, written, approve),
+    run = "allow",
+    refuse = "deny",
+    ask = if (is.function(policy)) "policy" else "ask"
   )
 }
 

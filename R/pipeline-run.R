@@ -197,48 +197,6 @@ step_run <- function(run, step) {
   run$data[step$binding] <- list(value)
 }
 
-# Passes a call that the file wrote through the gate.
-run_gate <- function(run, callee, method, effect, input) {
-  label <- paste0(callee, ".", method)
-  vouched <- run_allows(run, callee, method)
-  policy <- run$settings$permission_policy
-  if (vouched && !identical(policy, "auto-deny")) {
-    policy <- "auto-allow"
-  }
-  gate <- \() gate_call(run, policy, label, effect, input)
-  # Only a question takes time.
-  quick <- effect == "read" || (run$written && identical(policy, "guarded"))
-  switch(
-    if (quick) gate() else off_the_clock(gate()),
-    no = stop_pipeline(
-      "PERMISSION_DENIED",
-      sprintf(
-        "The call to %s (%s) was refused. See `permission_policy` in `?hal_configure`.",
-        label,
-        effect
-      )
-    ),
-    nobody = stop_approval(label)
-  )
-}
-
-run_allows <- function(run, callee, method) {
-  length(run$allow) > 0 &&
-    !is.function(run$settings$permission_policy) &&
-    patterns_match(run$allow, callee, method)
-}
-
-stop_approval <- function(label) {
-  # A model is never told how to lift a rule.
-  remedy <- if (!is_model_calling()) {
-    sprintf(
-      " Name it in `$run(.allow = \"%1$s\")` or `--allow %1$s`, or set `permission_policy` to a function.",
-      label
-    )
-  }
-  stop_pipeline("APPROVAL_NEEDED", label, " needs approval, and there is nobody to ask.", remedy)
-}
-
 call_open <- function(run, kind, target, via = "direct", effect = NULL) {
   call <- new.env(parent = emptyenv())
   call$stage <- run$stage

@@ -64,10 +64,7 @@ test_that("every call into Rust gives the same under gctorture()", {
           text_visible("\a")
         ),
         secrets = list(secret_learn("KEY", "x9x8x7x6"), text_mask(c("a x9x8x7x6", NA))),
-        gate = list(
-          gate_decision("guarded", "read", FALSE),
-          audit_decision(NULL, "a", "b", "c")
-        ),
+        foreseen = gate_foresee("guarded", "read", FALSE, FALSE),
         direct = list(gate_check(gate, case), gate_answer(gate, case, list(answer = "no"))),
         tools = list(builtin_tool_names(), client_id(client)),
         error = tryCatch(conversation_resume("none.json", NULL), hal_error = conditionMessage),

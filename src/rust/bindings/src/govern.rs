@@ -12,7 +12,7 @@ bindings! {
     mod govern;
 
     fn gate_new(settings: DirectSettings) {
-        handle(DirectGate::new(settings)?)
+        handle(DirectGate::new(settings))
     }
 
     fn gate_check(gate: Handle<DirectGate>, call: DirectCall) {
@@ -34,11 +34,6 @@ bindings! {
     fn text_mask(texts: Vec<Option<String>>, home: PathBuf) {
         let scanner = egress::scanner_now(&home);
         to_r(&Vec::from_iter(texts.iter().map(|text| Some(scanner.mask(text.as_ref()?)))))
-    }
-
-    fn audit_decision(file: Option<PathBuf>, fields: [String; 3]) {
-        let [tool, decision, call] = fields;
-        to_r(&audit::decision(file.as_deref(), &tool, &decision, &call)?)
     }
 
     fn audit_entries() {

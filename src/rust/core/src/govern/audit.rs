@@ -56,11 +56,6 @@ pub fn entries() -> Vec<Entry> {
     lock(AUDIT.get()).entries.iter().cloned().collect()
 }
 
-/// Records the gate's decision on a call that is part of no turn.
-pub fn decision(file: Option<&Path>, tool: &str, decision: &str, call: &str) -> Result<(), Error> {
-    Auditor::new("", file)?.decision(tool, decision, call)
-}
-
 /// Writes entries for one turn or one run. An entry is written before the thing that it records is
 /// done, and if the writing fails, that thing is not done.
 pub(crate) struct Auditor {

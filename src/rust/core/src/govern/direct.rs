@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     audit::Auditor,
     egress::scanner_now,
-    gate::{Answer, Case, Claim, Decision, Gate, Risk, Verdict, decide},
+    gate::{AlwaysAllowed, Answer, Case, Claim, Decision, Gate, Risk, Verdict, decide},
 };
 use crate::{
     Error,
@@ -37,33 +37,37 @@ pub struct DirectCall {
 
 /// The gate of one run. An "always" holds for as long as this does.
 pub struct DirectGate {
-    gate: Gate,
-    home: PathBuf,
+    settings: DirectSettings,
+    always: AlwaysAllowed,
 }
 
 impl DirectGate {
-    pub fn new(settings: DirectSettings) -> Result<Self, Error> {
-        let gate = Gate {
-            policy: settings.permission_policy,
-            plan_file: None,
-            hides_reasons: false,
-            always: Default::default(),
-            auditor: Auditor::new("", settings.audit_file.as_deref())?.into(),
-        };
-        Ok(Self { gate, home: settings.home })
+    pub fn new(settings: DirectSettings) -> Self {
+        Self { settings, always: AlwaysAllowed::default() }
     }
 
     /// Call this on the host's thread, since it may read the environment.
     pub fn check(&self, call: &DirectCall) -> Result<Verdict, Error> {
-        let mut verdict = call.as_case(|case| self.gate.check(case))?;
+        let mut verdict = call.as_case(|case| self.open()?.check(case))?;
         if let Verdict::Ask { question: Question::Permit { preview, .. } } = &mut verdict {
-            preview.body = scanner_now(&self.home).mask(&preview.body);
+            preview.body = scanner_now(&self.settings.home).mask(&preview.body);
         }
         Ok(verdict)
     }
 
     pub fn answer(&self, call: &DirectCall, answer: Answer) -> Result<Verdict, Error> {
-        call.as_case(|case| self.gate.answer(case, answer))
+        call.as_case(|case| self.open()?.answer(case, answer))
+    }
+
+    /// The host keeps a run after its end, so the audit file is open for one decision at a time.
+    fn open(&self) -> Result<Gate, Error> {
+        Ok(Gate {
+            policy: self.settings.permission_policy,
+            plan_file: None,
+            hides_reasons: false,
+            always: self.always.clone(),
+            auditor: Auditor::new("", self.settings.audit_file.as_deref())?.into(),
+        })
     }
 }
 
@@ -98,7 +102,7 @@ mod tests {
     fn gate(policy: &str, folder: &tempfile::TempDir) -> DirectGate {
         let (home, audit) = (folder.path(), folder.path().join("audit"));
         let settings = json!({"permission_policy": policy, "home": home, "audit_file": audit});
-        DirectGate::new(from_value(settings).unwrap()).unwrap()
+        DirectGate::new(from_value(settings).unwrap())
     }
 
     fn call(effect: Effect, written: bool, allowed: bool) -> DirectCall {
