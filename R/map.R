@@ -172,7 +172,7 @@ hal_partial <- function() {
 
 map_tools <- function(names, settings, call) {
   tools <- if (length(names)) session_tools()
-  all <- c(builtin_tools, names(tools))
+  all <- c(builtin_tool_names(), names(tools))
   offered <- intersect(all, settings$tools %||% all)
   if (!all(names %in% offered)) {
     hal_stop(

@@ -1,5 +1,4 @@
 tool_types <- c("string", "number", "integer", "boolean", "array", "object")
-builtin_tools <- c("eval_r", "view", "grep", "glob", "r_help", "edit", "create", "bash")
 tool_effects <- c("read", "write", "external")
 
 #' Give the model your own functions
@@ -120,7 +119,7 @@ session_tools <- function() {
 
 # A misspelt name in the setting `tools` would take a tool away from the model without a word.
 check_tool_names <- function(wanted, registered, call) {
-  known <- c(builtin_tools, registered, names(the$session$tools))
+  known <- c(builtin_tool_names(), registered, names(the$session$tools))
   for (name in wanted[!wanted %in% known]) {
     problem <- sprintf("The setting `tools` has \"%s\", but there is no such tool.", name)
     guess <- did_you_mean(name, setdiff(known, wanted))
