@@ -58,7 +58,7 @@ hal_adapter <- function(
 
 # The body of a request, from Rust's vendor-free form of it.
 adapter_encode <- function(adapter, model, json) {
-  request <- json_parse(json, simplify = FALSE)
+  request <- json_parse(json, arrays = "list")
   request$model <- model
   fields <- c("model", "system", "messages", "tools", "temperature", "top_p", "max_tokens")
   body <- adapter$transform_request(set_names(request[fields], fields))
@@ -69,7 +69,7 @@ adapter_encode <- function(adapter, model, json) {
 }
 
 adapter_decode <- function(adapter, json) {
-  reply <- adapter$parse_response(json_parse(json, simplify = FALSE))
+  reply <- adapter$parse_response(json_parse(json, arrays = "list"))
   is_call <- \(call) is.list(call) && is_text(call[["name"]])
   usable <- is.list(reply) &&
     (is_string(reply[["text"]]) || (is.null(reply[["text"]]) && length(reply[["tool_calls"]]))) &&

@@ -99,7 +99,7 @@ record_read <- function(path) {
     condition = \(problem) fail("it can't be read")
   )
   text <- paste(lines, collapse = "\n")
-  json <- if (validUTF8(text)) json_parse(sub("^\ufeff", "", text), simplify = FALSE)
+  json <- if (validUTF8(text)) json_parse(sub("^\ufeff", "", text), arrays = "list")
   if (is.null(json)) {
     fail("it is not whole JSON in UTF-8, as after a merge conflict")
   }

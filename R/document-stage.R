@@ -77,7 +77,9 @@ stage_discard <- function(stage) {
 }
 
 stage_call <- function(stage, call) {
-  call$input <- as.list(call$input)
+  # The record keeps code as text, and any other call's arguments as the JSON that they came in.
+  arrays <- if (call$tool == "eval_r") "vector" else "list"
+  call$input <- as.list(json_parse(call$input, arrays = arrays))
   title <- text_mask(trimws(paste(call$tool, call$preview$title)))
   step <- list(tool = call$tool, title = title, input = call$input)
   if (call$status == "denied") {
@@ -104,7 +106,6 @@ stage_call <- function(stage, call) {
   ) {
     step$input <- rapply(call$input, text_mask, "character", how = "replace")
     step$redacted <- !identical(step$input, call$input)
-    step$input <- arrays_kept(step$input, stage$agent$tools[[call$tool]]$parameters)
     step$output <- output_hash(
       step$shown,
       code,
@@ -117,19 +118,6 @@ stage_call <- function(stage, call) {
     step$input <- NULL
   }
   stage$steps[[length(stage$steps) + 1]] <- step
-}
-
-# In R, an array of one value looks like the value alone.
-arrays_kept <- function(value, schema) {
-  if (!is.list(schema) || is.null(value)) {
-    value
-  } else if (!is.null(names(value))) {
-    Map(\(name) arrays_kept(value[[name]], schema[["properties"]][[name]]), set_names(names(value)))
-  } else if (identical(schema[["type"]], "array")) {
-    lapply(value, arrays_kept, schema[["items"]])
-  } else {
-    value
-  }
 }
 
 # The steps of a turn that has ended, as they are to be recorded.

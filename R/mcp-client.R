@@ -158,7 +158,7 @@ mcp_open <- function(
 }
 
 mcp_tools <- function(client, check = \() NULL, call = caller_env()) {
-  json_parse(task_wait(client_tools(client, call), call, check)$value, simplify = FALSE)
+  json_parse(task_wait(client_tools(client, call), call, check)$value, arrays = "list")
 }
 
 # `arguments` is a named list, or JSON text.

@@ -43,8 +43,9 @@ task_next <- function(task, milliseconds, call) {
 task_cancel <- function(task) {
   native(.Call(wrap__task_cancel, task))
 }
-json_parse <- function(text, simplify = TRUE) {
-  native(.Call(wrap__json_parse, text, simplify))
+# `arrays` is "vector", "marked" or "list": see `Arrays` in convert.rs.
+json_parse <- function(text, schema = NULL, arrays = "vector") {
+  native(.Call(wrap__json_parse, text, schema, arrays))
 }
 json_text <- function(x, pretty = FALSE) {
   native(.Call(wrap__json_text, x, pretty))

@@ -243,13 +243,10 @@ offer_tool <- function(run, name, offer, deadline, picks) {
         list(approve = offer$approve && !allow, allow = allow)
       }
     },
-    run = function(input) {
-      named <- if (isTRUE(tool$provider$sends_json)) json_read(attr(input, "json"))[[1]] else input
-      arguments <- list(
-        positional = list(),
-        named = as_object(named[seq_along(named)]),
-        piped = FALSE
-      )
+    run = function(json) {
+      arrays <- if (isTRUE(tool$provider$sends_json)) "marked" else "vector"
+      named <- json_parse(json, method$params, arrays)
+      arguments <- list(positional = list(), named = named, piped = FALSE)
       call <- call_open(run, "tool", label, "chosen", method$effect)
       tryCatch(
         {

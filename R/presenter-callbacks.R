@@ -6,7 +6,10 @@ callbacks_presenter <- function(presenter, on_text, on_thought, on_tool_call) {
   }
   end_reply <- \(...) lapply(relays, \(relay) relay$end())
   report <- \(call) {
-    if (!is.null(on_tool_call)) on_tool_call(tool_call_new(call, call$preview$title))
+    if (!is.null(on_tool_call)) {
+      call$input <- json_parse(call$input)
+      on_tool_call(tool_call_new(call, call$preview$title))
+    }
   }
   presenter_and(
     presenter_with(presenter, runs_user_code = TRUE),

@@ -16,6 +16,8 @@
 # | `wait()`                | nothing has happened for a moment                                  |
 # | `done(outcome)`         | the turn has ended, in whatever way                                |
 #
+# A call's `input` is JSON text.
+#
 # `runs_user_code` says that these may change the session, and `shows_clock` that there is a terminal
 # for the time that a call has taken.
 

@@ -199,7 +199,7 @@ metadata_json <- function(metadata, count, call = caller_env()) {
     call = call
   )
   rows <- if (is.data.frame(metadata)) {
-    json_parse(body_json(metadata), simplify = FALSE)
+    json_parse(body_json(metadata), arrays = "list")
   } else {
     metadata
   }

@@ -139,7 +139,7 @@ method_check <- function(method, arg) {
   check_string(method$description, null = TRUE, arg = field("description"))
   check_choice(method$effect %||% "external", tool_effects, field("effect"))
   params <- if (is_string(method$params)) {
-    json_parse(method$params, simplify = FALSE) %||% method$params
+    json_parse(method$params, arrays = "list") %||% method$params
   } else {
     method$params
   }
@@ -151,22 +151,8 @@ method_check <- function(method, arg) {
     TRUE,
     field("params")
   )
-  method$params <- schema_keep(params %||% object_schema(list()))
+  method$params <- params %||% object_schema(list())
   method
-}
-
-# R can't tell one string from an array of one, or an empty list from an empty object.
-schema_keep <- function(schema) {
-  for (i in seq_along(schema)) {
-    key <- names2(schema)[[i]]
-    part <- schema[[i]]
-    if (is.list(part)) {
-      schema[[i]] <- if (key == "properties") as_object(schema_keep(part)) else schema_keep(part)
-    } else if (key %in% c("required", "enum") && !is.null(part)) {
-      schema[[i]] <- as.list(part)
-    }
-  }
-  schema
 }
 
 provider_find <- function(name, needed) {

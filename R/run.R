@@ -68,8 +68,8 @@ run_server_tool <- function(turn, tool, json) {
 }
 
 # A pipeline watches its own providers, and decides which of their errors end the turn.
-run_provider <- function(tool, input, json) {
-  ran <- tool$run(structure(tool_arguments(tool, input), json = json))
+run_provider <- function(tool, json) {
+  ran <- tool$run(json)
   failed <- !is.null(ran[["error"]])
   result <- if (failed) {
     list(text = paste("Error:", ran$error), shape = "Error: its message stays local.")

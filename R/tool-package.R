@@ -90,7 +90,6 @@ package_tool <- function(fun, name, page, pkg, prefix) {
 
 # The call that a package's tool stands for, as code.
 package_call <- function(tool, input) {
-  input <- tool_arguments(tool, input)
   formals <- names(tool$parameters$properties)
   arguments <- list()
   for (name in intersect(formals, names(input))) {

@@ -3,40 +3,9 @@
 # Far more than fits in what a model is sent.
 max_result_items <- 4000
 
-tool_arguments <- function(tool, input) {
-  as_declared(as.list(input), tool$parameters)
-}
-
-# Rust gives every number as a double, and every empty array as `character()`.
-as_declared <- function(value, schema) {
-  if (!is.list(schema)) {
-    return(value)
-  }
-  if (is.list(value)) {
-    parts <- if (is.null(names(value))) {
-      list(schema[["items"]])
-    } else {
-      lapply(names(value), \(name) schema[["properties"]][[name]])
-    }
-    value[] <- Map(as_declared, value, if (length(value)) parts else list())
-    return(value)
-  }
-  type <- if (identical(schema[["type"]], "array")) {
-    schema[["items"]][["type"]]
-  } else {
-    schema[["type"]]
-  }
-  blank <- is.character(value) && all(is.na(value))
-  if (
-    identical(type, "integer") &&
-      (blank || (is.double(value) && all(abs(value) <= .Machine$integer.max, na.rm = TRUE)))
-  ) {
-    as.integer(value)
-  } else if (blank && is_string(type, c("number", "boolean"))) {
-    as.vector(value, if (type == "number") "double" else "logical")
-  } else {
-    value
-  }
+# A call's arguments, from their JSON text, as an R function takes them.
+tool_arguments <- function(tool, json) {
+  json_parse(json, tool$parameters)
 }
 
 # `text` or a `value` for JSON, and the result's `shape`.

@@ -260,7 +260,7 @@ tool_for_rust <- function(tool) {
   )
 }
 
-# A tool of an MCP server or of a pipeline has `run(input)` in place of `fun`.
+# A tool of an MCP server or of a pipeline has `run(json)` in place of `fun`.
 tool_source <- function(tool) {
   if (!is.null(tool[["server"]])) {
     "server"

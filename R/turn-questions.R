@@ -8,7 +8,8 @@ turn_answer <- function(turn, event) {
     question$type,
     inspect = {
       env <- turn_env(turn, event$conversation)
-      inspection <- inspect_call(tool, question$input, env, request$settings$eval_denylist)
+      input <- tool_arguments(tool, question$input)
+      inspection <- inspect_call(tool, input, env, request$settings$eval_denylist)
       turn$inspections[[question$call]] <- inspection
       inspection$report
     },
@@ -55,8 +56,8 @@ turn_run_call <- function(turn, tool, question) {
   switch(
     tool_source(tool),
     session = run_function(turn, tool, question$input),
-    server = run_server_tool(turn, tool, question$json),
-    provider = run_provider(tool, question$input, question$json)
+    server = run_server_tool(turn, tool, question$input),
+    provider = run_provider(tool, question$input)
   )
 }
 

@@ -120,7 +120,7 @@ type_instructions <- function(type) {
 typed_value <- function(value, type) {
   switch(
     type_kind(type),
-    scalar = typed_column(list(value), type),
+    scalar = typed_column(value %||% NA, type),
     record = Map(\(part, name) typed_value(value[[name]], part), type, names(type)),
     table = {
       table <- typed_table(value, type)
@@ -131,11 +131,10 @@ typed_value <- function(value, type) {
 }
 
 typed_table <- function(records, type) {
-  columns <- Map(
-    \(part, name) typed_column(lapply(records, `[[`, name), part),
-    as.list(type),
-    names(type)
-  )
+  columns <- Map(as.list(type), names(type), f = function(part, name) {
+    cells <- lapply(records, \(record) record[[name]] %||% NA)
+    typed_column(if (type_kind(part) == "scalar") unlist(cells) else cells, part)
+  })
   list2DF(columns, length(records))
 }
 
@@ -143,10 +142,6 @@ typed_table <- function(records, type) {
 typed_column <- function(values, type) {
   if (type_kind(type) != "scalar") {
     return(lapply(values, typed_value, type))
-  }
-  if (is.list(values)) {
-    values[lengths(values) == 0] <- NA
-    values <- unlist(values)
   }
   if (is.factor(type)) {
     factor(values, levels(type), ordered = is.ordered(type))

@@ -206,6 +206,15 @@ test_that("the user's own functions are replayed, unless they act outside the se
   expect_equal(ran, c("a", "sent", "a"))
 })
 
+test_that("a call is recorded with its arrays of one, declared or not, and with no secret", {
+  withr::local_envvar(LAB_TOKEN = "q8w7e6r5t4y3u2i1")
+  local_model(calls(tool_call("tag", how = list(ids = list(1), keys = list("q8w7e6r5t4y3u2i1")))))
+  hal_register_tool(\(how) "ok", "tag", "Tags", list(how = "object"))
+  suppressWarnings(knitted(hal_chunk("Go")))
+  step <- jsonlite::read_json("report.hal.json")$chunks[[1]]$steps[[1]]
+  expect_equal(step$input, list(how = list(ids = list(1), keys = list("[REDACTED]"))))
+})
+
 test_that("a refused call or half a reply fails the chunk, asked or replayed", {
   local_model(runs("unlink('a.txt')"))
   write_files(a.txt = "a")

@@ -48,7 +48,8 @@ test_that("every call into Rust gives the same under gctorture()", {
       case <- list(tool = "T.a", effect = "write", text = "1", written = TRUE, allowed = FALSE)
       options(hal.prompt_timeout = 600, hal.eval_timeout = 600)
       list(
-        json = list(json_parse(!!json), json_parse(!!json, FALSE), json_text(json_read(!!json))),
+        json = list(json_parse(!!json), json_parse(!!json, NULL, "list"), json_text(json_read(!!json))),
+        typed = json_parse("[1]", list(items = list(type = "integer")), "marked"),
         big = json_parse(paste0("[", paste0('{"k', 1:40, '": ', !!json, "}", collapse = ","), "]")),
         # These allocate while they are read.
         lazy = json_text(list(

@@ -1,7 +1,8 @@
 //! R values to and from Rust's, by way of JSON's data model.
 //!
 //! From R, a named list is an object, and a vector of length one is a scalar unless it is in
-//! `I()`. To R, an array of scalars of one type is a vector, and an empty array is `character()`.
+//! `I()`. To R, [`Arrays`] says what an array becomes, and a JSON Schema may say which type of vector
+//! a value becomes. Where it does not, a number is a double and an empty array is `character()`.
 //!
 //! This uses R's API directly: extendr enters each value in a table of its own to protect it, which
 //! took longer than all the rest. A part of an argument needs no protection, and a part of a result
@@ -11,13 +12,13 @@ use std::ffi::{CStr, c_char, c_int};
 
 use extendr_api::prelude::{CanBeNA, GetSexp, Robj};
 use extendr_ffi::{
-    INTEGER_ELT, LOGICAL, LOGICAL_ELT, R_CHAR, R_NaString, R_NamesSymbol, R_NilValue, REAL,
-    REAL_ELT, Rf_allocVector, Rf_getAttrib, Rf_mkCharLenCE, Rf_protect, Rf_setAttrib, Rf_unprotect,
-    Rf_xlength, SET_STRING_ELT, SET_VECTOR_ELT, SEXP, SEXPTYPE, STRING_ELT, TYPEOF, VECTOR_ELT,
-    cetype_t,
+    INTEGER, INTEGER_ELT, LOGICAL, LOGICAL_ELT, R_CHAR, R_ClassSymbol, R_NaString, R_NamesSymbol,
+    R_NilValue, REAL, REAL_ELT, Rf_allocVector, Rf_getAttrib, Rf_mkCharLenCE, Rf_protect,
+    Rf_setAttrib, Rf_unprotect, Rf_xlength, SET_STRING_ELT, SET_VECTOR_ELT, SEXP, SEXPTYPE,
+    STRING_ELT, TYPEOF, VECTOR_ELT, cetype_t,
 };
 use hal_core::Error;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 const MAX_DEPTH: usize = 64;
@@ -38,17 +39,27 @@ pub fn from_r<T: DeserializeOwned>(object: &Robj) -> Result<T, Error> {
 }
 
 pub fn to_r(value: &impl Serialize) -> Result<Robj, Error> {
-    Ok(from_json(
-        &serde_json::to_value(value).map_err(|error| Error::Internal(error.to_string()))?,
-        true,
-    ))
+    let value = serde_json::to_value(value).map_err(|error| Error::Internal(error.to_string()))?;
+    Ok(from_json(&value, &Value::Null, Arrays::Vector))
 }
 
-/// Without `simplify`, every array is a list.
-pub fn from_json(value: &Value, simplify: bool) -> Robj {
+/// What an array of scalars of one type becomes. Any other array is always a list.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Arrays {
+    /// What R functions expect. An array of one then looks like its item, so this form is not for
+    /// a value that will be JSON again.
+    Vector,
+    /// A vector, in `I()` if it has one item. It turns back into the same array.
+    Marked,
+    /// A list, which also turns back into the same array.
+    List,
+}
+
+pub fn from_json(value: &Value, schema: &Value, arrays: Arrays) -> Robj {
     // SAFETY: this is R's thread.
     unsafe {
-        let made = Rf_protect(make(value, simplify));
+        let made = Rf_protect(make(value, schema, arrays));
         let object = Robj::from_sexp(made);
         Rf_unprotect(1);
         object
@@ -154,38 +165,66 @@ unsafe fn strings(texts: impl ExactSizeIterator<Item = Option<impl AsRef<str>>>)
     }
 }
 
-unsafe fn make(value: &Value, simplify: bool) -> SEXP {
+unsafe fn make(value: &Value, schema: &Value, arrays: Arrays) -> SEXP {
     unsafe {
-        let set = |list, at, item| {
-            SET_VECTOR_ELT(list, at, make(item, simplify));
+        let set = |list, at, (item, schema)| {
+            SET_VECTOR_ELT(list, at, make(item, schema, arrays));
         };
         match value {
             Value::Null => R_NilValue,
             Value::Object(fields) => {
-                let list = Rf_protect(filled(SEXPTYPE::VECSXP, fields.values(), set));
-                Rf_setAttrib(list, R_NamesSymbol, Rf_protect(strings(fields.keys().map(Some))));
-                Rf_unprotect(2);
-                list
+                let parts = fields.iter().map(|(name, item)| (item, &schema["properties"][name]));
+                with_attribute(filled(SEXPTYPE::VECSXP, parts, set), R_NamesSymbol, fields.keys())
             }
-            Value::Array(items) => simplify
-                .then(|| vector(items))
-                .flatten()
-                .unwrap_or_else(|| filled(SEXPTYPE::VECSXP, items.iter(), set)),
-            scalar => vector(std::slice::from_ref(scalar)).unwrap_or(R_NilValue),
+            Value::Array(items) => {
+                let schema = &schema["items"];
+                match (arrays != Arrays::List).then(|| vector(items, schema)).flatten() {
+                    Some(one) if arrays == Arrays::Marked && items.len() == 1 => {
+                        with_attribute(one, R_ClassSymbol, ["AsIs"].iter())
+                    }
+                    Some(vector) => vector,
+                    None => filled(SEXPTYPE::VECSXP, items.iter().map(|item| (item, schema)), set),
+                }
+            }
+            scalar => vector(std::slice::from_ref(scalar), schema).unwrap_or(R_NilValue),
         }
     }
 }
 
-unsafe fn vector(items: &[Value]) -> Option<SEXP> {
+unsafe fn with_attribute(
+    object: SEXP,
+    name: SEXP,
+    texts: impl ExactSizeIterator<Item = impl AsRef<str>>,
+) -> SEXP {
+    unsafe {
+        Rf_protect(object);
+        Rf_setAttrib(object, name, Rf_protect(strings(texts.map(Some))));
+        Rf_unprotect(2);
+        object
+    }
+}
+
+/// The items as a vector, if they are scalars of one type. `schema` is that of one item.
+unsafe fn vector(items: &[Value], schema: &Value) -> Option<SEXP> {
     let all = |test: fn(&Value) -> bool| items.iter().all(|item| item.is_null() || test(item));
+    let declared = schema["type"].as_str();
+    // Nulls alone, or no items, fit every type, and then only the schema can choose.
+    let is_type = |name, test| match declared {
+        Some("boolean" | "number") if all(Value::is_null) => declared == Some(name),
+        _ => all(test),
+    };
     // An id that a double would round arrives as its digits.
     let too_long = |item: &Value| {
         item.as_u64().or(item.as_i64().map(i64::unsigned_abs)).is_some_and(|whole| whole > EXACT)
     };
     unsafe {
-        Some(if all(Value::is_string) {
+        Some(if declared == Some("integer") && all(|item| integer(item).is_some()) {
+            filled(SEXPTYPE::INTSXP, items.iter(), |vector, at, item| {
+                *INTEGER(vector).offset(at) = integer(item).unwrap_or(c_int::na());
+            })
+        } else if is_type("string", Value::is_string) {
             strings(items.iter().map(Value::as_str))
-        } else if all(Value::is_boolean) {
+        } else if is_type("boolean", Value::is_boolean) {
             filled(SEXPTYPE::LGLSXP, items.iter(), |vector, at, item| {
                 *LOGICAL(vector).offset(at) = item.as_bool().map_or(c_int::na(), c_int::from);
             })
@@ -199,4 +238,9 @@ unsafe fn vector(items: &[Value]) -> Option<SEXP> {
             })
         })
     }
+}
+
+/// The number, if one of R's integers can hold it.
+fn integer(item: &Value) -> Option<c_int> {
+    c_int::try_from(item.as_i64()?).ok().filter(|whole| !whole.is_na())
 }

@@ -3,17 +3,18 @@
 use std::path::PathBuf;
 
 use hal_core::excel;
+use serde_json::Value;
 
-use crate::convert::{from_json, from_r, to_r};
+use crate::convert::{Arrays, from_json, from_r, to_r};
 
 bindings! {
     mod data;
 
-    fn json_parse(text: String, simplify: bool) {
-        Ok(from_json(&text.parse().unwrap_or_default(), simplify))
+    fn json_parse(text: String, schema: Value, arrays: Arrays) {
+        Ok(from_json(&text.parse().unwrap_or_default(), &schema, arrays))
     }
 
-    fn json_text(value: serde_json::Value, pretty: bool) {
+    fn json_text(value: Value, pretty: bool) {
         to_r(&if pretty { format!("{value:#}") } else { value.to_string() })
     }
 

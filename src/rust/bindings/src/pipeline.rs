@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use extendr_api::prelude::{Attributes, List, RobjItertools};
+use extendr_api::prelude::{Attributes, List};
 use hal_core::Error;
 use hal_core::pipeline::{self, Entry, Folder, FolderSettings, Known, Methods, Program, Store};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Handle, convert::to_r, define::Raw, handle};
+use crate::convert::{Arrays, from_json, to_r};
+use crate::{Handle, define::Raw, handle};
 
 bindings! {
     mod pipeline;
@@ -61,7 +62,7 @@ bindings! {
     /// A list of the value, or `NULL` if the text is not JSON.
     fn json_read(json: String) {
         match pipeline::read_json(&json)? {
-            Some(value) => Ok(List::from_values([with_arrays(&value)?]).into()),
+            Some(value) => Ok(List::from_values([from_json(&value, &Value::Null, Arrays::Marked)]).into()),
             None => to_r(&()),
         }
     }
@@ -132,30 +133,6 @@ bindings! {
     fn store_count(store: Handle<Store>, namespace: String) {
         to_r(&store.0.count(&namespace)?)
     }
-}
-
-/// As `to_r`, with an array of one scalar in `I()`, so that it is sent on as an array.
-fn with_arrays(value: &Value) -> Result<Robj, Error> {
-    let list =
-        |items: Result<Vec<Robj>, Error>| items.map(|items| Robj::from(List::from_values(items)));
-    let failed = |error: extendr_api::Error| Error::Internal(error.to_string());
-    let mut object;
-    match value {
-        Value::Object(fields) => {
-            object = list(fields.values().map(with_arrays).collect())?;
-            let names = fields.keys().map(|name| name.replace('\0', "\u{fffd}")).collect_robj();
-            object.set_attrib("names", names).map_err(failed)?;
-        }
-        Value::Array(items) if items.iter().any(|item| item.is_array() || item.is_object()) => {
-            object = list(items.iter().map(with_arrays).collect())?;
-        }
-        Value::Array(items) if items.len() == 1 => {
-            object = to_r(value)?;
-            object.set_class(["AsIs"]).map_err(failed)?;
-        }
-        _ => object = to_r(value)?,
-    }
-    Ok(object)
 }
 
 #[derive(Deserialize)]

@@ -37,7 +37,7 @@ pub enum Event {
         call: String,
         tool: String,
         effect: Effect,
-        input: Value,
+        input: Arguments,
         preview: Preview,
     },
     /// A running call says how it is getting on. There is at most one a second for each call.
@@ -75,7 +75,7 @@ pub enum Event {
 pub enum Question {
     /// What would this call's R code do? `index` is the tool's place among the host's tools, from
     /// 1, and `None` for `eval_r`.
-    Inspect { call: String, index: Option<usize>, input: Value },
+    Inspect { call: String, index: Option<usize>, input: Arguments },
     /// May this call run?
     Permit {
         call: String,
@@ -87,11 +87,11 @@ pub enum Question {
         always: String,
     },
     /// What do the tool's own rules say of this call?
-    Vet { call: String, index: Option<usize>, input: Value },
+    Vet { call: String, index: Option<usize>, input: Arguments },
     /// Does an editor have unsaved changes to this file?
     Unsaved { call: String, path: String },
-    /// Run this call. `json` is the input as JSON text, for a tool that passes it on unchanged.
-    Run { call: String, index: Option<usize>, input: Value, json: Option<String> },
+    /// Run this call.
+    Run { call: String, index: Option<usize>, input: Arguments },
     /// What does R's help say?
     Help { call: String, input: Value },
     /// What does the adapter send for this request?
@@ -109,6 +109,10 @@ pub enum Question {
     /// May this result go to the model?
     Review { call: String, tool: String, text: String, image: bool },
 }
+
+/// A call's arguments as JSON text. The form that they should take in the host depends on the tool's
+/// schema and on whether they will be JSON again, so the host converts them where it uses them.
+pub type Arguments = String;
 
 /// Why a call did not run.
 #[derive(Debug, Clone, Serialize)]

@@ -66,7 +66,7 @@ impl Toolbox {
             call: request.id.clone(),
             tool: name.clone(),
             effect,
-            input: input.clone(),
+            input: input.to_string(),
             preview: preview.clone(),
         });
 

@@ -39,7 +39,8 @@ struct Ran {
 
 pub(super) async fn plan_code(call: Call<'_>) -> Result<Plan<'_>, Failure> {
     let Call { tools, tool, id, input } = call;
-    let question = Question::Inspect { call: id.into(), index: tool.index, input: input.clone() };
+    let question =
+        Question::Inspect { call: id.into(), index: tool.index, input: input.to_string() };
     let inspection: Inspection = tools.host.ask(question).await?;
     refuse_placeholder(tools, &inspection.code)?;
     inspection.variables.iter().for_each(|(name, value)| tools.egress.learn_labelled(name, value));
@@ -76,7 +77,7 @@ pub(super) async fn plan_function(call: Call<'_>) -> Result<Plan<'_>, Failure> {
         Source::Provider => {
             tools
                 .host
-                .ask(Question::Vet { call: id.into(), index: tool.index, input: input.clone() })
+                .ask(Question::Vet { call: id.into(), index: tool.index, input: input.to_string() })
                 .await?
         }
         Source::Session | Source::Server => Verdict::default(),
@@ -131,10 +132,9 @@ pub(super) fn refuse_placeholder(tools: &Toolbox, code: &str) -> Result<(), Stri
 }
 
 async fn run(Call { tools, tool, id, input }: Call<'_>) -> Result<Output, Failure> {
-    let json = (tool.source != Source::Session).then(|| input.to_string());
     let ran: Ran = tools
         .host
-        .ask(Question::Run { call: id.into(), index: tool.index, input: input.clone(), json })
+        .ask(Question::Run { call: id.into(), index: tool.index, input: input.to_string() })
         .await?;
     let mut trailer = ran
         .value

@@ -46,7 +46,8 @@ fn properties(schema: &Value) -> Vec<(String, &String, &Value)> {
         .collect()
 }
 
-/// R writes a list of one thing as that thing.
+/// The items of a schema's `type`, `required` or `enum`. JSON Schema allows one `type` outside an
+/// array, and a schema that was written in R may have any of the three in that form.
 fn list(value: &Value) -> &[Value] {
     match value {
         Value::Array(items) => items,
@@ -59,7 +60,21 @@ fn list(value: &Value) -> &[Value] {
 pub(super) fn for_wire(schema: &Value) -> Value {
     let mut schema = if schema.is_object() { schema.clone() } else { json!({}) };
     schema["type"] = "object".into();
+    restore_arrays(&mut schema);
     tidy(&schema)
+}
+
+/// R can't tell one string from an array of one, or an empty array from an empty object.
+fn restore_arrays(schema: &mut Value) {
+    schema.as_array_mut().into_iter().flatten().for_each(restore_arrays);
+    for (key, part) in schema.as_object_mut().into_iter().flatten() {
+        match key.as_str() {
+            "required" if part.is_string() => *part = list(part).into(),
+            "enum" if !part.is_object() => *part = list(part).into(),
+            "properties" if *part == json!([]) => *part = json!({}),
+            _ => restore_arrays(part),
+        }
+    }
 }
 
 fn tidy(schema: &Value) -> Value {
@@ -80,9 +95,6 @@ fn tidy(schema: &Value) -> Value {
     }
     if schema["type"] == "array" {
         fields.insert("items".into(), tidy(&schema["items"]));
-    }
-    if let Some(values) = fields.get_mut("enum") {
-        *values = list(values).into();
     }
     fields.into()
 }
@@ -193,6 +205,14 @@ mod tests {
         assert_eq!(for_wire(&schema), wire);
         let sent = json!({"na_rm_2": 1, "na_rm": 2, "h_he": 3, "dots": null});
         assert_eq!(arguments(&schema, &sent), Ok(json!({"na.rm": 1, "na_rm": 2, "höhe": 3})));
+    }
+
+    #[test]
+    fn arrays_of_one_are_restored_at_any_depth() {
+        let written = json!([{"enum": 1}, {"required": "a", "properties": []}]);
+        let meant = json!([{"enum": [1]}, {"required": ["a"], "properties": {}}]);
+        let wire = for_wire(&json!({"properties": {"enum": {"anyOf": written}}}));
+        assert_eq!(wire["properties"], json!({"enum": {"anyOf": meant}}));
     }
 
     #[test]
