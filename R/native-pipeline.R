@@ -31,6 +31,15 @@ function_method <- function(name) {
 json_read <- function(text) {
   native(.Call(wrap__json_read, text))
 }
+env_value_learn <- function(name, value) {
+  native(.Call(wrap__env_value_learn, name, value))
+}
+env_values_any <- function() {
+  native(.Call(wrap__env_values_any))
+}
+env_values_mask <- function(strings) {
+  native(.Call(wrap__env_values_mask, I(as.character(strings))))
+}
 url_escape <- function(text) {
   native(.Call(wrap__url_escape, text))
 }

@@ -141,19 +141,15 @@ env_resolve <- function(value) {
     )
   }
   if (nchar(value, "bytes") >= min_masked_chars) {
-    secret_learn(name, value)
-    values <- union(the$env_values, value)
-    the$env_values <- values[order(-nchar(values, "bytes"))]
+    env_value_learn(name, value)
   }
   value
 }
 
 # Only the values of `Env.*` are taken out, so that a result is otherwise whole.
 env_mask <- function(x, depth = 1) {
-  if (!length(the$env_values) || depth > max_json_depth) {
-    return(x)
-  }
-  if (!typeof(x) %in% c("character", "list") && !is.factor(x)) {
+  holds_text <- typeof(x) %in% c("character", "list") || is.factor(x)
+  if (!holds_text || depth > max_json_depth || !env_values_any()) {
     return(x)
   }
   attributes <- attributes(x)
@@ -162,12 +158,9 @@ env_mask <- function(x, depth = 1) {
   bare <- unclass(x)
   if (is.list(bare)) {
     bare <- lapply(bare, env_mask, depth + 1)
-  }
-  for (value in if (is.character(bare)) the$env_values) {
-    hit <- grep(value, bare, fixed = TRUE, useBytes = TRUE)
-    masked <- gsub(value, "[REDACTED]", as_utf8(bare[hit]), fixed = TRUE, useBytes = TRUE)
-    Encoding(masked) <- "UTF-8"
-    bare[hit] <- masked
+  } else if (is.character(bare)) {
+    masked <- env_values_mask(bare)
+    bare[!is.na(masked)] <- masked[!is.na(masked)]
   }
   # Setting a data frame's row names anew would change how they are stored.
   if (is.data.frame(x) && !is.character(attributes$row.names)) {

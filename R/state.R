@@ -44,8 +44,6 @@ state_new <- function() {
     clock = list(paused = 0, deadline = no_deadline),
     # The database `connections` and vector `stores` of pipelines, each by where it leads.
     services = list(connections = list(), stores = list()),
-    # The values that `Env.*` has given in pipelines, longest first.
-    env_values = character(),
     # What takes time to read or build, and can be made again.
     cache = list()
   )

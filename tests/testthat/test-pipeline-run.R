@@ -233,6 +233,22 @@ test_that("a written call passes the gate and the audit", {
   expect_code(pipelines$run("Go", .allow = "T"), "PERMISSION_DENIED")
 })
 
+test_that("the record of a run loses the values of variables and nothing else", {
+  local_session()
+  withr::local_envvar(SITE = "tin-whistle")
+  kept <- c(
+    "password = 'x7k2m9p4q1'",
+    "Tin-Whistle",
+    NA,
+    iconv("\u00e9", "UTF-8", "latin1"),
+    "\xff"
+  )
+  register_spy(\(call) c(paste("\u00e9", call$config(1)), kept))
+  pipelines <- pipelines_of("tool T : Spy(Env.SITE) pipeline Go(): |> T.find()")
+  pipelines$run("Go")
+  expect_identical(pipelines$last_run()$value, c("\u00e9 [REDACTED]", kept))
+})
+
 test_that("the value of a variable is in no message or record", {
   local_session()
   withr::local_envvar(SITE = "correcthorse")

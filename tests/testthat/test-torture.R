@@ -48,7 +48,11 @@ test_that("every call into Rust gives the same under gctorture()", {
       case <- list(tool = "T.a", effect = "write", text = "1", written = TRUE, allowed = FALSE)
       options(hal.prompt_timeout = 600, hal.eval_timeout = 600)
       list(
-        json = list(json_parse(!!json), json_parse(!!json, NULL, "list"), json_text(json_read(!!json))),
+        json = list(
+          json_parse(!!json),
+          json_parse(!!json, NULL, "list"),
+          json_text(json_read(!!json))
+        ),
         typed = json_parse("[1]", list(items = list(type = "integer")), "marked"),
         big = json_parse(paste0("[", paste0('{"k', 1:40, '": ', !!json, "}", collapse = ","), "]")),
         # These allocate while they are read.
@@ -65,6 +69,7 @@ test_that("every call into Rust gives the same under gctorture()", {
           text_visible("\a")
         ),
         secrets = list(secret_learn("KEY", "x9x8x7x6"), text_mask(c("a x9x8x7x6", NA))),
+        env = list(env_value_learn("E", "y9y8y7y6"), env_values_any(), env_values_mask("y9y8y7y6")),
         foreseen = gate_foresee("guarded", "read", FALSE, FALSE),
         direct = list(gate_check(gate, case), gate_answer(gate, case, list(answer = "no"))),
         tools = list(builtin_tool_names(), client_id(client)),

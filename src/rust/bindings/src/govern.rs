@@ -36,6 +36,19 @@ bindings! {
         to_r(&Vec::from_iter(texts.iter().map(|text| Some(scanner.mask(text.as_ref()?)))))
     }
 
+    fn env_value_learn(name: String, value: String) {
+        to_r(&egress::env_values::learn(&name, value))
+    }
+
+    fn env_values_any() {
+        to_r(&egress::env_values::any())
+    }
+
+    /// Gives `NA` for each string that has nothing to mask.
+    fn env_values_mask(texts: Vec<Option<String>>) {
+        to_r(&Vec::from_iter(texts.iter().map(|text| egress::env_values::mask(text.as_ref()?))))
+    }
+
     fn audit_entries() {
         to_r(&audit::entries())
     }

@@ -5,6 +5,7 @@
 mod calls;
 #[cfg(test)]
 mod corpus;
+pub mod env_values;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
 mod known;

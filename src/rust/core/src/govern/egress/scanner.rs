@@ -222,6 +222,14 @@ impl Scanner {
     }
 }
 
+/// Masks these values just as they are written, and no other secret. `None` if the text has none.
+pub(super) fn mask_exact(text: &str, values: &[String]) -> Option<String> {
+    let places = values.iter().flat_map(|value| text.match_indices(value));
+    let findings = places.map(|(at, value)| Finding::shaped(at, at..at + value.len(), ""));
+    let findings = merged(findings.collect());
+    (!findings.is_empty()).then(|| redact(text, &findings))
+}
+
 /// What the start of a text must have all or none of: a secret with its evidence. If the evidence is
 /// on an earlier line, as a table's header is, then it is the secret's line.
 fn uncuttable(text: &str, found: &Finding) -> Range<usize> {
