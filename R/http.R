@@ -3,16 +3,13 @@
 max_redirects <- 10
 
 # The task's `value` and `bytes`. An interrupt, or an error from `check()`, cancels it.
-task_wait <- function(task, call, check = \() NULL, progress = \(text) NULL) {
+task_wait <- function(task, call, check = \() NULL) {
   force(task)
   on.exit(task_cancel(task))
   repeat {
-    message <- task_next(task, poll_milliseconds, call)
-    if (has_name(message, "bytes")) {
-      return(message)
-    }
-    if (!is.null(message)) {
-      progress(message$progress)
+    result <- task_next(task, poll_milliseconds, call)
+    if (!is.null(result)) {
+      return(result)
     }
     check_interrupt()
     check()

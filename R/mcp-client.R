@@ -72,17 +72,18 @@ hal_mcp_disconnect <- function(name) {
   invisible(server_drop(name))
 }
 
+# A turn calls these tools in Rust, which finds the client by its id.
 server_tools <- function(name, client, call) {
+  id <- client_id(client)
   lapply(mcp_tools(client, call = call), function(tool) {
-    own_name <- tool$name
-    tool$name <- paste0(name, "__", own_name)
-    run <- \(json, progress) mcp_call(client, own_name, json, progress = progress, call = NULL)
-    c(tool, list(server = name, run = run))
+    tool$server <- list(connection = name, client = id, name = tool$name)
+    tool$name <- paste0(name, "__", tool$name)
+    tool
   })
 }
 
 server_remove_tools <- function(name) {
-  own <- vapply(the$session$tools, \(tool) identical(tool[["server"]], name), NA)
+  own <- vapply(the$session$tools, \(tool) identical(tool[["server"]]$connection, name), NA)
   if (any(own)) {
     the$session$tools <- the$session$tools[!own]
   }
@@ -161,18 +162,9 @@ mcp_tools <- function(client, check = \() NULL, call = caller_env()) {
   json_parse(task_wait(client_tools(client, call), call, check)$value, arrays = "list")
 }
 
-# `arguments` is a named list, or JSON text.
-mcp_call <- function(
-  client,
-  name,
-  arguments,
-  check = \() NULL,
-  progress = \(text) NULL,
-  call = caller_env()
-) {
-  json <- if (is_string(arguments)) arguments else json_text(as_object(arguments))
-  result <- task_wait(client_call(client, name, json, call), call, check, progress)
-  c(result$value, list(image = result$bytes))
+# A call that is part of no turn. `json` has its arguments.
+mcp_call <- function(client, name, json, check = \() NULL, call = caller_env()) {
+  task_wait(client_call(client, name, json, call), call, check)$value
 }
 
 mcp_close <- function(client) {

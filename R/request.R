@@ -87,6 +87,8 @@ request_for_rust <- function(request, agent) {
     context_tokens = settings$context_tokens,
     result_limit = limits$result_limit,
     editor = editor_at_hand(),
+    eval_timeout = min(settings$eval_timeout, 1e9),
+    plot_vision = request$plots,
     max_cost = if (!is.null(settings$max_cost)) min(settings$max_cost, 1e15),
     memory_files = I(as.character(request$memory_files)),
     prompt_timeout = min(request$timeout %||% settings$prompt_timeout, 1e8),

@@ -52,21 +52,6 @@ run_function <- function(turn, tool, input) {
   answer
 }
 
-run_server_tool <- function(turn, tool, json) {
-  result <- NULL
-  answer <- run_watched(turn, list(), printed = NULL, function() {
-    result <<- tool$run(json, \(text) turn_show(turn, "output", text_mask(substr(text, 1, 2000))))
-  })
-  answer$text <- paste(c(result$text, answer$problem), collapse = "\n")
-  answer$outline <- paste(c("The result stays local.", answer$outline), collapse = "\n")
-  answer$failed <- answer$failed || result$failed
-  if (length(result$image) && turn$request$plots) {
-    answer$plot <- tempfile("hal-image-")
-    writeBin(result$image, answer$plot)
-  }
-  answer
-}
-
 # A pipeline watches its own providers, and decides which of their errors end the turn.
 run_provider <- function(tool, json) {
   ran <- tool$run(json)

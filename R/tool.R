@@ -256,11 +256,12 @@ tool_for_rust <- function(tool) {
     effect = tool[["effect"]] %||% "write",
     package = tool[["package"]],
     source = tool_source(tool),
+    server = tool[["server"]],
     label = tool[["label"]]
   )
 }
 
-# A tool of an MCP server or of a pipeline has `run(json)` in place of `fun`.
+# In place of `fun`, an MCP server's tool has `server`, and a pipeline's has `run(json)`.
 tool_source <- function(tool) {
   if (!is.null(tool[["server"]])) {
     "server"

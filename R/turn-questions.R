@@ -56,7 +56,6 @@ turn_run_call <- function(turn, tool, question) {
   switch(
     tool_source(tool),
     session = run_function(turn, tool, question$input),
-    server = run_server_tool(turn, tool, question$input),
     provider = run_provider(tool, question$input)
   )
 }

@@ -109,24 +109,20 @@ test_that("a server that dies fails its call, and the next turn drops its tools"
 })
 
 test_that("a server that dies in a call over HTTP fails that call", {
-  local_session()
+  model <- local_model(uses("demo__trigger-long-running-operation", duration = 60, steps = 600))
   server <- start_over_http()
-  client <- mcp_open(url = server$url)
-  withr::defer(mcp_close(client))
-  expect_error(
-    mcp_call(
-      client,
-      "trigger-long-running-operation",
-      list(duration = 60, steps = 600),
-      progress = \(text) server$process$kill()
-    ),
-    class = "hal_error_mcp"
-  )
+  withr::defer(server_drop("demo"))
+  hush(hal_mcp_connect("demo", url = server$url))
+  hush(withCallingHandlers(hal("Go"), message = function(note) {
+    if (grepl("of 600", conditionMessage(note))) server$process$kill()
+  }))
+  expect_false(server$process$is_alive())
+  expect_match(results(model), "^Error: .*MCP server.*did not finish the call")
 })
 
 test_that("a server ends when it is disconnected or replaced", {
   local_session()
-  pid <- function() mcp_call(the$servers$odd, "pid", list())$text
+  pid <- function() mcp_call(the$servers$odd, "pid", "{}")$text
   local_server("odd", awkward())
   first <- pid()
   local_server("odd", awkward())

@@ -149,7 +149,7 @@ test_that("an MCP server's answer that is no answer fails the call at once", {
   client <- mcp_open(path)
   withr::defer(mcp_close(client))
   began <- Sys.time()
-  result <- mcp_call(client, "any", list(), check = \() stopifnot(Sys.time() < began + 30))
+  result <- mcp_call(client, "any", "{}", check = \() stopifnot(Sys.time() < began + 30))
   expect_true(result$failed)
 })
 
@@ -177,7 +177,7 @@ test_that("a wide or deep result from an MCP server over HTTP fails its call at 
         message <- refusal_of({
           began <- Sys.time()
           client <- hal:::mcp_open(url = !!model$url)
-          hal:::mcp_call(client, "any", list(), check = \() stopifnot(Sys.time() < began + 60))
+          hal:::mcp_call(client, "any", "{}", check = \() stopifnot(Sys.time() < began + 60))
         })
         expect_match(message, "is refused|did not finish the call")
       })

@@ -85,7 +85,7 @@ test_that("every call into Rust gives the same under gctorture()", {
         saved = list(hal_save("../a.json"), hal_resume("../a.json"), hal_history(format = "text")),
         mcp = list(
           mcp_tools(client)[[1]],
-          mcp_call(client, "photo", list()),
+          mcp_call(client, "photo", "{}"),
           client_standing(client)
         ),
         served = list(names(served_start(NULL)), served_waiting(0), served_refuse(), served_stop()),

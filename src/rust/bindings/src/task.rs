@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use extendr_api::prelude::list;
-use hal_core::{Done, Message, Task, fetch};
+use hal_core::{Done, Task, fetch};
 
 use crate::{Handle, convert::to_r, define::Raw, handle};
 
@@ -21,8 +21,7 @@ bindings! {
     fn task_next(task: Handle<Task>, milliseconds: u64) {
         Ok(match task.0.wait(Duration::from_millis(milliseconds))? {
             None => ().into(),
-            Some(Message::Progress(text)) => list!(progress = to_r(&text)?).into(),
-            Some(Message::Done(Done { value, bytes })) => {
+            Some(Done { value, bytes }) => {
                 list!(value = to_r(&value)?, bytes = Robj::from(bytes)).into()
             }
         })

@@ -44,7 +44,7 @@ pub use platform::use_linux_features;
 pub use turn::{Conversation, Job, Turn, serve};
 
 pub use settings::{Policy, Settings};
-pub use task::{Done, Message, Task};
+pub use task::{Done, Task};
 pub use tool::builtin_tool_names;
 
 /// Ends hal's threads and connections. A later turn starts them again.

@@ -146,7 +146,7 @@ impl Client {
         }
         let target = |url| Target::new(url, &address.headers, TIMEOUT, &environment);
         let target = address.url.as_deref().map(target).transpose()?;
-        Task::start(|_| async move {
+        Task::start(async move {
             let listener = state.listener.clone();
             let opened = match target {
                 Some(target) => timeout(TIMEOUT, listener.serve(over_http(target))).await,
@@ -168,7 +168,7 @@ impl Client {
 
     pub fn tools(&self) -> Result<Task, Error> {
         let state = self.state()?;
-        Task::start(|_| async move {
+        Task::start(async move {
             state.listener.changed.store(false, Ordering::Relaxed);
             let peer = state.peer().await?;
             let listed = timeout(TIMEOUT, peer.list_all_tools_with_max_pages(MAX_PAGES)).await;
@@ -189,12 +189,12 @@ impl Client {
         })
     }
 
-    /// Starts a call for the host to wait on. The bytes that come with the result are its image.
+    /// Starts a call for the host to wait on. Progress reports and images are dropped.
     pub fn start_call(&self, name: String, arguments: Value) -> Result<Task, Error> {
         let client = Self(ProcessBound::new(self.state()?));
-        Task::start(|reporter| async move {
-            let result = client.call(name, arguments, move |text| reporter.progress(text)).await?;
-            Ok(Done { value: json!(result), bytes: result.image })
+        Task::start(async move {
+            let result = client.call(name, arguments, drop).await?;
+            Ok(Done { value: json!(result), bytes: Vec::new() })
         })
     }
 
@@ -252,7 +252,7 @@ impl Client {
     pub fn close(&self) -> Result<Task, Error> {
         let state = self.state()?;
         let (service, process) = (lock(&state.service).take(), lock(&state.process).take());
-        Task::start(|_| async move {
+        Task::start(async move {
             if let Some(mut service) = service {
                 let _ = service.close_with_timeout(Duration::from_secs(1)).await;
             }

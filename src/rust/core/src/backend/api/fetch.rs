@@ -24,7 +24,7 @@ pub fn json(
     let mut secrets = secrets();
     key.into_iter().for_each(|key| secrets.learn("the API key", key));
     let scanner = secrets.scanner();
-    Task::start(|_| async move {
+    Task::start(async move {
         tokio::time::timeout(idle_timeout, stream::json(&target, None))
             .await
             .unwrap_or(Err(Failure::Silent))
@@ -53,7 +53,7 @@ pub fn request(request: Request, body: Option<Vec<u8>>) -> Result<Task, Error> {
     let method = Method::try_from(method.as_str())
         .map_err(|_| Error::Setting("That is not an HTTP method.".into()))?;
     let scanner = secrets().scanner();
-    Task::start(|_| async move {
+    Task::start(async move {
         let failed = |error: reqwest::Error| Error::Connect {
             origin: target.origin.clone(),
             cause: scanner.mask(&super::failure::cause(error)),
