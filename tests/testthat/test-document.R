@@ -358,7 +358,7 @@ test_that("a reply can't act on the page around it", {
     markdown_safe(
       "a <- `<b>` <script>\n![x](https://example.org/a.png) [b](javascript:c){onclick=d} {{< env KEY >}}"
     ),
-    "a <- `<b>` \\<script>\n!\\[x](https://example.org/a.png) [b]\\(javascript:c)\\{onclick=d} {{ < env KEY >}}"
+    "a <- `<b>` \\<script>\n!\\[x]\\(https://example.org/a.png) [b]\\(javascript\\:c)\\{onclick=d} {{ < env KEY >}}"
   )
   expect_equal(
     markdown_safe("Two:\n- a\n- b\n:::\n```{=html}\n<i>"),

@@ -43,6 +43,7 @@ hostile <- c(
   "[a](https://example.org/`) <script> `",
   "https://example.org/\\<script>",
   "https://example.org/`a <script>`",
+  "javascript:alert(1)",
   "[a]\n\n[a]: javascript:b",
   "[a](javascript:b) <javascript:b>",
   "![a](https://example.org/a.png)",
@@ -78,7 +79,7 @@ test_that("a block has its info, fence and lines, wherever it is", {
 
 test_that("what would act on a page becomes text", {
   for (reply in hostile) {
-    expect_equal(active_parts(markdown_safe(reply), dialects[[1]]), character(), label = reply)
+    expect_equal(active_parts(markdown_safe(reply), dialects[[2]]), character(), label = reply)
   }
   expect_equal(
     active_parts(markdown_safe(paste(hostile, collapse = "\n\n")), "markdown"),
@@ -102,7 +103,9 @@ test_that("no mix of Markdown's marks acts on a page", {
   withr::local_seed(1)
   replies <- replicate(2000, paste(sample(pieces, 25, replace = TRUE), collapse = ""))
   page <- paste(vapply(replies, markdown_safe, ""), collapse = "\n\nNext.\n\n")
-  expect_equal(active_parts(page, dialects[[1]]), character())
+  for (dialect in dialects) {
+    expect_equal(active_parts(page, dialect), character())
+  }
 })
 
 test_that("ordinary text keeps its meaning", {

@@ -145,20 +145,14 @@ fn escape(text: &str, has_backslash: bool, range: Range<usize>, page: &mut Strin
             '{' => !after.starts_with(" <") && !after.starts_with("{ <"),
             // A bracket that is left open could be closed from within a later block of code.
             '[' => before == '!' || !after.trim_start_matches(is_plain).starts_with(']'),
-            '(' if after
-                .strip_prefix("https:")
-                .is_some_and(|url| plain_word(url).ends_with(')')) =>
-            {
-                false
-            }
             '(' => before == ']',
             // After the caption `Table:`, pandoc may read a block of code as a table.
             ':' if page.ends_with("able") => true,
-            // R Markdown makes a link of a bare address, and takes backslashes into it.
+            // R Markdown makes a link of any `scheme:word`, and takes backslashes into it.
             ':' if page.ends_with("http") || page.ends_with("https") => {
                 plain_word(after).is_empty()
             }
-            ':' => before == ']',
+            ':' => before == ']' || before.is_alphanumeric() && !ends_word(after),
             '.' | ')' => ends_word(after) && ends_in_list_number(page),
             _ => false,
         };
