@@ -56,7 +56,7 @@ test_that("a failure is an error even in an interactive session", {
   expect_error(hal_chat(echo = "none")$chat("Go", timeout = 0.1), class = "hal_error_timeout")
 })
 
-test_that("K2: a chat holds no key, and a saved one fails cleanly", {
+test_that("a chat holds no key, and a saved one fails cleanly", {
   local_model()
   chat <- hal_chat()
   chat$chat("Go")

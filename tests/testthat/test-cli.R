@@ -183,7 +183,7 @@ for (backend in names(cli_names)) {
     }
   )
 
-  test_that(paste("C2: a write that never came through the gate is reported:", backend), {
+  test_that(paste("a write that never came through the gate is reported:", backend), {
     local_session()
     options(hal.permission_policy = "auto-deny")
     fake_cli(backend, function(say) {
@@ -226,7 +226,7 @@ for (backend in names(cli_names)) {
   })
 }
 
-test_that("C2: a CLI that ignores an interrupt is ended", {
+test_that("a CLI that ignores an interrupt is ended", {
   local_session()
   fake_cli("claude", \(say) c("touch ~/prompted", "exec sleep 600"))
   withr::local_envvar(CLAUDE_CLI_PATH = "~/bin/claude", HAL_BACKEND = "claude")

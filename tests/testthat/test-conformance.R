@@ -107,7 +107,7 @@ for (backend in all_backends) {
     expect_false(exists("made", inherits = FALSE))
   })
 
-  test_that(claim("H1: Ctrl-C stops code and streams, and the next prompt works"), {
+  test_that(claim("Ctrl-C stops code and streams, and the next prompt works"), {
     slow <- calls(
       tool_call("eval_r", code = "file.create('begun'); Sys.sleep(600)"),
       tool_call("eval_r", code = "y <- 2")

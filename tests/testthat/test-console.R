@@ -1,6 +1,6 @@
 # These drive a real interactive R on a terminal, and send it real signals.
 
-test_that("H1: Ctrl-C in R code returns to the prompt and leaves a valid history", {
+test_that("Ctrl-C in R code returns to the prompt and leaves a valid history", {
   model <- local_model(calls(
     tool_call("eval_r", code = "x <- 1; file.create('begun'); Sys.sleep(600)"),
     tool_call("eval_r", code = "y <- 2")

@@ -366,7 +366,7 @@ test_that("a reply can't act on the page around it", {
   )
 })
 
-test_that("B2: hal() in an R chunk gives its reply once, as Markdown", {
+test_that("hal() in an R chunk gives its reply once, as Markdown", {
   reply <- "**bold**\n\n```r\nmean(x)\n```"
   local_model(runs("plot(1:3)"), says(reply), runs("1 + 1"), says(reply), says("Kept."))
   writeLines(

@@ -1,4 +1,4 @@
-test_that("F1: an edit keeps Latin-1 bytes, and reading them gives valid text", {
+test_that("an edit keeps Latin-1 bytes, and reading them gives valid text", {
   local_session()
   write_files(a.R = "# caf\xe9\nx <- 1\n")
   result_of(uses("edit", path = "a.R", old_str = "x <- 1", new_str = "x <- 2"))
@@ -7,7 +7,7 @@ test_that("F1: an edit keeps Latin-1 bytes, and reading them gives valid text", 
   expect_equal(result_of(uses("grep", pattern = "caf")), "a.R\n1:# caf\ufffd")
 })
 
-test_that("F2: an edit keeps a BOM and CRLF", {
+test_that("an edit keeps a BOM and CRLF", {
   local_session()
   write_files(a.R = "\ufeffa <- 1\r\nb <- 2\r\n")
   result_of(uses(
@@ -20,7 +20,7 @@ test_that("F2: an edit keeps a BOM and CRLF", {
   expect_equal(result_of(uses("grep", pattern = "^a <- 1$")), "a.R\n1:a <- 1")
 })
 
-test_that("F3: an edit keeps links and modes", {
+test_that("an edit keeps links and modes", {
   local_session()
   write_files(real.R = "x <- 1")
   Sys.chmod("real.R", "0755", use_umask = FALSE)

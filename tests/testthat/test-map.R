@@ -81,7 +81,7 @@ test_that("rows past one chunk of prompts keep their places", {
   expect_identical(map(numbers, "{.x}", integer()), numbers)
 })
 
-test_that("B1: one row fails, the others do not, and it can be rerun alone", {
+test_that("one row fails, the others do not, and it can be rerun alone", {
   model <- local_model(fails(400, "bad row", on = "third"), echoes())
   inputs <- c("first", "second", "third", "fourth", "fifth")
   warnings <- capture_warnings(result <- map(inputs, "{.x}"))

@@ -47,7 +47,7 @@ test_that("listing runs nothing of the user's", {
   )
 })
 
-test_that("H4: the list is bounded, and has what the prompt names", {
+test_that("the list is bounded, and has what the prompt names", {
   many <- set_names(as.list(1:5000), paste0("x", 1:5000))
   wide <- as.data.frame(matrix(0, 1, 2000))
   text <- inject(objects_for("Compare x4999 with V1999", !!!many, wide = wide, use_env = TRUE))

@@ -12,7 +12,7 @@ plots_of <- function(..., .env = parent.frame()) {
 }
 
 for (wire in wires) {
-  test_that(paste("P1: a plot travels as an image, after the results:", wire), {
+  test_that(paste("a plot travels as an image, after the results:", wire), {
     model <- local_model(
       calls(tool_call("eval_r", code = "plot(1:3)"), tool_call("eval_r", code = "1 + 1")),
       wire = wire
@@ -68,7 +68,7 @@ test_that("a grid is seen whole, an addition with its plot, and of several pages
   )
 })
 
-test_that("P2: code that draws nothing new attaches nothing", {
+test_that("code that draws nothing new attaches nothing", {
   seen <- plots_of(
     "plot(1:3)",
     "mean(1:3)",

@@ -98,7 +98,7 @@ test_that("max_steps ends a runaway turn with a warning", {
   expect_equal(ask(), "Done.")
 })
 
-test_that("H4: a full context is shortened, and the same request is never sent twice", {
+test_that("a full context is shortened, and the same request is never sent twice", {
   full <- list(
     status = 400,
     body = list(error = list(code = "context_length_exceeded", message = "Too long"))
@@ -118,7 +118,7 @@ test_that("a reply with too many calls is refused before any runs", {
   expect_false(exists("ran", inherits = FALSE))
 })
 
-test_that("N1: a proxy that is set after loading is used, but never for loopback", {
+test_that("a proxy that is set after loading is used, but never for loopback", {
   model <- local_model()
   ask()
   proxy <- start_model(list(says("By proxy")))
@@ -133,7 +133,7 @@ test_that("N1: a proxy that is set after loading is used, but never for loopback
   expect_equal(proxy$requests()[[1]]$path, "http://model.invalid/v1/chat/completions")
 })
 
-test_that("N1: a private authority is trusted once SSL_CERT_FILE names it", {
+test_that("a private authority is trusted once SSL_CERT_FILE names it", {
   model <- local_model(tls = TRUE)
   expect_error(ask(), "certificate", class = "hal_error_certificate")
   withr::local_envvar(SSL_CERT_FILE = model$authority)

@@ -44,7 +44,7 @@ test_that("empty code, bad syntax and endless recursion are errors for the model
   expect_equal(r_result("invisible(1)"), "(no output)")
 })
 
-test_that("E1: a sink that the code leaves open is closed, and the user's stays", {
+test_that("a sink that the code leaves open is closed, and the user's stays", {
   model <- local_model(
     runs("sink(tempfile()); stop('oops')"),
     runs("sink(); sink(type = 'message')"),
@@ -67,7 +67,7 @@ test_that("code may close all connections", {
   expect_equal(results(model), c("a", "[1] 2"))
 })
 
-test_that("E2: warnings come in order, and warn = 2 makes them errors", {
+test_that("warnings come in order, and warn = 2 makes them errors", {
   local_session()
   code <- "cat('a\\n'); as.integer('z'); cat('b\\n')"
   expect_equal(r_result(code), "a\nWarning: NAs introduced by coercion\n[1] NA\nb")
@@ -86,7 +86,7 @@ test_that("what goes to standard error is caught too, without colours", {
   )
 })
 
-test_that("H3: huge output is cut between characters and says so", {
+test_that("huge output is cut between characters and says so", {
   local_session()
   options(hal.permission_policy = "auto-allow")
   for (pad in c("", "a", "ab", "abc")) {

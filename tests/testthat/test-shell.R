@@ -1,7 +1,7 @@
 shell_result <- function(command, ...) result_of(uses("bash", command = command, ...))
 
 for (policy in c("guarded", "auto-allow")) {
-  test_that(paste("C1: commands that would hang come back, and leave nothing running:", policy), {
+  test_that(paste("commands that would hang come back, and leave nothing running:", policy), {
     local_session()
     options(hal.permission_policy = policy, hal.eval_timeout = 1)
     pids <- c(

@@ -1,5 +1,5 @@
 for (wire in wires) {
-  test_that(paste("S1: characters that are split between writes arrive whole:", wire), {
+  test_that(paste("characters that are split between writes arrive whole:", wire), {
     text <- "naïve 日本 🙂"
     model <- local_model(
       c(runs(sprintf("x <- '%s'", text)), piece_bytes = 1),
@@ -10,13 +10,13 @@ for (wire in wires) {
     expect_equal(x, text)
   })
 
-  test_that(paste("S4: a whole call runs whatever the finish reason:", wire), {
+  test_that(paste("a whole call runs whatever the finish reason:", wire), {
     model <- local_model(c(runs("1 + 1"), finish = "stop"), wire = wire)
     ask()
     expect_equal(results(model), "[1] 2")
   })
 
-  test_that(paste("S5: a reply that hits the token limit is returned with a warning:", wire), {
+  test_that(paste("a reply that hits the token limit is returned with a warning:", wire), {
     local_model(says("The three causes are", finish = "length"), wire = wire)
     expect_warning(reply <- ask(), "token limit", class = "hal_warning_max_tokens")
     expect_equal(reply, "The three causes are")
@@ -30,7 +30,7 @@ for (wire in wires) {
     expect_match(results(model), "token limit.*did not run")
   })
 
-  test_that(paste("S7: after an error in mid-stream the half reply is not the answer:", wire), {
+  test_that(paste("after an error in mid-stream the half reply is not the answer:", wire), {
     model <- local_model(says("Half", error = "busy"), says("Whole"), wire = wire)
     seen <- shown(reply <- hal("Go"))
     expect_equal(reply, "Whole")
@@ -44,7 +44,7 @@ for (wire in wires) {
     expect_equal(ask(), "Whole")
   })
 
-  test_that(paste("H2: an empty reply ends the turn and is left out of the history:", wire), {
+  test_that(paste("an empty reply ends the turn and is left out of the history:", wire), {
     model <- local_model(runs("1"), says(""), says(" \n"), wire = wire)
     expect_equal(ask("First"), "")
     ask("Second")
@@ -88,7 +88,7 @@ whole_call <- function(name, arguments, ...) {
   chunk(tool_calls = list(list(..., `function` = c(list(name = name), arguments))))
 }
 
-test_that("S2: calls with no index, the same index or no id stay apart", {
+test_that("calls with no index, the same index or no id stay apart", {
   pair <- function(first, second) {
     one <- function(code, extra) {
       inject(whole_call("eval_r", list(arguments = sprintf('{"code":"%s"}', code)), !!!extra))
@@ -107,7 +107,7 @@ test_that("S2: calls with no index, the same index or no id stay apart", {
   expect_length(unique(unlist(lapply(flat_messages(last_body(model)), `[[`, "calls"))), 10)
 })
 
-test_that("S3: arguments may be empty, null or absent", {
+test_that("arguments may be empty, null or absent", {
   forms <- list(list(arguments = ""), list(arguments = NULL), list(arguments = "null"), list())
   model <- local_model(!!!lapply(forms, \(form) streams(whole_call("ping", form, index = 0))))
   count <- 0
@@ -143,7 +143,7 @@ test_that("bad arguments and unknown tools go back to the model", {
   )
 })
 
-test_that("S6: reasoning is kept out of the reply, and goes back to its own model only", {
+test_that("reasoning is kept out of the reply, and goes back to its own model only", {
   model <- local_model(c(runs("1"), thinking = "check x first"))
   expect_no_match(paste(output_of(reply <- hal("Go")), collapse = ""), "check x")
   expect_equal(reply, "Done.")
@@ -186,7 +186,7 @@ test_that("Anthropic's thinking goes back until what comes before it changes", {
   )
 })
 
-test_that("S8: chunks with no choices are read for their usage", {
+test_that("chunks with no choices are read for their usage", {
   usage <- list(choices = list(), usage = list(prompt_tokens = 7, completion_tokens = 3))
   local_model(streams(
     list(choices = list()),

@@ -65,7 +65,7 @@ received <- function(json, schema) {
   got
 }
 
-test_that("T1: arrays of scalars arrive as vectors of their declared type", {
+test_that("arrays of scalars arrive as vectors of their declared type", {
   local_session()
   array <- function(type) list(type = "array", items = list(type = type))
   expect_identical(received('["a","b"]', array("string")), c("a", "b"))
@@ -84,7 +84,7 @@ returned <- function(value) {
   result_of(uses("give"))
 }
 
-test_that("T2: results keep their meaning and every digit", {
+test_that("results keep their meaning and every digit", {
   local_session()
   expect_equal(
     returned(data.frame(
@@ -138,7 +138,7 @@ test_that("an error in a tool goes to the model, and the turn goes on", {
   expect_equal(result_of(uses("fail")), "Error: no such ticket")
 })
 
-test_that("T3: any name works, and none shadows another", {
+test_that("any name works, and none shadows another", {
   model <- local_model(calls(
     tool_call("gr__e", h_he = 2, na_rm = TRUE),
     tool_call("is_even"),
@@ -156,7 +156,7 @@ test_that("T3: any name works, and none shadows another", {
 })
 
 for (wire in wires) {
-  test_that(paste("T4: empty properties are an object, and required is an array:", wire), {
+  test_that(paste("empty properties are an object, and required is an array:", wire), {
     model <- local_model(wire = wire)
     hal_register_tool(function() 1, "none")
     hal_register_tools(list(list(
