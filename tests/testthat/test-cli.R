@@ -165,7 +165,7 @@ fake_cli <- function(backend, script, version = "9.0.0", .env = parent.frame()) 
 
 for (backend in names(cli_names)) {
   test_that(
-    paste("C2: a CLI that hangs, dies or prints garbage is ended with a clear error:", backend),
+    paste("a CLI that hangs, dies or prints garbage is ended with a clear error:", backend),
     {
       local_session()
       options(hal.prompt_timeout_cold = 0.5)
