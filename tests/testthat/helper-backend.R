@@ -4,7 +4,18 @@
 all_backends <- c("api", "claude", "copilot", "vscode")
 cli_cache <- file.path(tempdir(), "cli-cache")
 
+# Only tools/test installs the npm packages, and it sets this variable. There a skip is a failure.
+has_npm_packages <- function() nzchar(Sys.getenv("HAL_CHECKOUT"))
+
+skip_without_npm_packages <- function() {
+  if (!has_npm_packages()) {
+    testthat::skip("This needs a CLI or Node: run tools/test")
+  }
+}
+
+# A file of the checkout that comes from npm, or needs what does.
 real_part <- function(pattern) {
+  skip_without_npm_packages()
   path <- Sys.glob(file.path(Sys.getenv("HAL_CHECKOUT"), pattern))
   if (!length(path)) {
     stop("Missing: ", pattern, ". Run the tests with tools/test.")
@@ -91,10 +102,8 @@ start_bridge <- function(model, .env = parent.frame()) {
 local_backend <- function(backend, ..., .env = parent.frame()) {
   model <- local_model(!!!with_prefix(rlang::list2(...), backend), .env = .env)
   direct <- Sys.getenv(c("OPENAI_BASE_URL", "OPENAI_API_KEY"))
-  local_cleared_environment(
-    c(cli_variables(model), direct, XDG_RUNTIME_DIR = path.expand("~")),
-    .env
-  )
+  clis <- if (backend != "api" || has_npm_packages()) cli_variables(model)
+  local_cleared_environment(c(clis, direct, XDG_RUNTIME_DIR = path.expand("~")), .env)
   withr::defer(hal_reset(), .env)
   if (backend == "vscode") {
     start_bridge(model, .env)

@@ -39,6 +39,8 @@ in_shell <- function(script, code, env = character()) {
 # The same, with the folder ~/disk as a file system of 2 MB that only this R sees. There
 # `fill()` takes all its free room, `lock()` makes it read-only, and `mend()` takes back both.
 on_small_disk <- function(code, env = character()) {
+  allowed <- system("unshare --map-root-user --mount true", ignore.stderr = TRUE) == 0
+  skip_if(!allowed, "This system gives a user no mounts of their own")
   dir.create("~/disk")
   script <- "unshare --map-root-user --mount sh -ec 'mount -t tmpfs -o size=2m small ~/disk; exec \"$@\"' sh \"$@\""
   in_shell(

@@ -5,9 +5,9 @@ install_with <- function(..., .env = parent.frame()) {
   local_session(.env)
   dir.create("hal/src/rust", recursive = TRUE)
   for (path in c("DESCRIPTION", "NAMESPACE", "src/Makevars", "src/entrypoint.c")) {
-    file.copy(real_part(path), file.path("hal", path))
+    file.copy(source_path(path), file.path("hal", path))
   }
-  file.copy(c(real_part("src/rust/build.sh"), real_part("src/rust/Cargo.toml")), "hal/src/rust")
+  file.copy(c(source_path("src/rust/build.sh"), source_path("src/rust/Cargo.toml")), "hal/src/rust")
   programs <- c(character(), ...)
   Map(fake_program, names(programs), programs)
   processx::run(
@@ -54,9 +54,9 @@ test_that("the oldest Rust that will do is asked to build", {
 })
 
 test_that("DESCRIPTION asks for the Rust that the crates need", {
-  needed <- grep("^rust-version", readLines(real_part("src/rust/Cargo.toml")), value = TRUE)
+  needed <- grep("^rust-version", readLines(source_path("src/rust/Cargo.toml")), value = TRUE)
   expect_match(
-    read.dcf(real_part("DESCRIPTION"), "SystemRequirements")[[1]],
+    read.dcf(source_path("DESCRIPTION"), "SystemRequirements")[[1]],
     paste("rustc >=", gsub("[^0-9.]", "", needed)),
     fixed = TRUE
   )

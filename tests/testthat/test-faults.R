@@ -1,4 +1,5 @@
 test_that("R, the history, secrets, undo and a database come through faults and Ctrl-C on every backend", {
+  skip_without_npm_packages()
   run <- fault_run(c(wires, "claude", "copilot", wires), c(30, 30, 3, 3, 30, 30), seed = 1)
   expect_equal(run$faults, character(), ignore_attr = TRUE)
   expect_equal(sum(run$counts[startsWith(names(run$counts), "turn: ")]), 126)

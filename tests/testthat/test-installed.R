@@ -1,5 +1,5 @@
-# The only tests that ship in the tarball, and so all that R CMD check runs. They need no checkout:
-# their model is a few lines of R in another process. tools/test runs them with the rest.
+# The tests that R CMD check runs on every system, and on a release tarball. They need only R: their
+# model is a few lines of R in another process.
 
 # Makes the call that the prompt spells out in JSON, and otherwise repeats the last message.
 serve_parrot <- function(log, ready) {

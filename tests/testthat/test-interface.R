@@ -224,7 +224,8 @@ test_that("conditions have their classes", {
 })
 
 test_that("each export has a help page with an example", {
-  pages <- Filter(\(page) length(rd_parts(page, "\\examples")) > 0, tools::Rd_db("hal"))
+  pages <- tools::Rd_db("hal", lib.loc = .libPaths())
+  pages <- Filter(\(page) length(rd_parts(page, "\\examples")) > 0, pages)
   aliases <- unlist(lapply(pages, \(page) vapply(rd_parts(page, "\\alias"), rd_text, "")))
   expect_equal(setdiff(getNamespaceExports("hal"), aliases), character())
 })

@@ -5,6 +5,7 @@
 dialects <- c("markdown", "markdown+autolink_bare_uris+tex_math_single_backslash")
 
 pandoc <- function(text, from, to) {
+  skip_without_program("pandoc")
   path <- withr::local_tempfile()
   writeLines(text, path, useBytes = TRUE)
   arguments <- c("--from", from, "--to", to, "--wrap=none", "--syntax-highlighting=none", path)
@@ -127,6 +128,7 @@ test_that("ordinary text keeps its meaning", {
 })
 
 test_that("Quarto expands no shortcode, however it is spelled", {
+  skip_without_program("quarto")
   withr::local_dir(withr::local_tempdir())
   replies <- c(
     "{{< env PLACE >}} `{{< env PLACE >}}` {{&lt; env PLACE &gt;}} {{\\< env PLACE >}}",

@@ -313,7 +313,7 @@ test_that("the ticket is filed from R", {
 })
 
 test_that("the vignette's code runs, and its other pipelines do with a model", {
-  vignette <- real_part("vignettes/custom-tools.Rmd")
+  vignette <- source_path("vignettes/custom-tools.Rmd")
   model <- local_model(
     says("CSV export"),
     uses("Tickets__create_issue", project = "OPS", title = "a")

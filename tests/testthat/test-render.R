@@ -1,6 +1,6 @@
 # The example of vignette("documents"), through the real R Markdown, pandoc and Quarto.
 
-vignette_path <- file.path(Sys.getenv("HAL_CHECKOUT"), "vignettes", "documents.Rmd")
+vignette_path <- source_path("vignettes/documents.Rmd")
 
 vignette_chunk <- function(label) {
   blocks <- fenced_blocks(read_file(vignette_path))
@@ -37,12 +37,14 @@ expect_renders_twice <- function(source, render) {
 }
 
 test_that("R Markdown renders the same page again with the model stopped", {
+  skip_without_program("pandoc")
   expect_renders_twice("fuel report.Rmd", \(source) {
     callr::r(rmarkdown::render, list(source, quiet = TRUE), package = TRUE)
   })
 })
 
 test_that("Quarto renders the same page again with the model stopped", {
+  skip_without_program("quarto")
   expect_renders_twice("fuel report.qmd", function(source) {
     libraries <- paste(.libPaths(), collapse = .Platform$path.sep)
     processx::run(
@@ -55,6 +57,7 @@ test_that("Quarto renders the same page again with the model stopped", {
 })
 
 test_that("the vignette builds with no model, and its record replays its example", {
+  skip_without_program("pandoc")
   local_session()
   file.copy(vignette_path, ".")
   callr::r(\() rmarkdown::render("documents.Rmd", quiet = TRUE))

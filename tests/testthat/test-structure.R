@@ -1,6 +1,6 @@
 # For each file in R/, the names that it defines and the names that it uses.
 source_files <- function() {
-  paths <- list.files(real_part("R"), full.names = TRUE)
+  paths <- list.files(source_path("R"), full.names = TRUE)
   lapply(set_names(paths, basename(paths)), function(path) {
     code <- parse(path, keep.source = TRUE)
     tokens <- utils::getParseData(code)

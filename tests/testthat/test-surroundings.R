@@ -18,7 +18,7 @@ for (locale in c("C.UTF-8", "C")) {
     home <- file.path(path.expand("~"), accented)
     folders <- file.path(home, c("library", "temp", "project", "data"))
     lapply(folders, dir.create, recursive = TRUE)
-    file.copy(system.file(package = "hal"), folders[[1]], recursive = TRUE)
+    file.copy(find.package("hal", .libPaths()), folders[[1]], recursive = TRUE)
     withr::local_dir(folders[[3]])
     write_files(
       "r\u00e9sum\u00e9 1.R" := "# \u00e9\n",

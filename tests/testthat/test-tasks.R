@@ -1,7 +1,7 @@
 # The checks of bench/tasks, through its own harness.
 
-source(real_part("bench/tasks/harness.R"), local = TRUE)
-tasks <- tasks_read(real_part("bench/tasks"))
+source(source_path("bench/tasks/harness.R"), local = TRUE)
+tasks <- tasks_read(source_path("bench/tasks"))
 
 attempt <- function(task, ..., backend = "api") {
   local_backend(backend, ...)

@@ -2,7 +2,7 @@
 # of "documents", and test-pipeline-agent.R that of "custom-tools".
 
 vignette_code <- function(name) {
-  blocks <- fenced_blocks(read_file(real_part(sprintf("vignettes/%s.Rmd", name))))
+  blocks <- fenced_blocks(read_file(source_path(sprintf("vignettes/%s.Rmd", name))))
   shown <- Filter(\(block) grepl("^\\{r(?!.*include = FALSE)", block$info, perl = TRUE), blocks)
   parse(text = as.character(unlist(lapply(shown, `[[`, "lines"))))
 }
@@ -15,7 +15,7 @@ vignette_run <- function(name) {
 }
 
 test_that("every vignette with code has a test that runs it", {
-  names <- tools::file_path_sans_ext(list.files(real_part("vignettes"), "Rmd$"))
+  names <- tools::file_path_sans_ext(list.files(source_path("vignettes"), "Rmd$"))
   expect_setequal(
     Filter(\(name) length(vignette_code(name)) > 0, names),
     c(
@@ -71,6 +71,7 @@ test_that("\"agent-tools\" calls each kind of tool", {
 })
 
 test_that("\"backends\" takes one conversation through a CLI, a vendor, Ollama and an adapter", {
+  skip_without_npm_packages()
   model <- local_backend("api")
   withr::local_envvar(OLLAMA_HOST = model$url, LAB_URL = paste0(model$url, "/lab"))
   vignette_run("backends")
