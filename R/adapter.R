@@ -10,11 +10,10 @@
 #' | `openrouter/` | `OPENROUTER_API_KEY` | `OPENROUTER_BASE_URL` |
 #' | `ollama/` | none | `OLLAMA_HOST` |
 #'
-#' The variables are read at each turn, and the address defaults to the
-#' vendor's. For any other server with OpenAI's chat completions API, make an
-#' adapter and register it. The newest adapter that handles an id gets it, the
-#' built-in ones last; one with the same `id` replaces the older. For another format, see
-#' [hal_adapter()].
+#' The variables are read at each turn, and the address defaults to the vendor's. For any other
+#' server with OpenAI's chat completions API, make an adapter and register it. For each model id,
+#' hal tries your adapters, newest first, and then the built-in ones. Registering an adapter
+#' replaces any earlier one with the same `id`. For another format, see [hal_adapter()].
 #'
 #' @section Network:
 #' hal follows `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`, but never
@@ -31,7 +30,7 @@
 #' @param id A name for the adapter.
 #' @param prefixes The starts of the model ids that it handles, such as `"lab/"`.
 #'   The server gets the id without its prefix.
-#' @param base_url The address that `/chat/completions` follows.
+#' @param base_url The server's address. hal adds `/chat/completions` to it.
 #' @param env_keys Environment variables. The first that is set is sent as a
 #'   bearer key. With none named, no key is sent.
 #' @param adapter An adapter from here or from [hal_adapter()]. You may replace any of its
@@ -98,7 +97,8 @@ adapter_check <- function(adapter, prefix, call = caller_env()) {
   }
 }
 
-# Marks a function whose work Rust can do, streaming.
+# Marks a function of an adapter as hal's own. Unless the user replaces it, Rust does its work in
+# its place, and can stream the reply.
 built_in <- function(fun) {
   structure(fun, hal_built_in = TRUE)
 }
@@ -224,7 +224,8 @@ adapter_price <- function(route, usage, warn) {
   if (is_number(price) && is.finite(price)) as.vector(price)
 }
 
-# A row for each text, from the `/embeddings` endpoint beside the adapter's own.
+# A matrix of embeddings, with a row for each text. It comes from the adapter's address, with
+# `/embeddings` in place of `/chat/completions`.
 adapter_embed <- function(model, text, check = \() NULL, call = caller_env()) {
   settings <- settings_read(call)
   route <- route_for(model, settings$backend, call)

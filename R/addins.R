@@ -77,7 +77,8 @@ addin_rewrite <- function() {
 rewrite_text <- function(reply, old) {
   blocks <- fenced_blocks(reply)
   lines <- if (length(blocks) == 1) {
-    # A shorter fence than was asked for can't be told from the passage's own.
+    # If the selection has code fences, a reply with a shorter fence than hal asked for may be just
+    # one of those blocks, and not the whole replacement.
     if (!length(fenced_blocks(old)) || startsWith(blocks[[1]]$fence, fence_for(old))) {
       blocks[[1]]$lines
     }

@@ -116,7 +116,8 @@ bridge_route <- function() {
   }
 }
 
-# The best window whose extension answers. One that crashed leaves its file behind.
+# Finds the best editor window whose extension answers. Each is checked, since a window that crashed
+# leaves its file behind.
 bridge_find <- function() {
   base <- first_variable(
     if (.Platform$OS.type == "windows") "LOCALAPPDATA" else "XDG_RUNTIME_DIR"
@@ -156,7 +157,8 @@ bridge_read <- function(file) {
   ) {
     return(NULL)
   }
-  # Something else may have its port by now. On Windows, `pskill()` would end it.
+  # If the window's process has ended, another program may have its port by now. This is not checked
+  # on Windows, where `pskill()` would end the process.
   if (.Platform$OS.type == "unix" && !tools::pskill(found$pid, 0)) {
     return(NULL)
   }

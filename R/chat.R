@@ -1,9 +1,9 @@
 #' A conversation of its own
 #'
-#' A chat has its own history, model and tools, apart from [hal()] and from other
-#' chats. It has all of hal's own tools, and the same gate, secret scanner and undo.
-#' It holds no key: that is read at each turn. A CLI's process ends with
-#' `$get_client()$stop()`, when the chat is garbage collected, or with R.
+#' A chat has its own history, model and tools, apart from [hal()] and from other chats. It has all
+#' of hal's own tools, and the same gate, secret scanner and undo. It stores no API key, since the
+#' key is read at each turn. A CLI's process ends with `$get_client()$stop()`, when the chat is
+#' garbage collected, or with R.
 #'
 #' @param model A model id. `NULL` means `default_model` at each turn.
 #' @param system_prompt `NULL` means the configured or built-in prompt in

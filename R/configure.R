@@ -1,8 +1,8 @@
 #' Change or read the settings
 #'
-#' `hal_configure()` changes the settings that you give it and leaves the rest.
-#' A change holds from the next turn. Setting `x` lives in the option `hal.x`,
-#' so `options(hal.x = NULL)` restores its default.
+#' `hal_configure()` changes the settings that you give it and leaves the rest. A change takes
+#' effect on the next turn. Each setting `x` is stored in the option `hal.x`, so
+#' `options(hal.x = NULL)` restores its default.
 #'
 #' The variables `HAL_MODEL`, `HAL_BACKEND` and `HAL_ALLOWED_MODELS`
 #' (comma-separated) are the fallbacks for their settings. `hal_configure()`
@@ -23,9 +23,10 @@
 #'   the model: `"redact"` (default), `"block"`, or `"warn"` and send it.
 #' @param eval_timeout Seconds that one piece of R code may run, or 0 for no
 #'   limit. Unset, it is 0 in an interactive session and 600 otherwise.
-#' @param prompt_timeout Seconds of silence from the model after which a request
-#'   fails. Default 300. Time in a tool or at a question does not count.
-#' @param prompt_timeout_cold The same for a turn that starts a CLI. Default 300.
+#' @param prompt_timeout Seconds of silence from the model after which a request fails. Default 300.
+#'   Time spent running a tool or waiting for your answer does not count.
+#' @param prompt_timeout_cold Used in place of `prompt_timeout` when a turn has to start a CLI
+#'   first. Default 300.
 #' @param edit_in_place Let [hal_do()] and [hal_excel()] replace their call in the
 #'   editor. Default `TRUE`.
 #' @param do_retries How many more attempts [hal_do()] gets. Default 2.
@@ -54,15 +55,17 @@
 #'   model that matches none. Default: any model.
 #' @param private Paths to keep from the model, as `.gitignore` patterns. A
 #'   `.halignore` file in the project adds to them.
-#' @param share_data What results may leave: `"all"` (default), each after your
-#'   `"review"`, or only the `"schema"`. See `vignette("data-governance")`.
-#' @param undo_limit The bytes that undo may hold. Default 1e9.
+#' @param share_data Which tool results the model is sent: `"all"` (default); `"review"`, where you
+#'   approve each one; or `"schema"`, which sends names, types and sizes but no values. See
+#'   `vignette("data-governance")`.
+#' @param undo_limit The most bytes that hal keeps for [hal_undo()]. Past that, the oldest turns can
+#'   no longer be undone. Default 1e9.
 #' @param undo_days Days that the old contents of files are kept for
 #'   [hal_undo()] after R ends. Default 7; 0 keeps none.
 #' @param audit_file A file that each entry of [hal_audit()] is appended to, as
 #'   JSON Lines.
-#' @param context_tokens The size of the model's context. At 80% of it the conversation is
-#'   [shortened][hal_compact]. Default 128,000.
+#' @param context_tokens The size of the model's context window, in tokens. When it is 80% full, the
+#'   conversation is [shortened][hal_compact]. Default 128,000.
 #' @returns `hal_configure()`: invisibly, a named list with one string for each
 #'   change. `hal_config()`: a list of all the values in effect, and
 #'   `current_user`.
@@ -118,7 +121,7 @@ hal_configure <- function(
       values["default_model"] <- list(NULL)
     }
   }
-  # The newest choice of a model wins, over `hal(model = )` too.
+  # A new default also replaces a model that was chosen earlier with `hal(model = )`.
   if (
     !is_model_calling() &&
       !is.null(the$session) &&

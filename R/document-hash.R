@@ -5,8 +5,8 @@ text_hash <- function(text) {
   substr(cli::hash_sha256(as_utf8(paste(text, collapse = "\n"))), 1, 16)
 }
 
-# Each pattern's match is left out of the hash.
-unsteady_output <- c(
+# Output that differs from run to run. What these patterns match is left out of the hash.
+volatile_output <- c(
   address = "\\b0x[0-9a-fA-F]{6,16}\\b|<(environment|bytecode|pointer): [0-9a-fA-F]+>",
   bytecode = "(?m)^<bytecode: [^>]*>$",
   temporary = "[^\\s\"'<>]*Rtmp[[:alnum:]]{6}[^\\s\"'<>]*|\\bfile[0-9a-f]{9,}\\b",
@@ -15,7 +15,8 @@ unsteady_output <- c(
   elapsed = "(?i)[0-9.]+ *(ms|s|secs?|seconds) elapsed"
 )
 
-# These could be the user's data, unless the code looked at the clock.
+# Durations could be the user's data, so `clock_output` is left out of the hash only if the code
+# matches `clock_code`.
 clock_code <- "\\b(Sys\\.time|proc\\.time|system\\.time|now|date|toc|mark|microbenchmark)\\("
 clock_output <- c(
   duration = "[0-9][0-9.e-]* *(ns|[u\u00b5m]s|s|secs?|seconds|mins?)\\b",
@@ -23,7 +24,7 @@ clock_output <- c(
 )
 
 output_hash <- function(text, code, began, sorted = FALSE) {
-  patterns <- c(rev(unsteady_output), if (any(grepl(clock_code, code))) clock_output)
+  patterns <- c(rev(volatile_output), if (any(grepl(clock_code, code))) clock_output)
   for (pattern in patterns) {
     text <- gsub(pattern, "", text, perl = TRUE)
   }
@@ -63,7 +64,7 @@ plot_hash <- function(page) {
 }
 
 # In a grob, these hold counters, or sizes that come from the font.
-grob_plumbing <- c("name", "childrenOrder", "vp", "childrenvp", "layout", "widths", "heights")
+ignored_grob_fields <- c("name", "childrenOrder", "vp", "childrenvp", "layout", "widths", "heights")
 
 drawn_values <- function(x, numbers) {
   if (inherits(x, "unit")) {
@@ -79,6 +80,6 @@ drawn_values <- function(x, numbers) {
     deparse(x)
   } else if (is.list(x) && !inherits(x, c("viewport", "path"))) {
     x <- as.list(unclass(x))
-    unlist(lapply(x[!names2(x) %in% grob_plumbing], drawn_values, numbers), use.names = FALSE)
+    unlist(lapply(x[!names2(x) %in% ignored_grob_fields], drawn_values, numbers), use.names = FALSE)
   }
 }

@@ -18,14 +18,14 @@ page_chunk <- function(prompt, steps, options) {
     parts <- c(list(gsub("(^|\n)", "\\1> ", markdown_safe(prompt))), parts)
   }
 
-  # knitr does this much for its own engine alone, and has no public way to.
+  # knitr sets up these figure options only for R chunks, and exports no function that does it.
   counter <- utils::getFromNamespace("plot_counter", "knitr")
   on.exit(counter(reset = TRUE))
   options$fig.ext <- utils::getFromNamespace("dev2ext", "knitr")(options)
   options$fig.num <- sum(vapply(parts, inherits, NA, "recordedplot"))
   options$lang <- "r"
   sewn <- lapply(parts, function(part) {
-    # Quarto would give anything that is sewn "as is" the figure's caption.
+    # Text bypasses `knitr::sew()`, or Quarto would give it the figure's caption.
     if (is.character(part) && page_is_markdown()) page_block(part) else knitr::sew(part, options)
   })
   paste(unlist(sewn), collapse = "")

@@ -121,7 +121,7 @@ stage_call <- function(stage, call) {
 }
 
 # The steps of a turn that has ended, as they are to be recorded.
-steps_settled <- function(steps) {
+steps_for_record <- function(steps) {
   written <- max(0, which(vapply(steps, \(step) isTRUE(step$writes), NA)))
   steps <- Map(steps, seq_along(steps), f = function(step, i) {
     if (!is.null(step$text)) {

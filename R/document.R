@@ -153,14 +153,14 @@ chunk_ask <- function(chunk, why, settings) {
   turn <- list(
     prompt = text_mask(chunk$prompt),
     model = route$model %||% route$backend,
-    # Drawing a seed would move the document's own random numbers.
+    # The seed comes from a hash, since a random one would change the document's own random numbers.
     seed = strtoi(substr(text_hash(c(chunk$prompt, length(chunk$knit$turns))), 1, 7), 16),
     objects = objects_seen(objects$matches),
     after = turns_seen(chunk$knit$turns)
   )
   stage <- local_stage(chunk, turn$seed)
   if (length(chunk$knit$turns)) {
-    conversation_note(stage$agent$conversation, turns_told(chunk$knit$turns, settings))
+    conversation_note(stage$agent$conversation, turns_transcript(chunk$knit$turns, settings))
   }
   check_tool_names(settings$tools, names(stage$agent$tools), NULL)
   job <- prompt_job(chunk$prompt, objects$text)
@@ -175,7 +175,7 @@ chunk_ask <- function(chunk, why, settings) {
       "Ask for less in one chunk, or raise the limit."
     )
   }
-  turn$steps <- steps_settled(stage$steps)
+  turn$steps <- steps_for_record(stage$steps)
   turn
 }
 
@@ -203,7 +203,7 @@ turns_seen <- function(turns) {
 
 # Each chunk is a conversation of its own, so it is the same whether those before it were
 # asked or replayed.
-turns_told <- function(turns, settings) {
+turns_transcript <- function(turns, settings) {
   told <- lapply(turns, function(turn) {
     steps <- lapply(turn$steps, function(step) {
       output <- if (settings$share_data == "all") step$shown

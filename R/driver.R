@@ -59,7 +59,7 @@ check_interrupt <- function() {
   Sys.sleep(0)
 }
 
-# For what must not happen in the middle of any turn.
+# Raises an error if any turn is open.
 check_no_turn <- function(call = caller_env()) {
   if (length(the$turns)) {
     stop_busy(call)

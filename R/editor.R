@@ -1,7 +1,8 @@
 # RStudio's and Positron's editor: what is unsaved in it, and replacing a verb's call.
 # In any doubt, nothing is replaced.
 
-# Looking for what the editors attach spares other sessions the loading of rstudioapi.
+# Whether R is running in RStudio or Positron. The search path is checked first, so that other
+# sessions never load rstudioapi.
 editor_at_hand <- function() {
   (isNamespaceLoaded("rstudioapi") || any(c("tools:rstudio", "tools:positron") %in% search())) &&
     is_interactive() &&
@@ -17,7 +18,8 @@ editor_unsaved <- function(path) {
   if (any(vapply(tabs, \(tab) isTRUE(tab$dirty), NA))) {
     return(TRUE)
   }
-  # RStudio notes a change only after a while, and Positron tells of this tab alone.
+  # The active tab is compared with the disk, since RStudio records a change only after a delay and
+  # Positron reports no other tab.
   document <- tryCatch(rstudioapi::getSourceEditorContext(), error = \(error) NULL)
   if (!is_path(document$path)) {
     return(FALSE)
@@ -95,7 +97,8 @@ editor_replace <- function(call, replacement) {
   )
 }
 
-# The document's R code in its places. A tab would count as several columns.
+# The document's R code, with each line at its own line number. Tabs become spaces, since R's parser
+# counts a tab as several columns.
 code_lines <- function(document) {
   lines <- gsub("\t", " ", as_utf8(document$contents), fixed = TRUE)
   if (grepl("\\.[rq]md$", document$path, ignore.case = TRUE)) {

@@ -1,5 +1,5 @@
 # Text in the C locale, as under cron and in many containers. There paths, scripts and data are
-# bytes of UTF-8 that R does not know for such, and to convert them gives "<c3><a9>" or "<U+00E9>".
+# UTF-8 bytes that R has not marked as UTF-8, and converting them gives "<c3><a9>" or "<U+00E9>".
 
 in_c_locale <- function() {
   Sys.getlocale("LC_CTYPE") %in% c("C", "POSIX")

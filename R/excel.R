@@ -19,9 +19,9 @@
 #' @param path The `.xlsx` file.
 #' @param sheet A sheet's name, or its place from 1.
 #' @param model A model id. `NULL` means `default_model`.
-#' @param tolerance How far a number may be off: absolutely up to 1, and relatively
-#'   above. `NULL` means the option `hal.xl_tolerance`, else `1e-9`. Dates are
-#'   compared by day.
+#' @param tolerance How much a number may differ from Excel's. It is an absolute difference for
+#'   values up to 1, and a relative one for larger values. `NULL` means the option
+#'   `hal.xl_tolerance`, else `1e-9`. Dates are compared by day.
 #' @param retries More attempts for each column. `NULL` means the option
 #'   `hal.xl_retries`, else `do_retries`.
 #' @returns The script, as one string of class `hal_excel_code`. In RStudio or
@@ -95,7 +95,7 @@ excel_table <- function(table) {
   columns <- table$columns[table$present]
   letters <- vapply(columns, `[[`, "", "letter")
   names <- vapply(columns, `[[`, "", "name")
-  # These would be read as dplyr's or R's own.
+  # dplyr or R gives these names a special meaning, so such columns are renamed.
   unusable <- !nzchar(names) | grepl("^\\.(data|env|by|keep|before|after|\\.[.0-9]*)$", names)
   names <- make.unique(ifelse(unusable, paste0("column_", letters), substr(names, 1, 200)), "_")
   table$letters <- set_names(letters, names)

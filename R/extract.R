@@ -1,8 +1,8 @@
 #' Get an answer as an R value
 #'
-#' Runs one turn in a conversation of its own, with the tools of [hal()], and returns a value
-#' of the type that you ask for. A reply of the wrong shape goes back to the model, at most twice.
-#' It is never coerced: `"12"` is no number, and `1.5` no integer.
+#' Runs one turn in a conversation of its own, with the tools of [hal()], and returns a value of the
+#' type that you ask for. A reply of the wrong shape goes back to the model, at most twice. A reply
+#' is never coerced: `"12"` is not accepted as a number, nor `1.5` as an integer.
 #'
 #' @section Types:
 #' A type is an empty value of the shape that you want.
@@ -17,8 +17,8 @@
 #' | `data.frame(name = character(), age = integer())` | A table |
 #'
 #' Lists nest, up to 8 levels. The model may say that there is no such value, which gives `NA`.
-#' ellmer's `type_*()` objects work too, and their descriptions go to the model; there only what is
-#' not `required` can be `NA`.
+#' ellmer's `type_*()` objects work too, and their descriptions go to the model; with those, only a
+#' value that is not `required` can be `NA`.
 #'
 #' @inheritParams hal
 #' @param type The type of the answer.
@@ -55,7 +55,7 @@ hal_extract <- function(..., type, model = NULL) {
     answer = type$schema,
     memory = TRUE
   )
-  # The reply itself is for the program.
+  # The reply is returned as a value, so its text is not shown.
   console <- console_presenter(settings, if (is_interactive()) "all" else "none")
   outcome <- drive_or_stop(agent, request, presenter_with(console, text = silent_presenter$text))
   if (outcome$stop_reason != "end_turn") {

@@ -24,11 +24,11 @@
 #' `options(hal.memory_prompt = FALSE)` stops that.
 #'
 #' @param ... The prompt: character vectors, joined by spaces.
-#' @param model Moves the conversation to this model; later turns stay on it.
-#' @param use_env Whether to add a list of your objects to the prompt: up to 30
-#'   names, with types, sizes and columns, and no values. `NULL` adds it if the
-#'   prompt names an object or a data frame's column. Everyday words such as `a`
-#'   and `all` count as names only in backticks or before `$`, `[` or `(`.
+#' @param model A model id. The conversation switches to this model, for later turns too.
+#' @param use_env Whether to add a list of your objects to the prompt: up to 30 names, with types,
+#'   sizes and columns, and no values. `NULL` adds it if the prompt names an object or a data
+#'   frame's column. Common words such as `a` and `all` count as object names only in backticks or
+#'   before `$`, `[` or `(`.
 #' @param reset Begin a new conversation first.
 #' @param inspect Send nothing, and return the session's state.
 #' @returns The reply's text, invisibly. If the request fails, an interactive
@@ -100,7 +100,7 @@ session_turn <- function(
   context <- c(failure, objects$text)
   job <- prompt_job(prompt, if (length(context)) paste(context, collapse = "\n\n"))
   request <- request_new(job, settings, route, env, memory = TRUE, call = call)
-  outcome <- errors_disowned(drive_now(agent, request, presenter))
+  outcome <- without_recording_errors(drive_now(agent, request, presenter))
   if (is_news && outcome$answered) {
     agent$told_error <- error
   }
@@ -129,13 +129,13 @@ session_choose <- function(model, settings) {
 
 #' Begin a new conversation
 #'
-#' Forgets the history of [hal()], the counts of [hal_usage()],
-#' the model that `hal(model = )` chose and your
-#' "always" answers. What [hal_undo()] can take back stays.
+#' Forgets the history of [hal()], the counts of [hal_usage()], the model that `hal(model = )`
+#' chose, and the calls that you chose to always allow. [hal_undo()] can still take back earlier
+#' turns.
 #'
-#' @param mode `"agent"`; `"plan"`, in which the model only reads and writes
-#'   [a plan][hal_plan]; or `"autopilot"`, which lifts `max_steps` and nothing else.
-#'   `NULL` means the option `hal.mode`, else `"agent"`.
+#' @param mode `"agent"`; `"plan"`, in which the model only reads and writes [a plan][hal_plan]; or
+#'   `"autopilot"`, which is `"agent"` without the `max_steps` limit. `NULL` means the option
+#'   `hal.mode`, else `"agent"`.
 #' @param tools Also drop the registered tools, and disconnect MCP servers.
 #' @returns `NULL`, invisibly.
 #' @export
@@ -159,7 +159,8 @@ hal_reset <- function(mode = NULL, tools = FALSE) {
   invisible()
 }
 
-# Says where data goes, unless that is what was `said` last. Returns what has now been said.
+# Tells the user where their data goes, unless `said`, the destination announced last, is the same.
+# Returns the new value for `said`.
 announce <- function(route, said, settings) {
   if (settings$init_quiet || identical(said, route$destination)) {
     return(said)

@@ -59,12 +59,12 @@ hal_history <- function(
 #' What [hal()], the other verbs and all chats have used since the last
 #' [hal_reset()].
 #'
-#' hal has no list of prices. A cost comes from OpenRouter's or Claude Code's own
-#' figure, or from an [adapter's][hal_adapter_openai] `estimate_cost`. On a
-#' subscription, Claude Code's is what the API would have charged.
+#' hal has no list of prices. A cost comes from OpenRouter's or Claude Code's own figure, or from an
+#' [adapter's][hal_adapter_openai] `estimate_cost`. On a subscription, Claude Code's figure is what
+#' the API would have charged.
 #'
-#' @param tiers A named vector such as `c(some_model = "1x")`: what a turn of each
-#'   model counts as. `NULL` asks Copilot, if that is the backend.
+#' @param tiers A named vector such as `c(some_model = "1x")`: how many units one turn of each model
+#'   uses. With `NULL`, the copilot backend is asked for its own figures.
 #' @returns A data frame, the most used model first: `model`, `turns` (the prompts
 #'   that were answered, rows and summaries included), `tier`, `units`, `input_tokens` (which include
 #'   `cached_tokens`), `output_tokens` and `cost` in US dollars. What is not known is

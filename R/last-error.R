@@ -31,8 +31,9 @@ error_remember <- function() {
   }
 }
 
-# A `try()` in the model's code is not the user's last error.
-errors_disowned <- function(turn) {
+# Evaluates `turn`, so that an error which the model's code catches with `try()` is not later taken
+# for the user's last error.
+without_recording_errors <- function(turn) {
   before <- geterrmessage()
   on.exit(if (geterrmessage() != before) the$errors$model <- c(geterrmessage(), stack_address()))
   turn

@@ -38,7 +38,7 @@ answers_add <- function(answers, report) {
   answers$usage <- report$usage
 }
 
-# Rows with a missing input.
+# Marks the rows with a missing input as finished.
 answers_skip <- function(answers, rows) {
   if (length(rows)) {
     answers_keep(answers, list(skipped = rows))

@@ -1,6 +1,6 @@
 # Above this many requests on a subscription, the user must agree.
 max_unasked_requests <- 50
-# Each row on a CLI is a process.
+# On a CLI, each running row needs a process of its own, so few may run at a time.
 max_subscription_rows <- 4
 
 #' Ask about many rows
@@ -8,21 +8,22 @@ max_subscription_rows <- 4
 #' Sends one prompt for each element of a vector or row of a data frame, several at a time, and
 #' returns the answers in order, so it fits in `dplyr::mutate()`. No row sees another.
 #'
-#' A row with a missing input gives `NA` with no request. A row that fails gives `NA` too, and
-#' there is one warning for the call. A quota or sign-in error, or one that every row would meet,
-#' stops the call; after that, or Ctrl-C, `hal_partial()` has the rows that were finished. When the
-#' server says that requests come too fast, hal halves their number, and then builds up again.
+#' A row with a missing input gives `NA` with no request. A row that fails gives `NA` too, and there
+#' is one warning for the call. An error that would affect every row, such as a quota or sign-in
+#' error, stops the call. After such an error, or Ctrl-C, `hal_partial()` returns the rows that were
+#' finished. If the server reports a rate limit, hal halves the number of requests at a time, and
+#' then raises it gradually.
 #'
 #' `max_cost` covers the whole call: once it is reached no more rows are begun. On a subscription
-#' (Copilot, Claude Code or an editor) at most 4 rows run at a time, and over 50 requests need your
-#' yes or `.max_requests`. Since it sends values, `hal_map()` is refused if `share_data` is
-#' `"schema"`.
+#' (Copilot, Claude Code or an editor) at most 4 rows run at a time, and hal asks you before it
+#' makes more than 50 requests, unless you set `.max_requests`. Since it sends values, `hal_map()`
+#' is refused if `share_data` is `"schema"`.
 #'
 #' @inheritSection hal_extract Types
 #' @param .x A vector, a list or a data frame.
 #' @param prompt One string, in which `{.x}` stands for the element, and `{column}` for a row's
-#'   value. Nothing is evaluated, and `{{name}}` gives `{name}`. If it names nothing of `.x`,
-#'   the element or the whole row follows it.
+#'   value. Nothing is evaluated, and `{{name}}` gives `{name}`. If the prompt mentions neither
+#'   `{.x}` nor a column, the element or the whole row is added at its end.
 #' @param type The type of each answer. For `character()` it is the reply's text.
 #' @param ... More named values for `prompt`, each of length one or as long as `.x`.
 #' @param .model A model id. `NULL` means `default_model`.
@@ -31,16 +32,17 @@ max_subscription_rows <- 4
 #'   that are not there. An answer is used again only for the same prompt, model id, system prompt,
 #'   type and tools; what a tool returned is not compared. Several processes can share the folder.
 #' @param .tools The names of tools that each row may use: hal's, or your
-#'   [registered ones][hal_register_tool]. Calls run one at a time, through the gate, and each
-#'   row's R code has an environment of its own.
-#' @param .max_requests The most prompts to send. If the rows that are not cached need more, none is
-#'   sent. A wrong shape is sent back only while there are prompts to spare.
+#'   [registered ones][hal_register_tool]. Calls run one at a time, under your `permission_policy`,
+#'   and each row's R code has an environment of its own.
+#' @param .max_requests The most prompts to send. If more rows than this are missing from the cache,
+#'   it is an error and nothing is sent. Asking the model to correct an answer of the wrong type
+#'   counts as a prompt too, so leave some room for that.
 #' @param result What `hal_map()` returned, or `hal_partial()`. The default is the latest.
 #' @returns `hal_map()` and `hal_partial()`: for a type of one value, a vector. For a record, a data
 #'   frame with its fields; for a table or many values, one with the list column `value`.
 #'
-#'   `hal_problems()`: a data frame of the `row` and `error` of each row that has no answer, but for
-#'   those with a missing input.
+#'   `hal_problems()`: a data frame of the `row` and `error` of each row that has no answer. Rows
+#'   with a missing input are not listed.
 #' @seealso `vignette("data-work")`
 #' @export
 #' @examples
@@ -117,7 +119,7 @@ hal_map <- function(
       settings$system_prompt,
       I(sort(.tools, method = "radix")),
       unname(lapply(agent$tools, tool_for_rust)),
-      # These choose a CLI's default model.
+      # These variables choose a CLI's default model, so a cached answer depends on them.
       if (subscription) Sys.getenv(c("ANTHROPIC_MODEL", "COPILOT_MODEL"))
     )
   )
@@ -194,7 +196,7 @@ check_requests <- function(requests, most, route, call) {
     requests <= max_unasked_requests ||
       confirm(paste(needs, "Each counts against your plan. Go on?"))
   } else {
-    # A model's code can't agree for the user.
+    # A model's code can't use `.max_requests` to skip the user's consent on a subscription.
     requests <= most &&
       (!is_model_calling() || route$backend == "api" || requests <= max_unasked_requests)
   }

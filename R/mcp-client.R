@@ -7,10 +7,10 @@
 #' runs with your privileges, but of your environment it gets only `PATH`, `HOME`, the
 #' locale and the like. Pass what else it needs in `env`.
 #'
-#' A change to the server's tools holds from the next turn. Progress shows in the
-#' console. Ctrl-C, or `eval_timeout`, cancels a call at the server. The first image of
-#' a result goes to the model, as a plot would. If the server stops, the call fails, and
-#' the next turn drops its tools with a warning.
+#' A change to the server's tools takes effect on the next turn. Progress shows in the console.
+#' Ctrl-C, or `eval_timeout`, cancels a call at the server. The first image of a result goes to the
+#' model, as a plot would. If the server stops, the call fails, and the next turn drops its tools
+#' with a warning.
 #'
 #' @param name A name for the server, of letters, digits, `_` and `-`. Connecting under
 #'   the same name again replaces it.

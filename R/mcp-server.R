@@ -104,7 +104,7 @@ serve_forever <- function() {
   }
 }
 
-# Has R woken at its prompt when the bell rings.
+# Asks later to call `serve_waiting()` when a client's call arrives while R is idle.
 serve_listen <- function() {
   served <- the$served
   if (!is.null(served) && is.null(served$unlisten)) {
@@ -124,7 +124,7 @@ serve_waiting <- function() {
   if (is.null(the$served)) {
     return(invisible())
   }
-  # Code in a turn has run later's callbacks.
+  # A turn's code can run later's callbacks. The call must then wait until that turn has ended.
   if (!is.null(turn_running())) {
     return(later::later(serve_waiting, 0.1, later::global_loop()))
   }

@@ -6,7 +6,8 @@ memory_files <- function(call) {
   unique(c(file, "AGENTS.md"))
 }
 
-# A no holds for that folder until R ends.
+# Offers to create the notes file. If the user declines, they are not asked again in that folder
+# until R restarts.
 memory_offer <- function(files) {
   wanted <- is_interactive() && !isFALSE(getOption("hal.memory_prompt")) && !length(the$turns)
   if (

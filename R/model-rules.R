@@ -88,7 +88,8 @@ names_differing <- function(old, new) {
   Filter(\(name) !identical(old[[name]], new[[name]]), union(names(old), names(new)))
 }
 
-# For what would give a model's code a way round its rules.
+# Raises an error if the caller is a model's code. It protects what would let that code escape its
+# rules.
 check_not_model <- function(call = caller_env()) {
   if (is_model_calling()) {
     hal_stop(

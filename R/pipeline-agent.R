@@ -131,7 +131,7 @@ agent_stage <- function(run, step) {
       sampling = numbers[names(numbers) %in% c("temperature", "top_p", "max_tokens")]
     ),
     while_asking = function(answer, question) {
-      off_the_clock(answer)
+      with_clock_paused(answer)
       if (question$type == "permit" && answer$answer == "nobody") {
         call_open(run, "tool", question$tool, "chosen", question$effect)
         stop_approval(question$tool)
@@ -167,7 +167,8 @@ agent_stage <- function(run, step) {
   outcome$reply
 }
 
-# The `system` prompt and the `text`. This makes the call that `tool:` names.
+# Returns a stage's `system` prompt and its `text`. If the stage has a `tool:` argument, that tool
+# is called here.
 agent_prompt <- function(run, step, deadline) {
   request <- step$request
   holds_data <- FALSE
@@ -196,7 +197,7 @@ agent_prompt <- function(run, step, deadline) {
     what <- paste("the input of", step_target(step))
     with_code(
       "PERMISSION_DENIED",
-      off_the_clock(check_shareable(c(system, parts), what, run$settings, NULL))
+      with_clock_paused(check_shareable(c(system, parts), what, run$settings, NULL))
     )
   }
   list(system = system, text = paste(parts, collapse = "\n\n"))
@@ -282,7 +283,8 @@ refusal_matches <- function(refusal, input) {
   )
 }
 
-# Records the picks that never reached a provider. The others are recorded as they run.
+# Records a call that the model chose but that never reached a provider. Calls that do reach one are
+# recorded as they run.
 pick_record <- function(run, tools, record, picks) {
   tool <- Find(\(tool) record$tool %in% c(tool$name, tool$label), tools)
   target <- tool$label %||% message_mask(sub("__", ".", strtrim(record$tool, 200), fixed = TRUE))

@@ -78,8 +78,9 @@ in_time <- function(run, deadline, code, detail, value) {
   result[[1]]
 }
 
-# The answer to a question, whose time counts against no deadline.
-off_the_clock <- function(answer) {
+# Evaluates `answer`, such as a question to the user, without counting its time against any
+# deadline.
+with_clock_paused <- function(answer) {
   outer <- the$clock$deadline
   clock_set(no_deadline)
   start <- clock_now()

@@ -20,7 +20,7 @@ run_gate <- function(run, callee, method, effect, input) {
   if (verdict$decision == "ask") {
     # The arguments may be any R values, so they have not been through Rust.
     verdict$question$input <- input
-    answer <- off_the_clock(permission_ask(
+    answer <- with_clock_paused(permission_ask(
       verdict$question,
       run$settings$permission_policy,
       console_presenter(run$settings, "none"),

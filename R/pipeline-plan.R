@@ -82,7 +82,8 @@ plan_decision <- function(run, effect, written, approve = FALSE) {
   )
 }
 
-# Part of a plan can't say what would run without asking.
+# A subset is a plain data frame, since a summary of what runs without asking would be wrong for
+# only part of a plan.
 #' @export
 `[.hal_pipeline_plan` <- function(x, ...) {
   x <- structure(x, class = "data.frame", servers = NULL)

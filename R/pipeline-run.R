@@ -24,9 +24,9 @@ run_new <- function(source) {
     progress = the$run$progress,
     depth = (the$run$depth %||% 0) + 1,
     deadline = the$clock$deadline,
-    # A call that a model's code sets off is the model's, whoever wrote the file.
+    # If a model's code started this run, its calls are judged as the model's and not the user's.
     written = !is_model_calling(),
-    # It stays so if the run is left by anything but a value or an error.
+    # A value or an error replaces this status. Any other exit, such as Ctrl-C, leaves it.
     status = "cancelled",
     cancelled = FALSE,
     data = as_object(NULL),
@@ -72,7 +72,7 @@ run_fail <- function(run, error) {
   if (error$code %in% c("PERMISSION_DENIED", "APPROVAL_NEEDED") && length(run$calls)) {
     call_close(run$calls[[length(run$calls)]], "denied")
   }
-  # An error of the file itself, or of a run inside this one, has its place.
+  # An error in the file's text, or from a nested run, already says where it happened.
   if (!is.null(error[["line"]])) {
     stop(error)
   }
@@ -168,7 +168,8 @@ run_bind <- function(run, arguments) {
   run$data <- run$input <- set_names(arguments, keys)[parameters]
 }
 
-# Finds what the stage needs, so that nothing missing is found after an effect.
+# Finds what the stage needs, so that anything missing is reported before the run has had side
+# effects.
 step_prepare <- function(run, step) {
   switch(
     step$kind,

@@ -81,7 +81,7 @@ tool_deadline <- function(tool, outer) {
   deadline_within(outer, tool$seconds, paste("The tool", tool$name))
 }
 
-# An effect is its author's claim, and a model's word for it is not taken.
+# The effect that the gate judges. A declared effect is not trusted if a model may have declared it.
 gated_effect <- function(tool, effect) {
   if (isTRUE(tool$suspect)) "external" else effect %||% "external"
 }

@@ -1,7 +1,8 @@
 # Tells Rust's validator what the session has, and reads its answer.
 
-# With `more`, the names that the user vouches for, there are warnings too. Without
-# it, no package's DESCRIPTION is read and no adapter is asked.
+# `more` holds names that the user says will exist when the pipeline runs. If it is given, the
+# result includes warnings. If it is `NULL`, no package's DESCRIPTION is read and no adapter is
+# asked.
 program_diagnostics <- function(program, more = NULL) {
   outline <- program_outline(program)
   providers <- c(the$registry$providers, builtin_providers())

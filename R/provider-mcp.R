@@ -6,7 +6,7 @@ mcp_starts <- function(tool) {
   !has_name(tool$declaration$args, "url")
 }
 
-# Connects, since every call asks for the methods first.
+# Lists the server's methods. It also connects, since every call asks for the methods first.
 mcp_methods <- function(call, services, own) {
   tool <- own$tool
   check <- call$signal$check

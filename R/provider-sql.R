@@ -108,7 +108,7 @@ sql_query <- function(connection, sql, params) {
   }
   DBI::dbBegin(connection)
   # Unwinding must not be cut short, or the connection would stay in the transaction.
-  on.exit(off_the_clock(suspendInterrupts(DBI::dbRollback(connection))))
+  on.exit(with_clock_paused(suspendInterrupts(DBI::dbRollback(connection))))
   result <- DBI::dbSendQuery(connection, sql, params = params)
   on.exit(DBI::dbClearResult(result), add = TRUE, after = FALSE)
   rows <- DBI::dbFetch(result, n = if (most < .Machine$integer.max) most + 1 else -1)
@@ -118,7 +118,8 @@ sql_query <- function(connection, sql, params) {
   rows
 }
 
-# Most drivers refuse a second BEGIN. With these two, the open transaction's work could be lost.
+# Most drivers refuse a second BEGIN. With DuckDB and Postgres, a second one could lose the open
+# transaction's work, so they are asked whether one is open.
 in_transaction <- function(connection) {
   constant <- if (inherits(connection, "duckdb_connection")) {
     "SELECT txid_current()"

@@ -19,7 +19,7 @@ rule_amount <- function(default, unit) {
   rule(default, is_number, sprintf("a number of %s, 0 or more", unit))
 }
 
-rule_patience <- rule(300, \(x) is_number(x) && x > 0, "a number of seconds above 0")
+rule_timeout <- rule(300, \(x) is_number(x) && x > 0, "a number of seconds above 0")
 rule_text <- rule(NULL, is_text, "one non-empty string")
 rule_names <- rule(NULL, is_names, "a character vector with no missing or empty value")
 
@@ -32,8 +32,8 @@ setting_rules <- list(
   eval_denylist = rule(NULL, \(x) isFALSE(x) || is_names(x), "function names, or FALSE"),
   credential_action = rule_choice("redact", c("redact", "warn", "block")),
   eval_timeout = rule_amount(NULL, "seconds"),
-  prompt_timeout = rule_patience,
-  prompt_timeout_cold = rule_patience,
+  prompt_timeout = rule_timeout,
+  prompt_timeout_cold = rule_timeout,
   edit_in_place = rule_flag(TRUE),
   do_retries = rule(2L, \(x) is_number(x, whole = TRUE), "a whole number, 0 or more"),
   do_on_fail = rule_choice(NULL, c("warn", "abort")),

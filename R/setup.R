@@ -1,7 +1,7 @@
 #' Set up a backend
 #'
-#' Takes a backend from where it is to ready. It asks before it installs or
-#' downloads anything, so where nobody can be asked it only explains.
+#' Does whatever is still needed to make a backend ready. It asks before it installs or downloads
+#' anything, so in a session that is not interactive it only says what to do.
 #'
 #' * `"copilot"`: installs the CLI with npm, Homebrew or winget, and signs it in.
 #'   hal keeps its own sign-in, apart from your other use of Copilot.
@@ -11,7 +11,7 @@
 #'   gives it a context large enough for an agent, and makes it the default.
 #' * `"api"`: checks the key and address of `default_model`.
 #'
-#' @param force Go through it even if the backend is ready.
+#' @param force Run the set-up even if the backend is ready.
 #' @param quiet Don't report. Questions are still asked.
 #' @inheritParams hal_status
 #' @returns Whether the backend is ready, invisibly.

@@ -14,7 +14,7 @@ tool_effects <- c("read", "write", "external")
 #' (data frames by row, times in ISO 8601), or printed if JSON can't hold it. An
 #' error goes to the model as text, and the turn goes on.
 #'
-#' Past 64 tools, the rest are left out of requests until the model searches for
+#' If there are more than 64 tools, the rest are left out of requests until the model searches for
 #' them.
 #'
 #' @param fun,fn The function, under either name.

@@ -9,12 +9,12 @@ hal(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALSE)
 \arguments{
 \item{...}{The prompt: character vectors, joined by spaces.}
 
-\item{model}{Moves the conversation to this model; later turns stay on it.}
+\item{model}{A model id. The conversation switches to this model, for later turns too.}
 
-\item{use_env}{Whether to add a list of your objects to the prompt: up to 30
-names, with types, sizes and columns, and no values. \code{NULL} adds it if the
-prompt names an object or a data frame's column. Everyday words such as \code{a}
-and \code{all} count as names only in backticks or before \code{$}, \code{[} or \code{(}.}
+\item{use_env}{Whether to add a list of your objects to the prompt: up to 30 names, with types,
+sizes and columns, and no values. \code{NULL} adds it if the prompt names an object or a data
+frame's column. Common words such as \code{a} and \code{all} count as object names only in backticks or
+before \code{$}, \code{[} or \code{(}.}
 
 \item{reset}{Begin a new conversation first.}
 

@@ -15,7 +15,7 @@ hal_register_adapter(adapter)
 \item{prefixes}{The starts of the model ids that it handles, such as \code{"lab/"}.
 The server gets the id without its prefix.}
 
-\item{base_url}{The address that \verb{/chat/completions} follows.}
+\item{base_url}{The server's address. hal adds \verb{/chat/completions} to it.}
 
 \item{env_keys}{Environment variables. The first that is set is sent as a
 bearer key. With none named, no key is sent.}
@@ -41,11 +41,10 @@ A model id starts with a prefix that says where it goes. These are built in:
 }
 
 
-The variables are read at each turn, and the address defaults to the
-vendor's. For any other server with OpenAI's chat completions API, make an
-adapter and register it. The newest adapter that handles an id gets it, the
-built-in ones last; one with the same \code{id} replaces the older. For another format, see
-\code{\link[=hal_adapter]{hal_adapter()}}.
+The variables are read at each turn, and the address defaults to the vendor's. For any other
+server with OpenAI's chat completions API, make an adapter and register it. For each model id,
+hal tries your adapters, newest first, and then the built-in ones. Registering an adapter
+replaces any earlier one with the same \code{id}. For another format, see \code{\link[=hal_adapter]{hal_adapter()}}.
 }
 \section{Network}{
 

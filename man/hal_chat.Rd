@@ -47,10 +47,10 @@ one.}
 A \link{HalChat}.
 }
 \description{
-A chat has its own history, model and tools, apart from \code{\link[=hal]{hal()}} and from other
-chats. It has all of hal's own tools, and the same gate, secret scanner and undo.
-It holds no key: that is read at each turn. A CLI's process ends with
-\verb{$get_client()$stop()}, when the chat is garbage collected, or with R.
+A chat has its own history, model and tools, apart from \code{\link[=hal]{hal()}} and from other chats. It has all
+of hal's own tools, and the same gate, secret scanner and undo. It stores no API key, since the
+key is read at each turn. A CLI's process ends with \verb{$get_client()$stop()}, when the chat is
+garbage collected, or with R.
 }
 \examples{
 chat <- hal_chat("ollama/qwen3")

@@ -65,10 +65,11 @@ the model: \code{"redact"} (default), \code{"block"}, or \code{"warn"} and send 
 \item{eval_timeout}{Seconds that one piece of R code may run, or 0 for no
 limit. Unset, it is 0 in an interactive session and 600 otherwise.}
 
-\item{prompt_timeout}{Seconds of silence from the model after which a request
-fails. Default 300. Time in a tool or at a question does not count.}
+\item{prompt_timeout}{Seconds of silence from the model after which a request fails. Default 300.
+Time spent running a tool or waiting for your answer does not count.}
 
-\item{prompt_timeout_cold}{The same for a turn that starts a CLI. Default 300.}
+\item{prompt_timeout_cold}{Used in place of \code{prompt_timeout} when a turn has to start a CLI
+first. Default 300.}
 
 \item{edit_in_place}{Let \code{\link[=hal_do]{hal_do()}} and \code{\link[=hal_excel]{hal_excel()}} replace their call in the
 editor. Default \code{TRUE}.}
@@ -114,10 +115,12 @@ model that matches none. Default: any model.}
 \item{private}{Paths to keep from the model, as \code{.gitignore} patterns. A
 \code{.halignore} file in the project adds to them.}
 
-\item{share_data}{What results may leave: \code{"all"} (default), each after your
-\code{"review"}, or only the \code{"schema"}. See \code{vignette("data-governance")}.}
+\item{share_data}{Which tool results the model is sent: \code{"all"} (default); \code{"review"}, where you
+approve each one; or \code{"schema"}, which sends names, types and sizes but no values. See
+\code{vignette("data-governance")}.}
 
-\item{undo_limit}{The bytes that undo may hold. Default 1e9.}
+\item{undo_limit}{The most bytes that hal keeps for \code{\link[=hal_undo]{hal_undo()}}. Past that, the oldest turns can
+no longer be undone. Default 1e9.}
 
 \item{undo_days}{Days that the old contents of files are kept for
 \code{\link[=hal_undo]{hal_undo()}} after R ends. Default 7; 0 keeps none.}
@@ -125,8 +128,8 @@ model that matches none. Default: any model.}
 \item{audit_file}{A file that each entry of \code{\link[=hal_audit]{hal_audit()}} is appended to, as
 JSON Lines.}
 
-\item{context_tokens}{The size of the model's context. At 80\% of it the conversation is
-\link[=hal_compact]{shortened}. Default 128,000.}
+\item{context_tokens}{The size of the model's context window, in tokens. When it is 80\% full, the
+conversation is \link[=hal_compact]{shortened}. Default 128,000.}
 }
 \value{
 \code{hal_configure()}: invisibly, a named list with one string for each
@@ -134,9 +137,9 @@ change. \code{hal_config()}: a list of all the values in effect, and
 \code{current_user}.
 }
 \description{
-\code{hal_configure()} changes the settings that you give it and leaves the rest.
-A change holds from the next turn. Setting \code{x} lives in the option \code{hal.x},
-so \code{options(hal.x = NULL)} restores its default.
+\code{hal_configure()} changes the settings that you give it and leaves the rest. A change takes
+effect on the next turn. Each setting \code{x} is stored in the option \code{hal.x}, so
+\code{options(hal.x = NULL)} restores its default.
 }
 \details{
 The variables \code{HAL_MODEL}, \code{HAL_BACKEND} and \code{HAL_ALLOWED_MODELS}

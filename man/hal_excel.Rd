@@ -13,9 +13,9 @@ hal_excel(path, sheet = 1, model = NULL, tolerance = NULL, retries = NULL)
 
 \item{model}{A model id. \code{NULL} means \code{default_model}.}
 
-\item{tolerance}{How far a number may be off: absolutely up to 1, and relatively
-above. \code{NULL} means the option \code{hal.xl_tolerance}, else \code{1e-9}. Dates are
-compared by day.}
+\item{tolerance}{How much a number may differ from Excel's. It is an absolute difference for
+values up to 1, and a relative one for larger values. \code{NULL} means the option
+\code{hal.xl_tolerance}, else \code{1e-9}. Dates are compared by day.}
 
 \item{retries}{More attempts for each column. \code{NULL} means the option
 \code{hal.xl_retries}, else \code{do_retries}.}

@@ -18,9 +18,9 @@ A value of that type. If the model gives none, the error has the class
 \code{hal_error_answer}.
 }
 \description{
-Runs one turn in a conversation of its own, with the tools of \code{\link[=hal]{hal()}}, and returns a value
-of the type that you ask for. A reply of the wrong shape goes back to the model, at most twice.
-It is never coerced: \code{"12"} is no number, and \code{1.5} no integer.
+Runs one turn in a conversation of its own, with the tools of \code{\link[=hal]{hal()}}, and returns a value of the
+type that you ask for. A reply of the wrong shape goes back to the model, at most twice. A reply
+is never coerced: \code{"12"} is not accepted as a number, nor \code{1.5} as an integer.
 }
 \section{Types}{
 
@@ -36,8 +36,8 @@ A type is an empty value of the shape that you want.\tabular{ll}{
 
 
 Lists nest, up to 8 levels. The model may say that there is no such value, which gives \code{NA}.
-ellmer's \verb{type_*()} objects work too, and their descriptions go to the model; there only what is
-not \code{required} can be \code{NA}.
+ellmer's \verb{type_*()} objects work too, and their descriptions go to the model; with those, only a
+value that is not \code{required} can be \code{NA}.
 }
 
 \examples{

@@ -26,8 +26,8 @@ hal_partial()
 \item{.x}{A vector, a list or a data frame.}
 
 \item{prompt}{One string, in which \code{{.x}} stands for the element, and \code{{column}} for a row's
-value. Nothing is evaluated, and \code{{{name}}} gives \code{{name}}. If it names nothing of \code{.x},
-the element or the whole row follows it.}
+value. Nothing is evaluated, and \code{{{name}}} gives \code{{name}}. If the prompt mentions neither
+\code{{.x}} nor a column, the element or the whole row is added at its end.}
 
 \item{type}{The type of each answer. For \code{character()} it is the reply's text.}
 
@@ -42,11 +42,12 @@ that are not there. An answer is used again only for the same prompt, model id, 
 type and tools; what a tool returned is not compared. Several processes can share the folder.}
 
 \item{.tools}{The names of tools that each row may use: hal's, or your
-\link[=hal_register_tool]{registered ones}. Calls run one at a time, through the gate, and each
-row's R code has an environment of its own.}
+\link[=hal_register_tool]{registered ones}. Calls run one at a time, under your \code{permission_policy},
+and each row's R code has an environment of its own.}
 
-\item{.max_requests}{The most prompts to send. If the rows that are not cached need more, none is
-sent. A wrong shape is sent back only while there are prompts to spare.}
+\item{.max_requests}{The most prompts to send. If more rows than this are missing from the cache,
+it is an error and nothing is sent. Asking the model to correct an answer of the wrong type
+counts as a prompt too, so leave some room for that.}
 
 \item{result}{What \code{hal_map()} returned, or \code{hal_partial()}. The default is the latest.}
 }
@@ -54,23 +55,24 @@ sent. A wrong shape is sent back only while there are prompts to spare.}
 \code{hal_map()} and \code{hal_partial()}: for a type of one value, a vector. For a record, a data
 frame with its fields; for a table or many values, one with the list column \code{value}.
 
-\code{hal_problems()}: a data frame of the \code{row} and \code{error} of each row that has no answer, but for
-those with a missing input.
+\code{hal_problems()}: a data frame of the \code{row} and \code{error} of each row that has no answer. Rows
+with a missing input are not listed.
 }
 \description{
 Sends one prompt for each element of a vector or row of a data frame, several at a time, and
 returns the answers in order, so it fits in \code{dplyr::mutate()}. No row sees another.
 }
 \details{
-A row with a missing input gives \code{NA} with no request. A row that fails gives \code{NA} too, and
-there is one warning for the call. A quota or sign-in error, or one that every row would meet,
-stops the call; after that, or Ctrl-C, \code{hal_partial()} has the rows that were finished. When the
-server says that requests come too fast, hal halves their number, and then builds up again.
+A row with a missing input gives \code{NA} with no request. A row that fails gives \code{NA} too, and there
+is one warning for the call. An error that would affect every row, such as a quota or sign-in
+error, stops the call. After such an error, or Ctrl-C, \code{hal_partial()} returns the rows that were
+finished. If the server reports a rate limit, hal halves the number of requests at a time, and
+then raises it gradually.
 
 \code{max_cost} covers the whole call: once it is reached no more rows are begun. On a subscription
-(Copilot, Claude Code or an editor) at most 4 rows run at a time, and over 50 requests need your
-yes or \code{.max_requests}. Since it sends values, \code{hal_map()} is refused if \code{share_data} is
-\code{"schema"}.
+(Copilot, Claude Code or an editor) at most 4 rows run at a time, and hal asks you before it
+makes more than 50 requests, unless you set \code{.max_requests}. Since it sends values, \code{hal_map()}
+is refused if \code{share_data} is \code{"schema"}.
 }
 \section{Types}{
 
@@ -86,8 +88,8 @@ A type is an empty value of the shape that you want.\tabular{ll}{
 
 
 Lists nest, up to 8 levels. The model may say that there is no such value, which gives \code{NA}.
-ellmer's \verb{type_*()} objects work too, and their descriptions go to the model; there only what is
-not \code{required} can be \code{NA}.
+ellmer's \verb{type_*()} objects work too, and their descriptions go to the model; with those, only a
+value that is not \code{required} can be \code{NA}.
 }
 
 \examples{

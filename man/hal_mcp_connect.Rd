@@ -40,10 +40,10 @@ hal starts a \code{command} itself, and ends it with \code{hal_mcp_disconnect()}
 runs with your privileges, but of your environment it gets only \code{PATH}, \code{HOME}, the
 locale and the like. Pass what else it needs in \code{env}.
 
-A change to the server's tools holds from the next turn. Progress shows in the
-console. Ctrl-C, or \code{eval_timeout}, cancels a call at the server. The first image of
-a result goes to the model, as a plot would. If the server stops, the call fails, and
-the next turn drops its tools with a warning.
+A change to the server's tools takes effect on the next turn. Progress shows in the console.
+Ctrl-C, or \code{eval_timeout}, cancels a call at the server. The first image of a result goes to the
+model, as a plot would. If the server stops, the call fails, and the next turn drops its tools
+with a warning.
 }
 \examples{
 \dontrun{

@@ -7,9 +7,9 @@
 hal_reset(mode = NULL, tools = FALSE)
 }
 \arguments{
-\item{mode}{\code{"agent"}; \code{"plan"}, in which the model only reads and writes
-\link[=hal_plan]{a plan}; or \code{"autopilot"}, which lifts \code{max_steps} and nothing else.
-\code{NULL} means the option \code{hal.mode}, else \code{"agent"}.}
+\item{mode}{\code{"agent"}; \code{"plan"}, in which the model only reads and writes \link[=hal_plan]{a plan}; or
+\code{"autopilot"}, which is \code{"agent"} without the \code{max_steps} limit. \code{NULL} means the option
+\code{hal.mode}, else \code{"agent"}.}
 
 \item{tools}{Also drop the registered tools, and disconnect MCP servers.}
 }
@@ -17,9 +17,9 @@ hal_reset(mode = NULL, tools = FALSE)
 \code{NULL}, invisibly.
 }
 \description{
-Forgets the history of \code{\link[=hal]{hal()}}, the counts of \code{\link[=hal_usage]{hal_usage()}},
-the model that \code{hal(model = )} chose and your
-"always" answers. What \code{\link[=hal_undo]{hal_undo()}} can take back stays.
+Forgets the history of \code{\link[=hal]{hal()}}, the counts of \code{\link[=hal_usage]{hal_usage()}}, the model that \code{hal(model = )}
+chose, and the calls that you chose to always allow. \code{\link[=hal_undo]{hal_undo()}} can still take back earlier
+turns.
 }
 \examples{
 hal_reset()

@@ -21,15 +21,15 @@ hal_compact()
 \description{
 \code{hal_save()} writes the conversation of \code{\link[=hal]{hal()}} to a JSON file, and \code{hal_resume()} goes on from
 such a file in place of the current one, in any R session and on any backend. The file has the
-prompts, replies and tool results, less every recognised secret. It has no plots, R objects,
-tools, permissions or choice of model. A file that is cut off, from a newer hal, over 256 MiB or
-not a conversation is an error, and changes nothing.
+prompts, replies and tool results, with every recognised secret removed. It has no plots, R
+objects, tools, permissions or choice of model. A file that is cut off, from a newer hal, over
+256 MiB or not a conversation is an error, and changes nothing.
 }
 \details{
 When a conversation nears the setting \code{context_tokens}, or the model refuses it as too long, hal
 shortens what it sends: old tool output goes first, and then the model summarises all but your
-first prompt and the latest messages. \code{hal_compact()} has it summarised now. \code{\link[=hal_history]{hal_history()}}
-still shows every turn.
+first prompt and the latest messages. \code{hal_compact()} asks for that summary straight away.
+\code{\link[=hal_history]{hal_history()}} still shows every turn.
 }
 \examples{
 path <- tempfile(fileext = ".json")

@@ -7,7 +7,7 @@
 hal_setup(force = FALSE, quiet = FALSE, backend = NULL)
 }
 \arguments{
-\item{force}{Go through it even if the backend is ready.}
+\item{force}{Run the set-up even if the backend is ready.}
 
 \item{quiet}{Don't report. Questions are still asked.}
 
@@ -18,8 +18,8 @@ the adapter of \code{default_model}. \code{NULL} is the one in use.}
 Whether the backend is ready, invisibly.
 }
 \description{
-Takes a backend from where it is to ready. It asks before it installs or
-downloads anything, so where nobody can be asked it only explains.
+Does whatever is still needed to make a backend ready. It asks before it installs or downloads
+anything, so in a session that is not interactive it only says what to do.
 }
 \details{
 \itemize{

@@ -7,8 +7,8 @@
 hal_usage(tiers = NULL)
 }
 \arguments{
-\item{tiers}{A named vector such as \code{c(some_model = "1x")}: what a turn of each
-model counts as. \code{NULL} asks Copilot, if that is the backend.}
+\item{tiers}{A named vector such as \code{c(some_model = "1x")}: how many units one turn of each model
+uses. With \code{NULL}, the copilot backend is asked for its own figures.}
 }
 \value{
 A data frame, the most used model first: \code{model}, \code{turns} (the prompts
@@ -21,9 +21,9 @@ What \code{\link[=hal]{hal()}}, the other verbs and all chats have used since th
 \code{\link[=hal_reset]{hal_reset()}}.
 }
 \details{
-hal has no list of prices. A cost comes from OpenRouter's or Claude Code's own
-figure, or from an \link[=hal_adapter_openai]{adapter's} \code{estimate_cost}. On a
-subscription, Claude Code's is what the API would have charged.
+hal has no list of prices. A cost comes from OpenRouter's or Claude Code's own figure, or from an
+\link[=hal_adapter_openai]{adapter's} \code{estimate_cost}. On a subscription, Claude Code's figure is what
+the API would have charged.
 }
 \examples{
 hal_usage()
