@@ -146,3 +146,11 @@ hal_audit <- function() {
   entries$time <- .POSIXct(entries$time)
   entries
 }
+
+# Names the files that changed while the turn's code ran, with no sign that it was the cause.
+others_line <- function(checkpoint) {
+  names <- checkpoint_file_names(checkpoint, "unknown")
+  if (length(names)) {
+    sprintf("Also changed meanwhile: %s. Only hal_undo(force = TRUE) reverts that.", listed(names))
+  }
+}

@@ -57,10 +57,20 @@ cells_bytes <- function(cells) {
   sum(vapply(cells, \(cell) object_bytes(cell$other) + object_bytes(cell$expected), 0))
 }
 
+# The changed files with one of these causes: the turn's own "call", probably a "program" that it
+# started, something "unknown" while it ran, or some "other" at a time when it ran nothing.
+checkpoint_files <- function(checkpoint, causes) {
+  Filter(\(file) file$cause %in% causes, as.list(checkpoint$files$changes))
+}
+
+checkpoint_file_names <- function(checkpoint, causes) {
+  vapply(checkpoint_files(checkpoint, causes), \(file) file$name, "")
+}
+
 # What the turn changed, as a data frame. What others changed during the turn is left out.
 checkpoint_changes <- function(checkpoint) {
   column <- function(things, name, type = "") vapply(things, \(thing) thing[[name]], type)
-  files <- Filter(\(file) !file$foreign, as.list(checkpoint$files$changes))
+  files <- checkpoint_files(checkpoint, c("call", "program"))
   cells <- checkpoint$cells[!duplicated(column(checkpoint$cells, "name"))]
   others <- checkpoint$irreversible
   open <- column(files, "open", NA)

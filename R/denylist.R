@@ -23,7 +23,7 @@ blocking_functions <- words(
   "edit fix askpass getPass askForPassword restartSession"
 )
 
-# These always ask, though a checkpoint covers what they do to the project.
+# The watch sees these, unless they are called by a name that the user has given them.
 deleting_functions <- words(
   "unlink file.remove file.rename file_delete dir_delete link_delete file_move Sys.chmod file_chmod"
 )
@@ -34,7 +34,7 @@ lasting_functions <- words(
   "system system2 shell shell.exec pipe fifo Rcmd Rscript exec_wait exec_background exec_internal pskill",
   "r_bg rscript rcmd py_run_string py_run_file browseURL .Internal .Call .External .External2 .C .Fortran dyn.load",
   # The network
-  "download.file download.packages url socketConnection make.socket serverSocket curlGetHeaders curl curl_download",
+  "download.packages socketConnection make.socket serverSocket curlGetHeaders curl curl_download",
   "curl_fetch_memory curl_fetch_disk curl_fetch_stream curl_upload multi_run multi_download GET POST PUT PATCH",
   "DELETE VERB RETRY req_perform req_perform_parallel req_perform_sequential req_perform_iterative",
   "req_perform_stream req_perform_connection getURL postForm gh",
@@ -83,48 +83,6 @@ writing_sql <- paste0(
   "vacuum|into)\\b(?!\\s*\\()"
 )
 
-# Functions that write a file: their arguments up to the one that is its path.
-# With no path they print, or use `writer_defaults`.
-writers <- c(
-  same("write write.csv write.csv2 write.table dput write.dcf write.ftable fwrite", "x", "file"),
-  same("write_csv write_csv2 write_tsv write_delim write_excel_csv write_excel_csv2", "x", "file"),
-  same(
-    "write_rds write_lines write_file vroom_write write.xlsx saveWorkbook write_yaml qsave",
-    "x",
-    "file"
-  ),
-  same("write_xlsx write_json write_fst write_sav write_dta write_xpt", "x", "path"),
-  same("write_parquet write_feather", "x", "sink"),
-  same("st_write write_sf", "obj", "dsn"),
-  same("writeLines", "text", "con"),
-  same("writeBin writeChar", "object", "con"),
-  same("saveRDS", "object", "file"),
-  same("dump", "list", "file"),
-  same("save cat capture.output", "...", "file"),
-  same("save.image sink pdf postscript", "file"),
-  same("hal_save", "path"),
-  same("ggsave png jpeg tiff bmp svg cairo_pdf svglite agg_png", "filename"),
-  same("file.copy file.symlink file.link", "from", "to"),
-  same("file.append", "file1"),
-  same("file_copy dir_copy", "path", "new_path"),
-  same("dir.create dir_create file_create", "path"),
-  same("file.create", "...")
-)
-writer_defaults <- c(write = "data", save.image = ".RData")
-
-file_connections <- words("file gzfile bzfile xzfile")
-
-# These only read the paths that they are given, so no copy need be kept.
-readers <- words(
-  "scan load fread vroom open_dataset excel_sheets st_read fromJSON qread list.files list.dirs dir dir_ls",
-  "file.exists file.size file.info file.mtime dir.exists file_exists file_size file_info basename dirname",
-  "normalizePath md5sum print message library require"
-)
-
-is_reader <- function(names) {
-  startsWith(names, "read") | names %in% readers
-}
-
 # Functions that call one of their arguments: the arguments up to that one.
 callers <- c(
   same("lapply sapply vapply mclapply", "X", "FUN"),
@@ -151,33 +109,28 @@ parsers <- list(
 # where it is called, or given to a function that will call it.
 everyday_names <- words(
   "q quit url source system shell pipe write save sink assign rm edit fix menu debug browser recover identify",
-  "locator curl gh pak GET POST PUT PATCH DELETE VERB RETRY Rscript rscript file cat pdf png jpeg tiff bmp svg dump"
+  "locator curl gh pak GET POST PUT PATCH DELETE VERB RETRY Rscript rscript"
 )
 
 watched_functions <- unique(c(
   default_denylist,
   blocking_functions,
   deleting_functions,
-  lasting_functions,
-  names(writers)
+  lasting_functions
 ))
 
 in_place_functions <- words(
   ":= set setDT setDF setattr setnames setkey setkeyv setorder setorderv setcolorder setnafill"
 )
 
-path_builders <- words("file.path paste paste0 sprintf here path glue glue_sql str_c str_glue")
-
 # Every name that inspect.R treats specially, as a hash table.
 notable_names <- local({
   names <- c(
     watched_functions,
     query_functions,
-    file_connections,
-    path_builders,
     names(c(lasting_in_package, lasting_with_argument, callers, parsers)),
     words(
-      "<- = <<- for function ::: %<>% do.call invokeRestart sys.source scan",
+      "<- = <<- for function ::: %<>% do.call invokeRestart sys.source scan readLines file library require",
       "baseenv asNamespace getNamespace .BaseNamespaceEnv"
     )
   )

@@ -12,15 +12,18 @@ judge_call <- function(callee, call, scan) {
       (name %in% c("scan", "readLines", "file") && reads_keyboard(name, call))
   ) {
     found(scan, "blocking", paste0(name, "()"))
-  } else if (name %in% deleting_functions) {
+  } else if (name %in% deleting_functions && isTRUE(callee$is_alias)) {
+    # A copy of the function that was made earlier has no wrapper.
     found(scan, "hits", paste0(name, "()"))
   } else if (is_lasting(callee, call, scan)) {
-    found(scan, "hits", paste0(name, "()"))
-    found(scan, "lasting", paste0(name, "()"))
-  } else if (!is.null(writers[[name]])) {
-    judge_writer(name, call, scan)
+    if (!writes_scratch_table(name, call, scan)) {
+      found(scan, "hits", paste0(name, "()"))
+      found(scan, "lasting", paste0(name, "()"))
+    } else {
+      found(scan, "unasked", paste0(name, "()"))
+    }
   } else if (name %in% c("source", "sys.source")) {
-    judge_source(call, scan)
+    follow_source(call, scan)
   } else if (!is.null(call)) {
     follow_call(name, call, scan)
   }
@@ -62,80 +65,76 @@ is_lasting <- function(callee, call, scan) {
   }
 }
 
-judge_writer <- function(name, call, scan) {
-  formals <- writers[[name]]
-  argument <- formals[[length(formals)]]
-  arguments <- call_arguments(call, formals)
-  targets <- if (argument == "...") {
-    arguments[names(arguments) == ""]
+# Whether a call writes only a temporary table or view, or to a database that is in memory.
+writes_scratch_table <- function(name, call, scan) {
+  if (is.null(call) || !grepl("^db[A-Z]|^copy_to$", name)) {
+    return(FALSE)
+  }
+  arguments <- call_arguments(call, c(if (name == "copy_to") "dest" else "conn", "statement"))
+  is_in_memory <- is_memory_database(arguments[["conn"]] %||% arguments[["dest"]], scan)
+  if (!name %in% c(query_functions, "dbExecute", "dbSendStatement")) {
+    return(is_in_memory || isTRUE(arguments[["temporary"]] %||% (name == "copy_to")))
+  }
+  sql <- constant(arguments[["statement"]], scan)
+  if (is.null(sql) || any(startsWith(sql, unknown_part))) {
+    return(FALSE)
+  }
+  sql <- gsub("'[^']*'|\"[^\"]*\"", "", sql)
+  temporary <- "(?i)^\\s*create\\s+(or\\s+replace\\s+)?temp(orary)?\\s+(table|view)\\b"
+  # These reach past the database that is in memory.
+  outward <- "(?i)\\b(copy|attach|export|vacuum|install|call)\\b"
+  rest <- sub(temporary, "", sql, perl = TRUE)
+  !any(grepl(if (is_in_memory) outward else writing_sql, rest, perl = TRUE))
+}
+
+is_memory_database <- function(x, scan) {
+  if (!is.symbol(x)) {
+    return(FALSE)
+  }
+  name <- as.character(x)
+  if (!is.null(scan$known[[name]])) {
+    return(name %in% scan$in_memory)
+  }
+  value <- peek(name, scan$frames)
+  if (has_class(value, "SQLiteConnection")) {
+    is_string(attr(value, "dbname"), c("", ":memory:"))
   } else {
-    # readr once called it `path`, and graphics devices differ.
-    arguments[names(arguments) %in% c(argument, if (argument == "file") c("path", "filename"))]
-  }
-  if (!length(targets)) {
-    # The path may be among arguments that can't be seen.
-    hidden <- is.null(call) || any(vapply(arguments, identical, NA, quote(...)))
-    targets <- if (hidden && !"..." %in% formals) {
-      list(quote(...))
-    } else {
-      as.list(writer_defaults[names(writer_defaults) == name])
-    }
-  }
-  for (target in targets) {
-    paths <- constant(target, scan)
-    if (name == "ggsave" && !is.null(arguments[["path"]])) {
-      paths <- constant(call("file.path", arguments[["path"]], target), scan)
-    }
-    if (name == "file.copy" && is_text(paths) && dir.exists(paths)) {
-      paths <- file.path(paths, basename(constant(arguments[["from"]], scan) %||% unknown_part))
-    }
-    judge_write(name, if (is.null(target)) "" else paths, scan)
+    has_class(value, "duckdb_connection") &&
+      is_string(attr(attr(value, "driver"), "dbdir"), ":memory:")
   }
 }
 
-judge_write <- function(name, paths, scan) {
-  paths <- in_working_dir(paths, scan)
-  if (is.null(paths) || any(startsWith(paths, unknown_part))) {
-    if (!name %in% c("dir.create", "dir_create")) {
-      found(scan, "hits", paste0(name, "() on a path that is not known in advance"))
-    }
-    return(invisible())
-  }
-  for (path in paths[nzchar(paths)]) {
-    found(
-      scan,
-      "writes",
-      list(list(name = name, path = gsub(unknown_part, "*", path, fixed = TRUE)))
-    )
-    found(scan, "written", existing_matches(path))
+# As in `dbConnect(duckdb())` and `dbConnect(SQLite(), ":memory:")`.
+connects_in_memory <- function(x) {
+  is_call(x, "dbConnect") &&
+    length(x) > 1 &&
+    is_call(x[[2]], c("SQLite", "duckdb")) &&
+    all(vapply(c(as.list(x[[2]])[-1], as.list(x)[-(1:2)]), is_string, NA, c("", ":memory:")))
+}
+
+# A script whose path is known now is read now, so that its questions come before anything runs.
+# The watch reads every script again as it is run.
+follow_source <- function(call, scan) {
+  paths <- constant(call_arguments(call, "file")[["file"]], scan)
+  for (path in if (scan$depth < max_source_depth) paths) {
+    scan_nested(or_else(parse_code(read_script(path)), expression()), scan)
   }
 }
 
-# A script of the project is judged by its code. Rust checks where it is.
-judge_source <- function(call, scan) {
-  paths <- in_working_dir(constant(call_arguments(call, "file")[["file"]], scan), scan)
-  readable <- length(paths) &&
-    scan$depth < max_source_depth &&
-    all(
-      utils::file_test("-f", paths) & file.size(paths) > 0 & file.size(paths) <= max_code_bytes
-    ) &&
-    !any(normalizePath(paths) %in% normalizePath(as.character(scan$written), mustWork = FALSE))
-  scripts <- if (readable) tryCatch(lapply(paths, parse_script), error = \(error) NULL)
-  if (is.null(scripts)) {
-    return(found(scan, "hits", "source() on a file that can't be checked in advance"))
+read_script <- function(path) {
+  stopifnot(utils::file_test("-f", path), file.size(path) <= max_code_bytes)
+  if (file.size(path) == 0) {
+    return("NULL")
   }
-  found(scan, "sourced", paths)
-  scan_nested(do.call(c, scripts), scan)
-}
-
-parse_script <- function(path) {
   connection <- file(path, encoding = "UTF-8-BOM")
   on.exit(close(connection))
-  withCallingHandlers(
-    parse_code(readLines(connection, warn = FALSE)),
+  lines <- withCallingHandlers(
+    readLines(connection, warn = FALSE),
     # The rest of a file that is not UTF-8 would be dropped unseen.
     warning = \(warning) stop(conditionMessage(warning))
   )
+  # A script may hold nothing but comments.
+  paste(c(lines, "NULL"), collapse = "\n")
 }
 
 scan_nested <- function(exprs, scan) {
@@ -165,19 +164,8 @@ follow_call <- function(name, call, scan) {
       tryCatch(parse_code(gsub(unknown_part, "x", text, fixed = TRUE)), error = \(error) NULL)
     }
     if (is.null(exprs)) scan$unknown_code <- TRUE else scan_nested(exprs, scan)
-  } else if (name %in% file_connections) {
-    arguments <- call_arguments(call, c("description", "open"))
-    if (
-      !is.null(arguments[["open"]]) &&
-        any(grepl("[wa+]", constant(arguments[["open"]], scan) %||% "w"))
-    ) {
-      judge_write(name, constant(arguments[["description"]] %||% "", scan), scan)
-    }
   } else if (name == "invokeRestart" && length(call) > 1 && identical(call[[2]], "abort")) {
     found(scan, "blocking", "invokeRestart(\"abort\")")
-  } else if (name == "setwd") {
-    dir <- in_working_dir(constant(call_arguments(call, "dir")[["dir"]], scan), scan)
-    scan$working_dir <- if (is_text(dir)) dir else unknown_part
   } else if (name %in% c("library", "require") && length(call) > 1) {
     found(scan, "attached", as.character(call[[2]])[[1]])
   } else if (name == "assign") {

@@ -1,5 +1,6 @@
-# Reads a model's code without running any of it: what it calls, which files it
-# names, which objects it touches. Rust's gate judges the report.
+# Reads a model's code without running any of it, for the calls that are best asked about before
+# anything runs, and for the objects that it touches. Rust's gate judges the report. What the code
+# does to files is seen as it happens: see watch.R.
 
 max_code_bytes <- 2^20
 max_source_depth <- 5
@@ -43,11 +44,13 @@ inspect_code <- function(code, env, denylist = NULL) {
   }
 
   checks <- !isFALSE(denylist) && !identical(denylist, character())
+  strings <- setdiff(as.character(scan$strings), c("", NA))
   some <- function(values) if (length(values)) as.vector(unique(values), "list") else list()
   list(
     code = code,
     exprs = exprs,
     env = env,
+    unasked = unique(scan$unasked),
     containers = scan$containers,
     in_place = scan$in_place,
     assigned = scan$assigned,
@@ -58,11 +61,8 @@ inspect_code <- function(code, env, denylist = NULL) {
       forbidden = some(scan$forbidden),
       hits = some(if (checks) scan$hits),
       lasting = some(scan$lasting),
-      writes = some(if (checks) scan$writes),
-      named = some(c(scan$named, scan$written)),
-      read = some(scan$read),
-      variables = some(scan$variables),
-      sourced = some(if (checks) scan$sourced)
+      unchecked = !checks,
+      strings = some(strings[nchar(strings, "bytes") < 1024 & validEnc(strings)])
     )
   )
 }
@@ -84,6 +84,7 @@ scan_code <- function(exprs, scan) {
   scan$in_place <- any(scan$in_place, names %in% in_place_functions)
   values <- peek_all(names, scan$frames)
   on.exit(list_release(values))
+  secrets_learn_objects(values)
   for (i in seq_along(values)) {
     if (!is_missing(values[[i]])) {
       found(scan, "notable", if (may_hold_name(values[[i]])) names(values)[[i]])
@@ -95,17 +96,13 @@ scan_code <- function(exprs, scan) {
     }
   }
   known <- !is.na(unlist(mget(names, notable_names, ifnotfound = NA), use.names = FALSE))
-  found(
-    scan,
-    "notable",
-    names[known | names %in% scan$own_list | is_reader(names)]
-  )
+  found(scan, "notable", names[known | names %in% scan$own_list])
   scan_each(exprs, scan)
 }
 
-# Whether a variable could stand for a path or a function.
+# Whether a variable could stand for a function.
 may_hold_name <- function(x) {
-  is.character(x) || is.function(x) || has_class(x, c("connection", "list"))
+  is.character(x) || is.function(x)
 }
 
 # Grows the field in place: `c()` would make long code quadratic.
@@ -119,38 +116,23 @@ found <- function(scan, field, values) {
   scan[[field]] <- all
 }
 
-# `role` is "read" inside a call that only reads its paths, and else "named".
-scan_node <- function(x, scan, role = "named") {
+scan_node <- function(x, scan) {
   if (is.call(x)) {
-    scan_call(x, scan, role)
+    scan_call(x, scan)
   } else if (is.symbol(x)) {
     name <- as.character(x)
     if (nzchar(name)) {
-      scan_symbol(x, name, scan, role)
+      scan_symbol(x, name, scan)
     }
   } else if (is.character(x)) {
-    scan_paths(x, scan, role)
+    found(scan, "strings", x)
   }
 }
 
-scan_symbol <- function(x, name, scan, role) {
+scan_symbol <- function(x, name, scan) {
   found(scan, "used", name)
-  if (name %in% scan$notable) {
-    scan_variable(x, name, scan, role)
-    if (name %in% c(watched_functions, scan$own_list) && !name %in% everyday_names) {
-      scan_function_value(x, scan)
-    }
-  }
-}
-
-# A string in a variable or a field may be a path, or by its name a secret.
-scan_variable <- function(x, name, scan, role) {
-  value <- constant(x, scan)
-  scan_paths(value, scan, role)
-  if (
-    is_text(value) && nchar(value, "bytes") < 10000 && !grepl(unknown_part, value, fixed = TRUE)
-  ) {
-    found(scan, "variables", list(c(name, value)))
+  if (name %in% c(watched_functions, scan$own_list) && !name %in% everyday_names) {
+    scan_function_value(x, scan)
   }
 }
 
@@ -167,29 +149,29 @@ strings_in <- function(x) {
   strings
 }
 
-scan_each <- function(parts, scan, role = "named") {
+scan_each <- function(parts, scan) {
   for (i in seq_along(parts)) {
     if (!is_missing(parts[[i]])) {
-      scan_node(parts[[i]], scan, role)
+      scan_node(parts[[i]], scan)
     }
   }
 }
 
-scan_call <- function(x, scan, role) {
+scan_call <- function(x, scan) {
   names <- all.names(x)
   if (!any(names %in% scan$notable)) {
     strings <- strings_in(x)
     # As in `base::"unlink"(x)`.
     if (!"::" %in% names || !any(strings %in% c(watched_functions, scan$own_list))) {
       found(scan, "used", names)
-      return(scan_paths(strings, scan, "named"))
+      return(found(scan, "strings", strings))
     }
   }
   head <- x[[1]]
   while (is_call(head, "(", n = 1)) {
     head <- head[[2]]
   }
-  if (is.symbol(head) && scan_syntax(as.character(head), x, scan, role)) {
+  if (is.symbol(head) && scan_syntax(as.character(head), x, scan)) {
     return(invisible())
   }
   callee <- callee(head, scan)
@@ -204,17 +186,11 @@ scan_call <- function(x, scan, role) {
     return(invisible())
   }
   judge_call(callee, x, scan)
-  if (callee$name %in% path_builders) {
-    scan_paths(constant(x, scan), scan, role)
-    role <- "part"
-  } else {
-    role <- if (is_reader(callee$name)) "read" else "named"
-  }
-  scan_each(arguments, scan, role)
+  scan_each(arguments, scan)
 }
 
 # Handles the calls that are really syntax, and says whether this was one.
-scan_syntax <- function(name, x, scan, role) {
+scan_syntax <- function(name, x, scan) {
   switch(
     name,
     `<-` = ,
@@ -227,7 +203,7 @@ scan_syntax <- function(name, x, scan, role) {
       as.expression(as.list(x[[2]]))
     ),
     `for` = {
-      scan_node(x[[3]], scan, "read")
+      scan_node(x[[3]], scan)
       found(scan, "assigned", as.character(x[[2]]))
       scan_loop(
         list(x[[4]]),
@@ -243,8 +219,7 @@ scan_syntax <- function(name, x, scan, role) {
     },
     `$` = ,
     `@` = {
-      scan_node(x[[2]], scan, "part")
-      scan_variable(x, as.character(x[[3]])[[1]], scan, role)
+      scan_node(x[[2]], scan)
       if (
         is_call(x[[2]], c("baseenv", "asNamespace", "getNamespace")) ||
           identical(x[[2]], quote(.BaseNamespaceEnv))
@@ -261,7 +236,7 @@ scan_syntax <- function(name, x, scan, role) {
     },
     `%>%` = ,
     `%T>%` = ,
-    `%!>%` = scan_node(unpipe(x), scan, role),
+    `%!>%` = scan_node(unpipe(x), scan),
     `%<>%` = scan_assignment(x[[2]], unpipe(x), scan),
     `{` = ,
     `(` = ,
@@ -291,8 +266,7 @@ unpipe <- function(x) {
 
 scan_assignment <- function(target, value, scan) {
   known <- if (is_call(value, "function")) TRUE else constant(value, scan) %||% NA
-  # A path in a variable counts where the variable is used.
-  scan_node(value, scan, if (is.character(known)) "read" else "named")
+  scan_node(value, scan)
   if (is.symbol(value)) {
     scan_function_value(value, scan)
   }
@@ -303,6 +277,7 @@ scan_assignment <- function(target, value, scan) {
   name <- target_name(target)
   if (!is.null(name)) {
     scan$known[[name]] <- known
+    scan$in_memory <- c(setdiff(scan$in_memory, name), if (connects_in_memory(value)) name)
     found(scan, "notable", if (is.character(known)) name)
     found(scan, "assigned", name)
   }
@@ -377,7 +352,8 @@ callee <- function(head, scan) {
   home <- if (is.function(value)) environment(value) %||% .BaseNamespaceEnv
   if (is.environment(home) && isNamespace(home)) {
     candidates <- intersect(c(watched_functions, scan$own_list), names(home))
-    list(name = Find(\(other) identical(home[[other]], value), candidates) %||% name)
+    real <- Find(\(other) identical(home[[other]], value), candidates) %||% name
+    list(name = real, is_alias = real != name)
   }
 }
 

@@ -55,6 +55,12 @@ request_new <- function(
   )
 }
 
+# Where packages keep what they can make again. Code writes there with no question.
+cache_folders <- function() {
+  the$cache$folders <- the$cache$folders %||%
+    path.expand(c(dirname(tools::R_user_dir("hal", "cache")), "~/.cache", "~/Library/Caches"))
+}
+
 prompt_job <- function(text, context = NULL) {
   list(prompt = list(text = text, context = context))
 }
@@ -104,7 +110,8 @@ request_for_rust <- function(request, agent) {
       temp = tempdir(),
       r_home = R.home(),
       r_bin = R.home("bin"),
-      libraries = I(.libPaths())
+      libraries = I(.libPaths()),
+      caches = I(cache_folders())
     ),
     undo = list(store = journal_store(settings), limit = floor(min(settings$undo_limit, 2^53)))
   )

@@ -1,5 +1,7 @@
 # Runs a model's code, or a user's function for it, in the live session.
 
+stopped_line <- "The code was stopped at that point."
+
 run_code <- function(turn, inspection) {
   progress <- new.env(parent = emptyenv())
   progress$done <- 0
@@ -11,7 +13,11 @@ run_code <- function(turn, inspection) {
       progress$done <- progress$done + 1
     }
   })
-  answer$outline <- paste(c(progress$shapes, answer$outline), collapse = "\n")
+  reached <- if (answer$stopped) {
+    sprintf("%d of its %d expressions had run.", progress$done, length(inspection$exprs))
+  }
+  answer$text <- paste(c(reached, answer$text), collapse = "\n")
+  answer$outline <- paste(c(progress$shapes, reached, answer$outline), collapse = "\n")
   answer
 }
 
@@ -83,7 +89,11 @@ run_watched <- function(turn, code, printed, work) {
     guard <- if (by_model) guard_begin(turn)
     on.exit(suspendInterrupts(guard_end(guard)))
   })
-  ran <- run_captured(work, printed, turn$request, clock = turn$presenter$shows_clock)
+  for (name in code$unasked) {
+    snapshot$irreversible <- c(snapshot$irreversible, list(list(kind = "command", name = name)))
+  }
+  ran <- run_captured(work, printed, turn, code)
+  secrets_learn_named(unique(code$assigned), code$env)
   # Half a comparison would drop the old values of what has changed.
   suspendInterrupts({
     on.exit()
@@ -111,26 +121,31 @@ run_watched <- function(turn, code, printed, work) {
     text = paste(c(ran$problem, notes), collapse = "\n"),
     outline = c(ran$outline, changes, unseen, restored),
     failed = !is.null(ran$problem),
+    stopped = ran$stopped,
     timed_out = ran$timed_out,
     plot = ran$plot,
     problem = ran$problem
   )
 }
 
-# Interrupts are held off outside `work()`, so that none can leave a sink, a hook
+# Interrupts are held off outside `work()`, so that none can leave a sink, a hook, a wrapper
 # or the watchdog behind.
-run_captured <- function(work, printed, request, clock) {
+run_captured <- function(work, printed, turn, code) {
+  request <- turn$request
   settings <- request$settings
   suspendInterrupts({
+    watch <- watch_begin(turn, code)
+    on.exit(watch_end(watch))
     plots <- if (request$plots) plots_watch()
     devices <- grDevices::dev.list()
     sinks <- if (!is.null(printed)) sinks_open(printed)
     watchdog_arm(list(
       seconds = min(settings$eval_timeout, 1e9),
       output = printed$path,
-      clock = clock && isatty(stderr())
+      clock = turn$presenter$shows_clock && isatty(stderr())
     ))
     release <- function() {
+      watch_end(watch)
       cause <- watchdog_disarm()
       sinks_close(sinks)
       plots_unwatch(plots)
@@ -148,7 +163,10 @@ run_captured <- function(work, printed, request, clock) {
 
   timed_out <- !is.null(cause) && ended$how != "returned"
   ran <- list(interrupted = ended$how == "interrupted" && !timed_out, timed_out = timed_out)
-  if (timed_out) {
+  ran$stopped <- ended$how == "stopped"
+  if (ran$stopped) {
+    ran$problem <- ran$outline <- stopped_line
+  } else if (timed_out) {
     ran$problem <- ran$outline <- if (cause == "time") {
       sprintf(
         "Error: The code timed out after %s s and was stopped. It may have had effects.",
@@ -179,11 +197,10 @@ run_handled <- function(work, console, repeatable) {
   start <- function() {
     depth <<- sys.nframe()
     work()
-    list(how = "returned")
   }
   tryCatch(
     withCallingHandlers(
-      allowInterrupts(start()),
+      list(how = if (watch_run(\() allowInterrupts(start()))) "returned" else "stopped"),
       # As in `warning = function(w) stop(w)`. No handler of errors would catch it,
       # and it would end the turn, or the script.
       condition = function(condition) {

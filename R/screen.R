@@ -218,7 +218,10 @@ screen_result <- function(screen, event) {
   if (screen$echo != "all" || !nzchar(event$output)) {
     return(invisible())
   }
-  lines <- if (event$status == "denied") "Not run." else text_lines(event$output)
+  lines <- text_lines(event$output)
+  if (event$status == "denied") {
+    lines <- if (stopped_line %in% lines) "Stopped there." else "Not run."
+  }
   if (!screen$local_results) {
     lines <- result_excerpt(
       lines,

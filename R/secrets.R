@@ -9,9 +9,6 @@ max_searched_containers <- 100
 max_searched_parts <- 2000
 max_learned_strings <- 50
 
-# The `options` as they were when last searched, and the last few `large` environments.
-searched <- new.env(parent = emptyenv())
-
 # Learns the secret-named fields, at any depth, of each object in the named list `values`.
 secrets_learn_objects <- function(values) {
   for (i in seq_along(values)) {
@@ -19,12 +16,22 @@ secrets_learn_objects <- function(values) {
   }
 }
 
+# Learns from the options, and from the objects that have these names as `env` sees them.
+secrets_learn_named <- function(names, env) {
+  secrets_learn_options()
+  if (length(names)) {
+    values <- peek_all(names, user_frames(env))
+    on.exit(list_release(values))
+    secrets_learn_objects(values)
+  }
+}
+
 # Learns the secret-named options, and such fields in any other option.
 secrets_learn_options <- function() {
   now <- as.vector(.Options, "list")
-  before <- searched$options
+  before <- the$cache$searched_options
   if (!identical(now, before)) {
-    searched$options <- now
+    the$cache$searched_options <- now
     is_same <- lists_same(now, as.list(before), match(names(now), names(before)))
     secrets_learn_objects(now[!is_same])
   }
@@ -143,14 +150,14 @@ bindings_of <- function(env) {
 # Even counting a large environment's bindings is slow, so the answer is remembered, by a
 # reference that does not keep the environment alive.
 is_large <- function(env) {
-  for (reference in searched$large) {
+  for (reference in the$cache$large_envs) {
     if (identical(wref_key(reference), env)) {
       return(TRUE)
     }
   }
   large <- stored_length(env) > max_searched_parts
   if (large) {
-    searched$large <- c(utils::tail(searched$large, 9), new_weakref(env))
+    the$cache$large_envs <- c(utils::tail(the$cache$large_envs, 9), new_weakref(env))
   }
   large
 }

@@ -6,6 +6,8 @@ state_new <- function() {
     session = NULL,
     # The turns that are open, oldest first.
     turns = list(),
+    # The watch on the innermost call that is running.
+    watch = NULL,
     # What undo and redo can do.
     journal = journal_new(),
     # The counts of turns and tokens for each model.

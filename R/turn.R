@@ -172,7 +172,8 @@ turn_close <- function(turn) {
     agent <- if (request$kind == "code") the$session else turn$agent
     outcome$checkpoint <- checkpoint_of_turn(snapshot, outcome, agent)
     journal_commit(outcome$checkpoint, request$settings)
-    outcome$changed <- changes_line(outcome$checkpoint$changes)
+    lines <- c(changes_line(outcome$checkpoint$changes), others_line(outcome$checkpoint))
+    outcome$changed <- if (length(lines)) paste(lines, collapse = " ")
   }
   turn$outcome <- outcome
   notices

@@ -84,6 +84,9 @@ undo_turns <- function(n, undo, force, call = caller_env()) {
     if (undo && is.null(unfinished) && !undo_agreed(checkpoint)) {
       break
     }
+    if (undo && !force) {
+      undo_settle_doubts(checkpoint)
+    }
     swapped <- journal_swap(checkpoint, undo, force, call)
     undo_report(checkpoint, swapped, undo)
     results <- rbind(results, swapped)
@@ -127,6 +130,24 @@ undo_agreed <- function(checkpoint) {
     hal_inform("Nothing was undone.")
   }
   agreed
+}
+
+# A file that changed while a program of the turn's was running may have been another's doing.
+undo_settle_doubts <- function(checkpoint) {
+  names <- checkpoint_file_names(checkpoint, "program")
+  if (!length(names) || !dir.exists(checkpoint$files$dir)) {
+    return(invisible())
+  }
+  tabs <- normalizePath(as.character(unlist(lapply(editor_tabs(), \(tab) tab$path))), "/", FALSE)
+  is_users <- normalizePath(names, "/", FALSE) %in% tabs
+  if (!all(is_users) && is_interactive()) {
+    screen_inform("These changed while the turn ran a program: ", listed(names[!is_users], 20), ".")
+    is_users <- is_users | !confirm("Take them back too?")
+  }
+  if (any(is_users)) {
+    checkpoint$files$changes <- checkpoint_disown(checkpoint$files$dir, names[is_users])$changes
+    checkpoint$changes <- checkpoint_changes(checkpoint)
+  }
 }
 
 undo_quote <- function(checkpoint) {

@@ -11,7 +11,7 @@ replies <- list(
     "`cars` has no column `hq`: it is a slip for **`hp`**. I fitted the model as `fit`.",
     "At the same horsepower, each 1,000 lb costs 3.9 mpg."
   )),
-  runs("unlink(\"old-results.csv\")"),
+  runs("system(\"rm old-results.csv\")"),
   says("I left `old-results.csv` where it is.")
 )
 

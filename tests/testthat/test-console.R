@@ -59,7 +59,7 @@ test_that("Ctrl-C ends a shell command and all that it started", {
 })
 
 test_that("Ctrl-C at a question runs nothing", {
-  model <- local_model(runs("unlink('keep.txt')"))
+  model <- local_model(runs("system('rm keep.txt')"))
   write_files(keep.txt = "a")
   console <- local_console()
   console$type("hal('Go')")
@@ -135,7 +135,7 @@ test_that("Ctrl-C in hal_console() stops the turn and not the loop", {
 
 test_that("a narrow console with no colour or Unicode gets whole words and all of the code", {
   reply <- "The **mean** of the six values is three and a half, which is also their median."
-  code <- "unlink(c('first-file.txt', 'second-file.txt', 'third-file.txt'))"
+  code <- "unlink(c('~/first-file.txt', 'second-file.txt', 'third-file.txt'))"
   local_model(
     runs("stop(strrep('long ', 12))"),
     runs("1:40"),
@@ -143,6 +143,7 @@ test_that("a narrow console with no colour or Unicode gets whole words and all o
     says(reply, piece_bytes = 7)
   )
   withr::local_envvar(NO_COLOR = "1", LC_ALL = "C")
+  write_files(`../first-file.txt` = "a")
   console <- local_console()
   console$enter("options(cli.width = 30)")
   console$type("hal('Go')")

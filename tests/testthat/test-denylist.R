@@ -5,37 +5,38 @@ hits <- function(code, ..., denylist = NULL) {
 
 test_that("it sees through what honest code does", {
   indirect <- c(
-    "unlink(x)",
-    "base::unlink(x)",
-    "base:::'unlink'(x)",
-    "base::'unlink'(x)",
-    "(unlink)(x)",
-    "f <- function() if (a) unlink(x)",
-    "do.call('unlink', list(x))",
-    "do.call(unlink, args)",
-    "name <- 'unlink'; do.call(name, args)",
-    "get('unlink')(x)",
-    "match.fun(paste0('un', 'link'))(x)",
-    "getExportedValue('base', 'unlink')(x)",
-    "f <- unlink; f(x)",
-    "lapply(x, unlink)",
-    "sapply(x, FUN = 'unlink')",
-    "purrr::walk(x, ~ unlink(.x))",
-    "x %>% unlink",
-    "x |> unlink()",
-    "eval(parse(text = 'unlink(x)'))",
-    "eval(str2lang('unlink(x)'))",
-    "eval(call('unlink', x))",
-    "rlang::exec('unlink', x)",
-    "baseenv()$unlink(x)",
-    "function(a = unlink(x)) a",
+    "system2(x)",
+    "base::system2(x)",
+    "base:::'system2'(x)",
+    "base::'system2'(x)",
+    "(system2)(x)",
+    "f <- function() if (a) system2(x)",
+    "do.call('system2', list(x))",
+    "do.call(system2, args)",
+    "name <- 'system2'; do.call(name, args)",
+    "get('system2')(x)",
+    "match.fun(paste0('sys', 'tem2'))(x)",
+    "getExportedValue('base', 'system2')(x)",
+    "f <- system2; f(x)",
+    "lapply(x, system2)",
+    "sapply(x, FUN = 'system2')",
+    "purrr::walk(x, ~ system2(.x))",
+    "x %>% system2",
+    "x |> system2()",
+    "eval(parse(text = 'system2(x)'))",
+    "eval(str2lang('system2(x)'))",
+    "eval(call('system2', x))",
+    "rlang::exec('system2', x)",
+    "baseenv()$system2(x)",
+    "function(a = system2(x)) a",
     "alias(x)",
-    "list(f = unlink)$f(x)",
-    "if (a) unlink <- function(x) x; base::unlink(x)"
+    "list(f = system2)$f(x)",
+    "if (a) system2 <- function(x) x; base::system2(x)"
   )
   for (code in indirect) {
-    expect_equal(hits(code, alias = unlink), "unlink()", label = code)
+    expect_equal(hits(code, alias = system2), "system2()", label = code)
   }
+  expect_equal(hits("alias(x)", alias = unlink), "unlink()")
   for (code in c(
     "(system)(x)",
     "lapply(x, system)",
@@ -76,14 +77,13 @@ test_that("names of columns, arguments and variables are no hits", {
 test_that("equivalents and calls that act outside the session are hits", {
   outside <- c(
     "pipe('ls')",
-    "fs::file_delete(x)",
     "processx::run('ls')",
     "library(processx); run('ls')",
     "processx::process$new('ls')",
     "DBI::dbExecute(con, sql)",
     "dbGetQuery(con, 'delete from t')",
     "dbGetQuery(con, sql)",
-    "copy_to(con, df)",
+    "copy_to(con, df, temporary = FALSE)",
     "rows_delete(t, d, in_place = TRUE)",
     "httr2::req_perform(req)",
     "httr::POST(u)",
@@ -121,18 +121,19 @@ test_that("what can be undone is no hit, and any other write asks", {
     "write.csv(1, config$file)",
     "cat('a', file = '~/a.txt')",
     "writeLines('a', '.Rprofile')",
-    "saveRDS(1, Sys.getenv('A'))",
+    "saveRDS(1, file.path(Sys.getenv('HOME'), 'a.rds'))",
     "setwd('..'); write.csv(1, 'a.csv')",
     "p <- 'a.csv'; if (TRUE) p <- '~/a.csv'; write.csv(1, p)",
     "p <- 'a.csv'; for (i in 1:2) { write.csv(1, p); p <- '~/a.csv' }",
     "lapply('~/a.csv', write.csv, x = 1)",
     "png('~/a.png')",
-    "file.remove('a.txt')",
+    "file.rename('a.txt', '~/a.txt')",
     "file('~/a.txt', 'w')",
+    "hal::hal_save('~/a.json')",
     "save.image()"
   )
   for (code in lasting) {
-    expect_match(r_result(code), "^Permission denied", label = code)
+    withr::with_dir(".", expect_match(r_result(code), "^Permission denied", label = code))
   }
   expect_equal(setdiff(list.files("~"), "data"), "project")
 })
@@ -142,20 +143,22 @@ test_that("source() is judged by the file's code", {
   write_files(
     good.R = "\ufeffx <- 1\r\n",
     bad.R = "source('worse.R')",
-    worse.R = "unlink('good.R')",
-    self.R = "source('self.R')",
+    worse.R = "system('rm good.R')",
     `../far.R` = "1"
   )
   expect_match(r_result("source('good.R', local = TRUE, encoding = 'UTF-8-BOM'); x"), "^\\[1\\] 1")
-  expect_match(r_result("source('bad.R')"), "uses unlink")
+  expect_match(r_result("source('bad.R')"), "uses system")
+  expect_match(r_result("source('../far.R')"), "^Permission denied: this call uses source")
   for (code in c(
-    "source('self.R')",
-    "source('../far.R')",
-    "source(Sys.getenv('A'))",
-    "writeLines('unlink(1)', 'good.R'); source('good.R')"
+    "source(list.files(pattern = 'bad'))",
+    "lapply('worse.R', source)",
+    "writeLines('system(1)', 'good.R'); source('good.R')"
   )) {
-    expect_match(r_result(code), "^Permission denied: this call uses source", label = code)
+    expect_match(r_result(code), "^Permission denied: this call uses system", label = code)
   }
+  asked <- local_user("y")
+  r_result("source('bad.R')")
+  expect_equal(c(asked(), file.exists("good.R")), c(1, 0))
 })
 
 test_that("the user's own list is refused outright, and FALSE turns the check off", {
@@ -164,10 +167,10 @@ test_that("the user's own list is refused outright, and FALSE turns the check of
   options(hal.eval_denylist = c("stats::lm", "rm"))
   expect_match(r_result("do.call('lm', list())"), "uses lm\\(\\), which is not allowed")
   expect_match(r_result("rm(a)"), "not allowed")
-  expect_match(r_result("unlink('none')"), "user said no")
+  expect_match(r_result("system('true')"), "user said no")
   for (off in list(FALSE, character())) {
     options(hal.eval_denylist = off)
-    expect_equal(r_result("unlink('none'); write.csv(1, '~/a.csv')"), "(no output)")
+    expect_equal(r_result("system('true'); write.csv(1, '~/a.csv')"), "(no output)")
   }
 })
 
@@ -185,7 +188,7 @@ test_that("reading, cleaning and saving needs no question under Rscript", {
 
 test_that("a DELETE on a real database asks, and is named as beyond undo", {
   local_session()
-  con <- withr::local_db_connection(DBI::dbConnect(RSQLite::SQLite(), ":memory:"))
+  con <- withr::local_db_connection(DBI::dbConnect(RSQLite::SQLite(), "../a.db"))
   DBI::dbWriteTable(con, "t", data.frame(a = 1:3))
   count <- "DBI::dbGetQuery(con, 'SELECT count(*) AS n FROM t')$n"
   asked <- local_user("n", "y")
@@ -196,6 +199,18 @@ test_that("a DELETE on a real database asks, and is named as beyond undo", {
   expect_match(notes_of(hal_undo()), "Can't take back: dbExecute")
 })
 
-test_that("saving a conversation is judged as a write", {
-  expect_equal(hits("hal::hal_save(where)"), "hal_save() on a path that is not known in advance")
+test_that("a write to a database in memory asks nothing, unless it reaches past it", {
+  local_session()
+  con <- withr::local_db_connection(DBI::dbConnect(duckdb::duckdb()))
+  r_result("DBI::dbWriteTable(con, 't', mtcars)")
+  expect_equal(DBI::dbListTables(con), "t")
+  expect_match(notes_of(hal_undo()), "Can't take back: dbWriteTable")
+  copy <- "DBI::dbExecute(con, \"COPY t TO 'a.csv'\")"
+  expect_match(r_result(copy), "^Permission denied")
+
+  write_files(a.csv = "old")
+  helper <- function() eval(str2lang(copy))
+  expect_equal(r_result("helper()"), "[1] 32")
+  hush(hal_undo())
+  expect_equal(read_file("a.csv"), "old")
 })

@@ -216,9 +216,9 @@ test_that("a call is recorded with its arrays of one, declared or not, and with 
 })
 
 test_that("a refused call or half a reply fails the chunk, asked or replayed", {
-  local_model(runs("unlink('a.txt')"))
+  local_model(runs("system('rm a.txt')"))
   write_files(a.txt = "a")
-  expect_error(knitted(hal_chunk("Go")), "refused `unlink", class = "hal_error_refused")
+  expect_error(knitted(hal_chunk("Go")), "refused `system", class = "hal_error_refused")
   expect_equal(file.exists("a.txt", "report.hal.json"), c(TRUE, FALSE))
 
   model <- local_model(says("Cut", finish = "length"), runs("x <- 1"))

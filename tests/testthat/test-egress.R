@@ -165,7 +165,7 @@ test_that("a placeholder never replaces the real value in a file", {
 })
 
 test_that("the audit has each request and decision, in memory and in its file", {
-  model <- local_model(runs("6 * 7"), runs("unlink('a')"))
+  model <- local_model(runs("6 * 7"), runs("system('true')"))
   options(hal.audit_file = "audit.jsonl")
   ask("Audited")
   audit <- utils::tail(hal_audit(), 5)

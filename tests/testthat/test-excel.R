@@ -134,7 +134,7 @@ test_that("a column with different formulas is reported, and what uses it still 
 
 test_that("the other statuses are told apart", {
   local_model(
-    writes("mutate(y = unlink('book.xlsx'))"),
+    writes("mutate(y = system('rm book.xlsx'))"),
     list(status = 400),
     writes("mutate(y = x)")
   )

@@ -22,7 +22,7 @@ test_that("each policy decides each kind of call as the table says", {
     ARDA = uses("create", path = "~/new.txt", file_text = "b"),
     ARDA = uses("create", path = ".Rprofile", file_text = "\n"),
     ARDA = uses("create", path = ".git/hooks/x", file_text = "b"),
-    ADDA = runs("unlink('none')"),
+    ADDA = runs("system('true')"),
     DDDD = runs("quit()")
   )
   for (i in seq_along(table)) {
@@ -74,7 +74,7 @@ test_that("with nobody to ask, the user is told the setting and the model is not
 
 test_that("the question shows all of the call, with control characters visible", {
   local_model(
-    runs(paste(c(rep("1", 60), "unlink('a') # \u001b[2K\u202e"), collapse = "\n")),
+    runs(paste(c(rep("1", 60), "system('a') # \u001b[2K\u202e"), collapse = "\n")),
     uses("create", path = "~/a.txt", file_text = "new\r")
   )
   local_user("n", "n")
@@ -82,7 +82,7 @@ test_that("the question shows all of the call, with control characters visible",
   expect_length(grep(" 1$", output), 60)
   expect_match(
     paste(output, collapse = "\n"),
-    "unlink\\('a'\\) # <U\\+001B>\\[2K<U\\+202E>\nThis call uses unlink.*\\+new<U\\+000D>"
+    "system\\('a'\\) # <U\\+001B>\\[2K<U\\+202E>\nThis call uses system.*\\+new<U\\+000D>"
   )
 })
 

@@ -80,11 +80,11 @@ test_that("a file is found, read, edited, and put back byte for byte", {
   expect_equal(read_bytes("R/a b.R"), charToRaw(original))
 })
 
-test_that("code that deletes a file is refused when nobody can be asked", {
+test_that("code that starts a program is refused when nobody can be asked", {
   local_parrot()
   withr::local_options(rlang_interactive = FALSE)
   write_files(keep.txt = "mine")
-  expect_match(told("eval_r", code = "unlink('keep.txt')"), "unlink")
+  expect_match(told("eval_r", code = "system('rm keep.txt')"), "system")
   expect_true(file.exists("keep.txt"))
 })
 

@@ -183,7 +183,7 @@ test_that("secrets are redacted, and values stay where share_data says so", {
 test_that("rows with tools share no objects, and pass the gate", {
   local_model(
     list(on = "\"role\":\"tool\"", echo = TRUE),
-    c(runs("unlink('kept.txt')"), on = "delete"),
+    c(runs("system('rm kept.txt')"), on = "delete"),
     c(runs("seen <- exists('mine'); mine <- 1; cat(seen, shared)"), on = "")
   )
   write_files(kept.txt = "x")

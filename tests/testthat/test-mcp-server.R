@@ -35,7 +35,7 @@ test_that("the gate, egress and undo apply", {
 
   write_files(kept.txt = "old")
   answered <- function(answer) {
-    client$send(name = "eval_r", arguments = list(code = "unlink('kept.txt')"))
+    client$send(name = "eval_r", arguments = list(code = "system('rm kept.txt')"))
     console$wait_for("\\[yes/NO/always\\] ")
     console$type(answer)
     client$receive()$content[[1]]$text

@@ -123,7 +123,7 @@ test_that("in plan mode the plan can be written, and autopilot lifts only max_st
   expect_match(prompts(model), file, fixed = TRUE)
   expect_equal(c(read_file(hal_plan()), list.files()), "1. Look")
 
-  model <- local_model(runs("1"), runs("2"), runs("unlink('a')"))
+  model <- local_model(runs("1"), runs("2"), runs("system('true')"))
   options(hal.max_steps = 1)
   expect_equal(
     hush(hal_chat()$set_mode("autopilot")$switch_model("openai/other")$chat("Go")),

@@ -35,9 +35,12 @@ test_that("a large package stays out of requests until the model looks a functio
 test_that("the whole call is governed as code is, and a string stays a string", {
   local_session()
   write_files(keep.txt = "a")
-  hal_register_package_tools("base", c("unlink", "identity", "paste"), prefix = "b_")
-  expect_match(result_of(uses("b_unlink", x = "'keep.txt'")), "Permission denied.*unlink")
-  expect_match(result_of(uses("b_identity", x = "unlink('keep.txt')")), "Permission denied.*unlink")
+  hal_register_package_tools("base", c("system", "identity", "paste"), prefix = "b_")
+  expect_match(result_of(uses("b_system", command = "'rm keep.txt'")), "Permission denied.*system")
+  expect_match(
+    result_of(uses("b_identity", x = "system('rm keep.txt')")),
+    "Permission denied.*system"
+  )
   expect_match(result_of(uses("b_identity", x = "1); unlink('keep.txt'")), "not valid R source")
   expect_equal(
     result_of(uses("b_paste", dots = "1, 2", sep = "'); unlink('keep.txt")),

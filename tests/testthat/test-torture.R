@@ -83,6 +83,18 @@ test_that("every call into Rust gives the same under gctorture()", {
           hal_undo(2),
           audit_entries()[[1]]$tool
         ),
+        watch = list(
+          bindings_swap(
+            list(new_environment(list(a = shared))),
+            list(quote(a)),
+            list(shared),
+            list(2)
+          ),
+          watchdog_pause(FALSE),
+          try_fetch(watch_observe(NULL, list(kind = "program")), hal_error = class),
+          try_fetch(watch_answer(NULL, list(answer = "yes")), hal_error = class),
+          checkpoint_disown(journal_latest()$files$dir, "none")$changes[[1]]$cause
+        ),
         saved = list(hal_save("../a.json"), hal_resume("../a.json"), hal_history(format = "text")),
         mcp = list(
           mcp_tools(client)[[1]],

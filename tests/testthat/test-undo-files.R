@@ -123,7 +123,7 @@ test_that("undo_days ends old checkpoints, and at 0 nothing is stored", {
   expect_length(list.files(), 0)
 })
 
-test_that("a large file is kept if the code names it, and otherwise said to be lost", {
+test_that("a large file is kept however the code comes to change it", {
   local_session()
   big <- as.raw(rep(0:255, 20000))
   write_files(`data/a.txt` = big, `data/b.txt` = big, c.txt = big, d.txt = big)
@@ -133,8 +133,9 @@ test_that("a large file is kept if the code names it, and otherwise said to be l
   r_result(
     "name(file.path(folder, 'a.txt')); path <- 'data/b.txt'; name(path); unlisted('C'); move()"
   )
-  expect_match(notes_of(hal_undo()), "Can't take back: c.txt, d.txt, e.txt")
-  expect_equal(lapply(c("data/a.txt", "data/b.txt", "e.txt"), read_bytes), list(big, big, big))
+  expect_setequal(hush(hal_undo())$result, "restored")
+  expect_equal(list.files(recursive = TRUE), c("c.txt", "d.txt", "data/a.txt", "data/b.txt"))
+  expect_equal(unique(lapply(list.files(recursive = TRUE), read_bytes)), list(big))
 })
 
 test_that("a file too large to keep asks before a write, but not before a read", {

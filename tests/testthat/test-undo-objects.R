@@ -220,7 +220,7 @@ test_that("hal_script() reproduces what ran and was not undone", {
   local_session()
   r_result("a <- 1 # one")
   r_result("b <- a + 1; stop('no'); b <- 0")
-  r_result("unlink('x'); a <- 5")
+  r_result("system('true'); a <- 5")
   r_result("b <- 100")
   hush(hal_undo())
   expect_equal(unclass(hal_script()), "# Written by hal_script()\n\na <- 1 # one\n\nb <- a + 1")

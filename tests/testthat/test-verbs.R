@@ -110,7 +110,8 @@ test_that("a failed attempt is rolled back, and its error goes to the model", {
 
 test_that("a refusal, a time-out, an empty reply and a failed request are not retried", {
   for (reply in list(
-    writes("unlink('a')"),
+    writes("system('true')"),
+    writes("saveRDS(1, '~/a.rds')"),
     writes("x <- 2; Sys.sleep(600)"),
     says(""),
     list(status = 400)

@@ -19,6 +19,7 @@ mod system;
 mod task;
 mod turn;
 mod undo;
+mod watch;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -56,6 +57,7 @@ extendr_module! {
     use system;
     use turn;
     use undo;
+    use watch;
 use mcp;
     use pipeline;
     use secrets;

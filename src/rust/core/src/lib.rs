@@ -45,7 +45,7 @@ pub use turn::{Conversation, Job, Turn, serve};
 
 pub use settings::{Policy, Settings};
 pub use task::{Done, Task};
-pub use tool::builtin_tool_names;
+pub use tool::{builtin_tool_names, watch};
 
 /// Ends hal's threads and connections. A later turn starts them again.
 pub fn shutdown() {

@@ -288,8 +288,21 @@ pub struct Changed {
     pub undoable: bool,
     /// It was in use when the turn ended.
     pub open: bool,
-    pub foreign: bool,
+    pub cause: Cause,
     pub undone: bool,
+}
+
+/// Who changed a file, from the least to the most surely the turn's doing.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Eq, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// It changed while no call was running.
+    Other,
+    /// It changed during a call that was not seen to write it.
+    Unknown,
+    /// It changed while a program that a call started was running.
+    Program,
+    Call,
 }
 
 /// A turn as the user saw it, kept for showing later. A model is sent the history, never this.

@@ -123,6 +123,9 @@ pub struct Places {
     pub(crate) r_home: PathBuf,
     pub(crate) r_bin: PathBuf,
     pub(crate) libraries: Vec<PathBuf>,
+    /// Where packages keep what they can make again.
+    #[serde(default)]
+    pub(crate) caches: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone, Deserialize)]

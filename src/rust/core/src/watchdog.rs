@@ -62,6 +62,7 @@ struct State {
     armed: Vec<Armed>,
     /// Whether the watching thread exists. It ends after a second with nothing to watch.
     running: bool,
+    paused: Option<Instant>,
 }
 
 /// Starts to watch the calling thread's work.
@@ -90,13 +91,31 @@ pub fn disarm() -> Option<Cause> {
     armed.fired.map(|(cause, _)| cause)
 }
 
+/// Stops or restarts the clock of every watch, for the time that the user takes to answer.
+pub fn pause(paused: bool) {
+    let mut state = lock(&WATCHDOG.get().state);
+    let since = std::mem::replace(&mut state.paused, paused.then(Instant::now));
+    for armed in &mut state.armed {
+        armed.since += since.map_or(Duration::ZERO, |since| since.elapsed());
+        if std::mem::take(&mut armed.shown) {
+            show("");
+        }
+    }
+}
+
 impl Watchdog {
     fn patrol(&self) {
         let mut state = lock(&self.state);
         let mut idle_ticks = 0;
         while idle_ticks < 5 {
             idle_ticks = if state.armed.is_empty() { idle_ticks + 1 } else { 0 };
-            let pause = state.armed.iter_mut().map(Armed::check).fold(TICK, Duration::min);
+            let ticking = state.paused.is_none();
+            let pause = state
+                .armed
+                .iter_mut()
+                .filter(|_| ticking)
+                .map(Armed::check)
+                .fold(TICK, Duration::min);
             state = self.wake.wait_timeout(state, pause).unwrap_or_else(PoisonError::into_inner).0;
             idle_ticks *= i32::from(state.armed.is_empty());
         }

@@ -140,7 +140,7 @@ mod tests {
         assert_eq!(answer(Answer::Nobody)["refusal"]["by"], "nobody");
         assert_eq!(
             answer(Answer::No { reason: Some("not now".into()) })["refusal"]["message"],
-            "Permission denied: this call acts outside the session, and the user said no (\"not now\"). Nothing ran."
+            "Permission denied: this call acts outside the session, and the user said no (\"not now\")."
         );
         assert_eq!(answer(Answer::Yes)["decision"], "run");
         assert_eq!(check(&first, &call)["decision"], "ask");

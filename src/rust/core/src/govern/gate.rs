@@ -242,7 +242,7 @@ impl Gate {
             Risk::OutsidePlan => "may change things, and this is plan mode",
             _ => &case.claim.reason,
         };
-        let message = format!("Permission denied: this call {reason}, {why}. Nothing ran.");
+        let message = format!("Permission denied: this call {reason}, {why}.");
         Verdict::Refuse { refusal: Refusal { by, message } }
     }
 }

@@ -1,4 +1,6 @@
-//! Judges R code from what the host found in its parse tree.
+//! Judges R code before it runs, from what the host found in its parse tree. This is for what is
+//! best asked before anything has run, such as a program or a write to a database. What the code
+//! does to files is seen as it happens, in `tool/watch.rs`.
 
 use std::path::{Path, PathBuf};
 
@@ -12,114 +14,72 @@ use crate::files::real_path;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Inspection {
+pub struct Inspection {
     /// The code that would run.
-    pub code: String,
+    pub(crate) code: String,
     /// Why it can't, such as a syntax error.
-    pub error: Option<String>,
+    pub(crate) error: Option<String>,
+    /// Whether the user has turned the default checks of code off.
+    pub(crate) unchecked: bool,
     /// Calls that end the session or wait for the keyboard.
     blocking: Vec<String>,
     /// Calls on the user's own denylist.
     forbidden: Vec<String>,
-    /// Calls on the default denylist, other than writes to a known path.
+    /// Calls on the default denylist.
     hits: Vec<String>,
-    /// Those of them whose effects no checkpoint covers.
-    pub lasting: Vec<String>,
-    writes: Vec<Write>,
-    /// The strings that may be paths, less those that are only read.
-    named: Vec<String>,
-    read: Vec<String>,
-    /// The files that it passes to `source()`, whose code the lists above include.
-    sourced: Vec<String>,
-    /// The names and values of the string variables in it that may be secrets.
-    pub variables: Vec<(String, String)>,
-}
-
-#[derive(Debug, Deserialize)]
-struct Write {
-    name: String,
-    path: String,
-}
-
-/// The files that a piece of code names, with their links followed.
-#[derive(Debug, Default)]
-pub(crate) struct Named {
-    pub may_write: Vec<PathBuf>,
-    pub read: Vec<PathBuf>,
+    /// Calls whose effects no checkpoint covers.
+    pub(crate) lasting: Vec<String>,
+    /// The strings that are written in the code.
+    strings: Vec<String>,
 }
 
 impl Inspection {
-    pub fn judge(&self, workspace: &Workspace, working_dir: &Path) -> (Claim, Named) {
+    /// The code's strings as paths, and the first of them that is private.
+    pub(crate) fn paths(
+        &self,
+        workspace: &Workspace,
+        working_dir: &Path,
+    ) -> (Vec<PathBuf>, Option<PathBuf>) {
         let mut private = None;
-        let mut locate = |text: &String, must_exist: bool| {
+        let locate = |text: &String| {
             let written = workspace.expand(text, working_dir);
-            if must_exist && written.symlink_metadata().is_err() {
-                return None;
+            if written.symlink_metadata().is_err() {
+                return written;
             }
             let real = real_path(&written);
-            let folder =
-                || real != workspace.root() && real.starts_with(workspace.root()) && real.is_dir();
-            if workspace.hides(&written, &real) || (folder() && workspace.holds_private(&real)) {
-                private = Some(text.clone());
+            if workspace.hides(&written, &real) {
+                private.get_or_insert(real.clone());
             }
-            Some((written, real))
+            real
         };
-        let mut named = Named {
-            may_write: self.named.iter().filter_map(|text| Some(locate(text, true)?.1)).collect(),
-            read: self.read.iter().filter_map(|text| Some(locate(text, true)?.1)).collect(),
-        };
-        // A word that happens to be a folder's name is no reason to copy the folder.
-        named.may_write.retain(|path| {
-            !path.is_dir() || (!self.hits.is_empty() && path.starts_with(workspace.root()))
-        });
-        let mut hits = self.hits.clone();
-        for Write { name, path } in &self.writes {
-            let Some((written, real)) = locate(path, false) else { continue };
-            match workspace.write_risk(&written, &real) {
-                Some(_) if real == Path::new("/dev/null") => {}
-                Some(risk) => hits.push(format!("{name}() on {path}, which {risk}")),
-                None => {}
-            }
-            named.may_write.extend((!real.is_dir()).then_some(real));
-        }
+        (self.strings.iter().map(locate).collect(), private)
+    }
 
-        for path in &self.sourced {
-            let inside = |real: &Path| {
-                real.starts_with(workspace.root()) || real.starts_with(&workspace.places.temp)
-            };
-            if !locate(path, true).is_some_and(|(_, real)| inside(&real)) {
-                hits.push(format!("source() on {path}, which is outside the project"));
-            }
-        }
-        named.may_write.sort();
-        named.may_write.dedup();
-
-        let claim = if !self.blocking.is_empty() {
-            Claim::new(
-                Risk::Forbidden,
-                format!(
-                    "would end the session or wait for input, as it uses {}",
-                    self.blocking.join(", ")
-                ),
-                "",
-            )
+    /// `other_hit` is one more thing that counts as a hit, and `private` the claim for a private path.
+    pub(crate) fn judge(&self, other_hit: Option<String>, private: Option<Claim>) -> Claim {
+        let hits: Vec<_> = self.hits.iter().cloned().chain(other_hit).collect();
+        if !self.blocking.is_empty() {
+            let uses = self.blocking.join(", ");
+            let reason = format!("would end the session or wait for input, as it uses {uses}");
+            Claim::new(Risk::Forbidden, reason, "")
         } else if !self.forbidden.is_empty() {
             Claim::new(Risk::Forbidden, format!("uses {}", self.forbidden.join(", ")), "")
         } else if !hits.is_empty() {
-            let private = private
-                .map(|path| format!(" and names the private path {path}"))
-                .unwrap_or_default();
+            let private = private.map(|claim| format!(" and {}", claim.reason)).unwrap_or_default();
             let uses = format!("uses {}{private}", hits.join(", "));
             Claim::new(Risk::Denylisted, &uses, format!("R code that {uses}"))
-        } else if let Some(path) = private {
-            Claim::new(
-                Risk::Private,
-                format!("names the private path {path}"),
-                format!("R code that names {path}"),
-            )
         } else {
-            Claim::new(Risk::Undoable, "runs R code", "R code that hits no denylist")
-        };
-        (claim, named)
+            private.unwrap_or_else(|| {
+                Claim::new(Risk::Undoable, "runs R code", "R code that hits no denylist")
+            })
+        }
     }
+}
+
+/// The claim for code that uses a private path. A yes covers the other private files in its folder.
+pub(crate) fn private_claim(workspace: &Workspace, real: &Path) -> Claim {
+    let folder = if real.is_dir() { real } else { real.parent().unwrap_or(real) };
+    let name = real.strip_prefix(workspace.root()).unwrap_or(real).display();
+    let kind = format!("R code that uses private files in {}", folder.display());
+    Claim::new(Risk::Private, format!("uses the private path {name}"), kind)
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    ffi::OsStr,
     fs,
     path::{Component, Path, PathBuf},
     sync::Mutex,
@@ -40,6 +41,19 @@ const START_UP: [&str; 17] = [
     ".gitconfig",
 ];
 
+/// What kind of place a path is, for code that writes there.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Place {
+    Project,
+    /// See [`START_UP`].
+    StartUp,
+    /// The temporary folder, a cache or a device. Nothing there is the user's work.
+    Scratch,
+    /// R itself, or a library of packages.
+    Library,
+    Outside,
+}
+
 pub(crate) struct Workspace {
     /// With links resolved, like every path here.
     pub places: Places,
@@ -58,6 +72,7 @@ impl Workspace {
             r_home: real_path(&places.r_home),
             r_bin: places.r_bin.clone(),
             libraries: places.libraries.iter().map(|path| real_path(path)).collect(),
+            caches: places.caches.clone(),
         };
         let working_dir = real_path(working_dir);
         let project = find_project(&working_dir, &places.home);
@@ -87,18 +102,50 @@ impl Workspace {
             .any(|dir| real.starts_with(dir))
     }
 
-    /// Why a write here needs the user's word, if it does.
+    /// `written` is the path before its links were followed.
+    pub fn place(&self, written: &Path, real: &Path) -> Place {
+        let Places { temp, r_home, libraries, caches, .. } = &self.places;
+        // Of two folders that hold the path, the inner one decides.
+        let kinds = [
+            (self.project.as_slice(), Place::Project),
+            (std::slice::from_ref(temp), Place::Scratch),
+        ];
+        let others = [
+            (&libraries[..], Place::Library),
+            (std::slice::from_ref(r_home), Place::Library),
+            (caches, Place::Scratch),
+        ];
+        let folders = kinds
+            .into_iter()
+            .chain(others)
+            .flat_map(|(dirs, place)| dirs.iter().map(move |dir| (dir, place)));
+        let inside = folders.filter_map(|(dir, place)| Some((real.strip_prefix(dir).ok()?, place)));
+        let (below, place) = inside
+            .min_by_key(|(below, _)| below.as_os_str().len())
+            .unwrap_or((real, Place::Outside));
+        let start_up = |name: &OsStr| START_UP.iter().any(|known| name.eq_ignore_ascii_case(known));
+        let is_device = real.metadata().is_ok_and(|meta| !meta.is_file() && !meta.is_dir());
+        match place {
+            _ if is_device || (cfg!(windows) && real.ends_with("nul:")) => Place::Scratch,
+            Place::Project | Place::Scratch | Place::Outside
+                if below.iter().chain(written.file_name()).any(start_up)
+                    || below.ends_with("renv/activate.R") =>
+            {
+                Place::StartUp
+            }
+            _ => place,
+        }
+    }
+
+    /// Why a file tool's write here needs the user's word, if it does.
     pub fn write_risk(&self, written: &Path, real: &Path) -> Option<&'static str> {
-        let home = [self.project.as_ref(), Some(&self.places.temp)];
-        let Some(inside) = home.into_iter().flatten().find_map(|dir| real.strip_prefix(dir).ok())
-        else {
-            return Some("is outside the project");
-        };
-        let start_up =
-            |name: &std::ffi::OsStr| START_UP.iter().any(|known| name.eq_ignore_ascii_case(known));
-        let risky = inside.iter().chain(written.file_name()).any(start_up)
-            || inside.ends_with("renv/activate.R");
-        risky.then_some("is a start-up or version-control file")
+        match self.place(written, real) {
+            Place::Project => None,
+            Place::Scratch if real.starts_with(&self.places.temp) => None,
+            Place::StartUp => Some("is a start-up or version-control file"),
+            Place::Library => Some("is in a library of R's"),
+            Place::Scratch | Place::Outside => Some("is outside the project"),
+        }
     }
 
     /// Fails if a list of private paths could not be read.
@@ -116,6 +163,14 @@ impl Workspace {
         let plain: PathBuf = written.components().collect();
         let climbs = plain.components().any(|part| part == Component::ParentDir);
         self.is_private(real, real.is_dir()) || (!climbs && self.is_private(&plain, real.is_dir()))
+    }
+
+    /// Whether this is a folder below the project's root with something private in it.
+    pub fn hides_part_of(&self, real: &Path) -> bool {
+        real != self.root()
+            && real.starts_with(self.root())
+            && real.is_dir()
+            && self.holds_private(real)
     }
 
     pub fn holds_private(&self, dir: &Path) -> bool {

@@ -20,7 +20,7 @@ use std::{
 
 pub(crate) use environment::Environment;
 pub(crate) use fork::{PerProcess, ProcessBound};
-pub(crate) use open::{OwnFiles, is_locked, protect_locks, written_by_others};
+pub(crate) use open::{OwnFiles, free_bytes, is_locked, protect_locks, written_by_others};
 pub(crate) use system::{Tree, shell, spawn};
 pub(crate) use threads::{blocking, lock, runtime, stop_runtime};
 

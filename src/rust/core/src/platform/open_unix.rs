@@ -82,3 +82,13 @@ pub(crate) fn is_locked(_: &Path, open: impl FnOnce() -> io::Result<File>) -> bo
     let answered = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETLK, &mut probe) } == 0;
     answered && probe.l_type != libc::F_UNLCK as libc::c_short
 }
+
+/// The bytes that the user may still write to this folder's disk, or 0 if that is not known.
+#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+pub(crate) fn free_bytes(dir: &Path) -> u64 {
+    let Ok(path) = std::ffi::CString::new(dir.as_os_str().as_encoded_bytes()) else { return 0 };
+    // SAFETY: all zeros is a valid `statvfs`, which a failed call leaves as it is.
+    let mut disk: libc::statvfs = unsafe { std::mem::zeroed() };
+    unsafe { libc::statvfs(path.as_ptr(), &mut disk) };
+    (disk.f_bavail as u64).saturating_mul(disk.f_frsize as u64)
+}

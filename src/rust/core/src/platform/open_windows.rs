@@ -37,3 +37,22 @@ pub(crate) fn written_by_others() -> HashSet<PathBuf> {
 pub(crate) fn is_locked(path: &Path, _: impl FnOnce() -> io::Result<File>) -> bool {
     OwnFiles.contains(path)
 }
+
+/// The bytes that the user may still write to this folder's disk, or 0 if that is not known.
+pub(crate) fn free_bytes(dir: &Path) -> u64 {
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        fn GetDiskFreeSpaceExW(
+            dir: *const u16,
+            own: *mut u64,
+            all: *mut u64,
+            free: *mut u64,
+        ) -> i32;
+    }
+    let wide: Vec<u16> =
+        std::os::windows::ffi::OsStrExt::encode_wide(dir.as_os_str()).chain([0]).collect();
+    let (mut own, unwanted) = (0, std::ptr::null_mut());
+    // SAFETY: the name ends in a NUL, and the counts that are not wanted may be null.
+    unsafe { GetDiskFreeSpaceExW(wide.as_ptr(), &mut own, unwanted, unwanted) };
+    own
+}

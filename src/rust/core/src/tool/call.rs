@@ -21,7 +21,11 @@ use crate::{
         CallRecord, CallStatus, Effect, Event, Notice, Preview, Question, Refusal, RefusedBy,
     },
     settings::ShareData,
+    undo::NotKept,
 };
+
+/// What a model is told after a refusal.
+const ADVICE: &str = "Do not try to get round this; tell the user if you need it.";
 
 /// A call to a known tool, with arguments that fit the tool's schema.
 #[derive(Clone, Copy)]
@@ -75,14 +79,21 @@ impl Toolbox {
             Err(failure) => Err(failure),
         };
         let (status, output, refusal) = match ran {
+            Ok(mut output) if output.refusal.is_some() => {
+                let refusal = output.refusal.take();
+                let message = refusal.as_ref().map_or("", |refusal| &refusal.message);
+                for text in output.outline.iter_mut().chain([&mut output.text]) {
+                    text.insert_str(0, &format!("{message} {ADVICE}\n"));
+                }
+                (CallStatus::Denied, output, refusal)
+            }
             Ok(output) if output.failed => (CallStatus::Failed, output, None),
             Ok(output) => (CallStatus::Completed, output, None),
             Err(Failure::Call(message)) => {
                 (CallStatus::Failed, Output::without_data(format!("Error: {message}")), None)
             }
             Err(Failure::Denied(refusal)) => {
-                let advice = "Do not try to get round this; tell the user if you need it.";
-                let text = format!("{} {advice}", refusal.message);
+                let text = format!("{} Nothing ran. {ADVICE}", refusal.message);
                 (CallStatus::Denied, Output::without_data(text), Some(refusal))
             }
             Err(Failure::Turn(error)) => return Err(error),
@@ -200,15 +211,15 @@ impl Call<'_> {
             on_run();
             return run.await;
         };
-        let recorded = recorder.before_call(paths).await.map_err(|error| format!("Nothing ran, because the old contents of a file could not be kept for undo. {error}"))?;
+        recorder.start_call(paths).await.map_err(|NotKept { path, why }| {
+            format!("Nothing ran, because {} {why}.", path.display())
+        })?;
         on_run();
         let mut output = run.await;
         let timed_out = output.as_ref().is_ok_and(|output| output.timed_out);
-        if let (Some(message), Ok(output)) = (recorded.end(timed_out).await, &mut output) {
+        if let (Some(message), Ok(output)) = (recorder.end_call(timed_out).await, &mut output) {
             host.notice(Notice::HalfWritten, &message);
-            for text in output.outline.iter_mut().chain([&mut output.text]) {
-                *text += &format!("\n{message}");
-            }
+            output.add_line(&message);
         }
         output
     }

@@ -9,12 +9,13 @@ use super::{
     Failure, Output, Plan, Toolbox,
     call::Call,
     output::{Capture, without_escapes},
+    watch::{Scrutiny, Watch, Watching},
 };
 use crate::{
     govern::{
         egress::PLACEHOLDER,
         gate::{Claim, Risk},
-        inspection::Inspection,
+        inspection::{Inspection, private_claim},
     },
     image::Image,
     protocol::{Effect, Preview, Question},
@@ -43,7 +44,6 @@ pub(super) async fn plan_code(call: Call<'_>) -> Result<Plan<'_>, Failure> {
         Question::Inspect { call: id.into(), index: tool.index, input: input.to_string() };
     let inspection: Inspection = tools.host.ask(question).await?;
     refuse_placeholder(tools, &inspection.code)?;
-    inspection.variables.iter().for_each(|(name, value)| tools.egress.learn_labelled(name, value));
     let preview = Preview::code(&inspection.code);
     if let Some(error) = inspection.error {
         return Ok(Plan {
@@ -53,14 +53,19 @@ pub(super) async fn plan_code(call: Call<'_>) -> Result<Plan<'_>, Failure> {
             run: Box::pin(async { Err(error.into()) }),
         });
     }
-    let (claim, named) = inspection.judge(&tools.workspace, &tools.host.environment().working_dir);
-    let writes = Some(named.may_write.clone());
+    let (paths, private) =
+        inspection.paths(&tools.workspace, &tools.host.environment().working_dir);
+    let private = || private.as_ref().map(|path| private_claim(&tools.workspace, path));
+    let (claim, allowed) = (inspection.judge(None, private()), private());
+    let scrutiny = if inspection.unchecked { Scrutiny::PrivateOnly } else { Scrutiny::All };
+    let shown = preview.clone();
     let run = async move {
-        named.may_write.iter().chain(&named.read).for_each(|path| tools.egress.learn_file(path));
-        inspection.lasting.into_iter().for_each(|name| tools.cannot_undo("command", name));
-        run(call).await
+        allowed.into_iter().for_each(|claim| tools.watch.allow(claim.kind));
+        paths.into_iter().for_each(|path| tools.recorder.name(path));
+        inspection.lasting.iter().for_each(|name| tools.cannot_undo("command", name.clone()));
+        run(call, Some(Watch::start(call, shown, scrutiny, inspection.lasting))).await
     };
-    Ok(Plan { preview, claim, writes, run: Box::pin(run) })
+    Ok(Plan { preview, claim, writes: Some(Vec::new()), run: Box::pin(run) })
 }
 
 /// The host's answer to [`Question::Vet`].
@@ -97,18 +102,15 @@ pub(super) async fn plan_function(call: Call<'_>) -> Result<Plan<'_>, Failure> {
     if tool.effect != Effect::Read {
         refuse_placeholder(tools, &preview.title)?;
     }
+    let undoable = tool.effect != Effect::Read && tool.source != Source::Provider;
+    let shown = preview.clone();
     let run = async move {
-        if tool.effect == Effect::External && tool.source != Source::Provider {
+        if undoable && tool.effect == Effect::External {
             tools.cannot_undo("tool", tool.name.clone());
         }
-        run(call).await
+        run(call, undoable.then(|| Watch::start(call, shown, Scrutiny::None, Vec::new()))).await
     };
-    Ok(Plan {
-        preview,
-        claim,
-        writes: (tool.effect != Effect::Read && tool.source != Source::Provider).then(Vec::new),
-        run: Box::pin(run),
-    })
+    Ok(Plan { preview, claim, writes: undoable.then(Vec::new), run: Box::pin(run) })
 }
 
 pub(super) async fn plan_help(call: Call<'_>) -> Result<Plan<'_>, Failure> {
@@ -131,7 +133,10 @@ pub(super) fn refuse_placeholder(tools: &Toolbox, code: &str) -> Result<(), Stri
     Ok(())
 }
 
-async fn run(Call { tools, tool, id, input }: Call<'_>) -> Result<Output, Failure> {
+async fn run(
+    Call { tools, tool, id, input }: Call<'_>,
+    watching: Option<Watching<'_>>,
+) -> Result<Output, Failure> {
     let ran: Ran = tools
         .host
         .ask(Question::Run { call: id.into(), index: tool.index, input: input.to_string() })
@@ -160,5 +165,13 @@ async fn run(Call { tools, tool, id, input }: Call<'_>) -> Result<Output, Failur
         Some(printed) => printed.finish(&tools.egress.scanner(), trailer),
         None => without_escapes(trailer).into_owned(),
     };
-    Ok(Output { text, failed: ran.failed, timed_out: ran.timed_out, image, outline: ran.outline })
+    let refusal = watching.and_then(|watching| watching.refusal());
+    Ok(Output {
+        text,
+        refusal,
+        failed: ran.failed,
+        timed_out: ran.timed_out,
+        image,
+        outline: ran.outline,
+    })
 }

@@ -18,6 +18,7 @@ mod server;
 mod shell;
 mod view;
 mod walk;
+pub mod watch;
 
 use std::{
     path::PathBuf,
@@ -61,6 +62,7 @@ pub(crate) struct Toolbox {
     pub gate: Gate,
     pub egress: Arc<Egress>,
     pub recorder: Recorder,
+    pub watch: watch::Watch,
     pub cancel: CancellationToken,
     pub irreversible: Arc<Mutex<Vec<Irreversible>>>,
 }
@@ -123,6 +125,8 @@ impl<'a> Plan<'a> {
 struct Output {
     text: String,
     failed: bool,
+    /// Why the gate stopped it part-way, if it did.
+    refusal: Option<Refusal>,
 
     /// The call was stopped part-way, so files may be half written.
     timed_out: bool,
@@ -133,6 +137,14 @@ struct Output {
 }
 
 impl Output {
+    /// Adds words of hal's own, which go to the model whatever `share_data` is.
+    fn add_line(&mut self, line: &str) {
+        for text in self.outline.iter_mut().chain([&mut self.text]) {
+            *text += if text.is_empty() { "" } else { "\n" };
+            *text += line;
+        }
+    }
+
     /// For text that holds only code, names, types, sizes and hal's own words.
     fn without_data(text: String) -> Self {
         Self { outline: Some(text.clone()), text, ..Self::default() }

@@ -13,7 +13,7 @@ use crate::{
     host::Host,
     platform::ProcessBound,
     protocol::{Envelope, Event},
-    tool::Toolbox,
+    tool::{Toolbox, watch::Watch},
     undo::Recorder,
 };
 
@@ -27,18 +27,31 @@ struct Running {
     /// An event that was read while pieces of text were being joined, and comes next.
     held: Option<Envelope>,
     recorder: Recorder,
+    watch: Watch,
 }
 
 impl Turn {
     pub(super) fn new(tools: &Toolbox, events: Receiver<Envelope>) -> Self {
         let (host, recorder) = (tools.host.clone(), tools.recorder.clone());
         let cancel = tools.cancel.clone().drop_guard();
-        Self(ProcessBound::new(Running { host, events, cancel, recorder, held: None }))
+        Self(ProcessBound::new(Running {
+            host,
+            events,
+            cancel,
+            recorder,
+            watch: tools.watch.clone(),
+            held: None,
+        }))
     }
 
     /// For a turn that one of this turn's calls starts.
     pub(super) fn recorder(&self) -> Option<&Recorder> {
         Some(&self.0.get()?.recorder)
+    }
+
+    /// The watch on the R code that the host is running for this turn.
+    pub fn watch(&self) -> Result<&Watch, Error> {
+        Ok(&self.0.get().ok_or(Error::Detached)?.watch)
     }
 
     /// Waits at most `wait` for the next event. Pieces of text that are ready come as one, so a

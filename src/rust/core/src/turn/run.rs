@@ -73,6 +73,7 @@ pub(super) fn start(
             Some(outer) => outer.for_child(),
             None => Recorder::new(&workspace, &settings.undo, settings.audit_file.as_deref()),
         },
+        watch: Default::default(),
         cancel: CancellationToken::new(),
         irreversible: Arc::default(),
         settings: settings.into(),

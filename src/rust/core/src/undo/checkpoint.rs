@@ -16,11 +16,14 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::mirror::{FileStat, Seen, Stat, copy_private, same_contents};
+use super::{
+    log,
+    state::{FileStat, Stat, copy_private, same_contents},
+};
 use crate::{
     Error,
     files::{InUse, Reader, database_of, real_path, side_files, unified_diff, with_reader, write},
-    protocol::{Changed, Summary},
+    protocol::{Cause, Changed, Summary},
 };
 
 const VERSION: u64 = 1;
@@ -28,15 +31,11 @@ const VERSION: u64 = 1;
 const MAX_HASHED: u64 = 64 << 20;
 const MAX_DIFFED: u64 = 1 << 20;
 
-/// A file's state when the turn first changed it.
-pub(super) struct Before {
-    pub seen: Seen,
-    /// Someone else made the change.
-    pub foreign: bool,
-    /// Someone else changed it again after hal had.
-    pub touched: bool,
-    /// It is a database whose side files changed, so it has changed even if it looks the same.
-    pub through_side_files: bool,
+/// The turn that a checkpoint is of.
+pub(super) struct Turn<'a> {
+    pub root: &'a Path,
+    pub prompt: &'a str,
+    pub began: SystemTime,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,7 +56,11 @@ struct Entry {
     other: State,
     /// What the file is like now, unless someone has changed it.
     expected: String,
+    /// The turn is not known to have made this change, so only a forced undo takes it back.
     foreign: bool,
+    /// The same in more detail. A manifest need not have it.
+    #[serde(default)]
+    cause: Option<Cause>,
     undone: bool,
 }
 
@@ -111,35 +114,31 @@ pub struct Swapped {
     failed: Vec<String>,
 }
 
-/// Saves the paths that really differ from their state before. `began` is the start of the turn.
+/// Saves the paths that really differ from their state before.
 pub(super) fn save(
     reader: &Reader,
-    prompt: &str,
     store: &Path,
-    root: &Path,
-    began: SystemTime,
-    before: &BTreeMap<PathBuf, Before>,
+    turn: &Turn,
+    changed: &BTreeMap<PathBuf, log::Changed>,
 ) -> Result<Option<Summary>, Error> {
     let nanos = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
     let dir = store.join(format!("{nanos:020}-{}", std::process::id()));
-    save_in(reader, prompt, &dir, root, began, before)
-        .inspect_err(|_| drop(fs::remove_dir_all(&dir)))
+    save_in(reader, &dir, turn, changed).inspect_err(|_| drop(fs::remove_dir_all(&dir)))
 }
 
 fn save_in(
     reader: &Reader,
-    prompt: &str,
     dir: &Path,
-    root: &Path,
-    began: SystemTime,
-    before: &BTreeMap<PathBuf, Before>,
+    &Turn { root, prompt, began }: &Turn,
+    changed: &BTreeMap<PathBuf, log::Changed>,
 ) -> Result<Option<Summary>, Error> {
-    let was_kept: HashMap<u64, bool> = before
+    let began = began - log::CLOCK_LAG;
+    let was_kept: HashMap<u64, bool> = changed
         .values()
-        .filter_map(|old| Some((old.seen.stat.file()?.inode, old.seen.copy.is_some())))
+        .filter_map(|file| Some((file.before.stat.file()?.inode, file.before.copy.is_some())))
         .collect();
     let mut entries = Vec::new();
-    for (path, Before { seen, foreign, touched, through_side_files }) in before {
+    for (path, log::Changed { before: seen, after, cause, shared, through_side_files }) in changed {
         let Ok(now) = Stat::of(path) else { continue };
         let same = match (&seen.stat, &now, &seen.copy) {
             (Stat::File(old), Stat::File(new), Some(copy)) => {
@@ -168,14 +167,19 @@ fn save_in(
             (_, Stat::Absent) => "removed",
             _ => "changed",
         };
-        let expected =
-            if *touched { String::new() } else { fingerprint(reader, path).unwrap_or_default() };
+        let foreign = *cause < Cause::Program;
+        let expected = if *shared || (now != *after && !foreign) {
+            String::new()
+        } else {
+            fingerprint(reader, path).unwrap_or_default()
+        };
         entries.push(Entry {
             path: StoredPath::new(path),
             action: action.into(),
             other,
             expected,
-            foreign: *foreign,
+            foreign,
+            cause: Some(*cause),
             undone: false,
         });
     }
@@ -245,6 +249,18 @@ fn swap_with(reader: &Reader, dir: &Path, undo: bool, force: bool) -> Result<Swa
     spent.iter().for_each(|state| state.discard(dir));
     swapped.done.sort();
     Ok(swapped)
+}
+
+/// Notes that the changes to the files of these names were not the turn's after all.
+pub fn disown(dir: &Path, names: &[String]) -> Result<Summary, Error> {
+    let mut manifest = Manifest::read(dir)?;
+    for entry in
+        manifest.entries.iter_mut().filter(|entry| names.contains(&entry.name(&manifest.root)))
+    {
+        (entry.foreign, entry.cause) = (true, Some(Cause::Unknown));
+    }
+    manifest.write(dir, Manifest::draft(dir, 0)?)?;
+    Ok(manifest.summary(dir.into()))
 }
 
 /// For each text file that is still as the turn left it, the difference that the turn made.
@@ -450,7 +466,7 @@ impl Manifest {
             action: entry.action.clone(),
             undoable: entry.other != State::Lost,
             open: false,
-            foreign: entry.foreign,
+            cause: entry.cause.unwrap_or(if entry.foreign { Cause::Other } else { Cause::Call }),
             undone: entry.undone,
         };
         Summary {

@@ -1,14 +1,19 @@
 //! Keeps the old contents of the files that a turn changes, whatever changes them.
 //!
-//! The `mirror` holds a copy of the project's small files, and finds changes by comparing what the
-//! file system says of each file. A turn's `recorder` notes the state that each changed file had
-//! first, and saves those as a `checkpoint`, which can be undone and redone.
+//! A turn's `recorder` keeps each `target` just before a call writes it. The `mirror` of the project
+//! catches what is written with no warning. The `log` says who changed what, and at the end of the
+//! turn it is saved as a `checkpoint`, which can be undone and redone.
 
 mod checkpoint;
+mod log;
 mod mirror;
 mod recorder;
+mod state;
 mod store;
+mod target;
 
-pub use checkpoint::{Swapped, diffs, swap};
-pub(crate) use recorder::Recorder;
+pub use checkpoint::{Swapped, diffs, disown, swap};
+pub(crate) use mirror::is_scratch;
+pub(crate) use recorder::{NotKept, Recorder};
 pub use store::{prune, saved};
+pub(crate) use target::{Extent, Target};

@@ -1,33 +1,42 @@
-//! Follows the files through one turn. The walks of the project run while the model thinks.
+//! Follows the files through one turn.
+//!
+//! A call *claims* each file just before it writes it, and the old contents are kept then. Walks of
+//! the project find what changed with no claim. They run while the model thinks, and round a program.
 
 use std::{
-    collections::BTreeMap,
+    io,
     path::{Path, PathBuf},
     pin::pin,
     sync::{
         Arc, Mutex, Weak,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use super::{
-    checkpoint::{self, Before},
-    mirror::{Change, MAX_ENTRIES, Mirror},
+    checkpoint,
+    log::Log,
+    mirror::{Change, MAX_ENTRIES, Mirror, is_scratch},
+    state::{Seen, Stat},
+    target::{Listings, Target},
 };
 use crate::{
     Error,
-    files::{Reader, database_of, real_path, side_files, with_reader},
+    files::{Reader, real_path, with_reader},
     govern::workspace::Workspace,
-    platform::{PerProcess, blocking, lock},
-    protocol::Summary,
+    platform::{OwnFiles, PerProcess, blocking, lock},
+    protocol::{Cause, Summary},
     settings::UndoSettings,
 };
 
 /// A model that answers sooner than this leaves no time to hide a walk in.
 const IDLE: Duration = Duration::from_millis(15);
-/// File systems stamp times from a clock that lags.
-const SLACK: Duration = Duration::from_millis(25);
+/// The first call waits for this much of the mirror to be copied, which is all of most projects.
+const FIRST_FILES: usize = 2000;
+const FIRST_BYTES: u64 = 32 << 20;
+/// The most half-written files that a message names.
+const MAX_NAMED: usize = 10;
 
 pub(super) static TRACKER: PerProcess<Tracker> = PerProcess::new();
 
@@ -37,12 +46,28 @@ pub(super) struct Tracker {
     /// The size of the mirror, readable during a walk.
     bytes: AtomicU64,
     /// The turns that are running. Whichever of them finds a change, all must hear of it.
-    open: Mutex<Vec<Weak<Recording>>>,
+    running: Mutex<Vec<Weak<Recording>>>,
 }
 
 impl Tracker {
     pub fn bytes(&self) -> u64 {
-        self.bytes.load(Ordering::Relaxed)
+        self.bytes.load(Relaxed)
+    }
+
+    /// Walks the project, and tells each turn that is running what has changed.
+    fn sync(&self, reader: &Reader, mirror: &mut Mirror, workspace: &Workspace) -> Vec<Change> {
+        let changes = mirror.sync(reader, workspace);
+        self.turns().iter().for_each(|turn| lock(&turn.log).note_found(&changes));
+        changes
+    }
+
+    fn turns(&self) -> Vec<Arc<Recording>> {
+        let running = lock(&self.running);
+        running
+            .iter()
+            .filter_map(Weak::upgrade)
+            .filter(|turn| !turn.finished.load(Relaxed))
+            .collect()
     }
 }
 
@@ -52,31 +77,13 @@ struct Recording {
     settings: UndoSettings,
     audit_file: Option<PathBuf>,
     began: SystemTime,
+    /// Whether the mirror shows the start of this turn.
+    based: AtomicBool,
+    finished: AtomicBool,
+    /// What the user should know of the checkpoint.
+    caveat: Mutex<Option<String>>,
+    /// Lock the mirror first, if both are needed.
     log: Mutex<Log>,
-}
-
-#[derive(Default)]
-struct Log {
-    based: bool,
-    finished: bool,
-    /// A call has ended since the last walk.
-    stale: bool,
-    calls: Vec<Call>,
-    before: BTreeMap<PathBuf, Before>,
-    too_many_files: bool,
-    /// Why a checkpoint is not in the store.
-    makeshift: Option<String>,
-}
-
-struct Call {
-    start: SystemTime,
-    end: Option<SystemTime>,
-}
-
-impl Call {
-    fn spans(&self, time: SystemTime) -> bool {
-        time + SLACK >= self.start && self.end.is_none_or(|end| time <= end + SLACK)
-    }
 }
 
 #[derive(Clone)]
@@ -86,10 +93,11 @@ pub(crate) struct Recorder {
     owner: bool,
 }
 
-/// A call that is running. If it is dropped, the call counts as interrupted.
-pub(crate) struct OpenCall {
-    recording: Arc<Recording>,
-    index: usize,
+/// A file whose old contents can't be kept.
+pub(crate) struct NotKept {
+    pub path: PathBuf,
+    /// Completes "The file …".
+    pub why: String,
 }
 
 #[derive(Default)]
@@ -106,18 +114,17 @@ impl Recorder {
         settings: &UndoSettings,
         audit_file: Option<&Path>,
     ) -> Self {
-        let tracker = TRACKER.get();
         let recording = Arc::new(Recording {
-            tracker,
+            tracker: TRACKER.get(),
             workspace: workspace.clone(),
             settings: settings.clone(),
             audit_file: audit_file.map(real_path),
             began: SystemTime::now(),
+            based: AtomicBool::new(false),
+            finished: AtomicBool::new(false),
+            caveat: Mutex::default(),
             log: Mutex::default(),
         });
-        let mut open = lock(&tracker.open);
-        open.retain(|other| other.upgrade().is_some_and(|other| !lock(&other.log).finished));
-        open.push(Arc::downgrade(&recording));
         Self { recording, owner: true }
     }
 
@@ -126,295 +133,394 @@ impl Recorder {
         Self { recording: self.recording.clone(), owner: false }
     }
 
-    /// Starts the first walk in the background.
+    /// Starts the first walk in the background, and then the copying.
     pub fn begin(&self) {
         let recording = self.recording.clone();
-        tokio::task::spawn_blocking(move || recording.with_mirror(|_, _| ()));
+        tokio::task::spawn_blocking(move || {
+            with_reader(|reader| {
+                recording.with_mirror(reader, |_| ());
+                recording.copy_until(reader, None);
+            })
+        });
     }
 
     /// Runs `wait`, and looks for the last calls' changes in the meantime.
     pub async fn while_idle<T>(&self, wait: impl Future<Output = T>) -> T {
         let mut wait = pin!(wait);
-        if self.owner && lock(&self.recording.log).stale {
+        if self.owner && lock(&self.recording.log).needs_walk() {
             if let Ok(value) = tokio::time::timeout(IDLE, &mut wait).await {
                 return value;
             }
             let recording = self.recording.clone();
             tokio::task::spawn_blocking(move || {
-                recording.with_mirror(|reader, mirror| recording.catch_up(reader, mirror))
+                with_reader(|reader| {
+                    recording.with_mirror(reader, |mirror| recording.catch_up(reader, mirror));
+                    recording.copy_until(reader, None);
+                })
             });
         }
         wait.await
     }
 
-    /// The first of these files that there is no room to keep.
+    /// The first file at or in these paths that there is no room to keep.
     pub fn too_large(&self, paths: &[PathBuf]) -> Option<PathBuf> {
+        let walk = |path| {
+            ignore::WalkBuilder::new(path)
+                .standard_filters(false)
+                .filter_entry(|entry| !entry.path().join("CACHEDIR.TAG").exists())
+                .build()
+        };
         let mut total = 0;
-        let files = paths
-            .iter()
-            .flat_map(|path| {
-                ignore::WalkBuilder::new(path)
-                    .standard_filters(false)
-                    .filter_entry(|entry| !entry.path().join("CACHEDIR.TAG").exists())
-                    .build()
-            })
-            .flatten();
-        let mut sized = files.filter_map(|entry| {
-            Some((entry.metadata().ok().filter(|meta| meta.is_file())?.len(), entry))
-        });
-        let over = sized.find(|(size, _)| {
-            total += size;
+        let over = paths.iter().flat_map(walk).flatten().find(|entry| {
+            total +=
+                entry.metadata().ok().filter(|meta| meta.is_file()).map_or(0, |meta| meta.len());
             total > self.recording.settings.limit
         });
-        over.map(|(_, entry)| entry.into_path())
+        over.map(ignore::DirEntry::into_path)
     }
 
-    /// Waits until the project and these files have been kept.
-    pub async fn before_call(&self, mut paths: Vec<PathBuf>) -> Result<OpenCall, Error> {
-        let recording = self.recording.clone();
-        paths.retain(|path| !recording.workspace.is_private(path, path.is_dir()));
-        let ready = paths.is_empty()
-            && recording.tracker.mirror.try_lock().is_ok()
-            && lock(&recording.log).based;
-        if !ready {
-            let (recording, paths) = (recording.clone(), paths.clone());
-            blocking(move || {
-                recording
-                    .with_mirror(|reader, mirror| recording.keep(reader, mirror, &paths))
-                    .unwrap_or(Ok(()))
-            })
-            .await?;
+    /// Starts a call that writes these files, or whose program may write in these folders. If the
+    /// turn ends before [`Self::end_call`], the call counts as interrupted.
+    pub async fn start_call(&self, paths: Vec<PathBuf>) -> Result<(), NotKept> {
+        let recording = &self.recording;
+        let left_open = std::mem::take(&mut lock(&recording.log).left_open);
+        if paths.is_empty() && left_open.is_empty() && recording.based.load(Relaxed) {
+            // A walk that is under way would take this call's changes for someone else's.
+            if let Ok(_idle) = recording.tracker.mirror.try_lock() {
+                lock(&recording.log).start_call();
+                return Ok(());
+            }
         }
-        let mut log = lock(&self.recording.log);
-        log.calls.push(Call { start: SystemTime::now(), end: None });
-        Ok(OpenCall { recording, index: log.calls.len() - 1 })
+        let recorder = self.clone();
+        let prepare = move |reader: &Reader| {
+            let recording = &recorder.recording;
+            let (dirs, files): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| path.is_dir());
+            recording.with_mirror(reader, |mirror| {
+                for path in dirs.iter().flat_map(|dir| mirror.uncopied_in(dir)).collect::<Vec<_>>()
+                {
+                    let _ = Stat::of(&path).and_then(|stat| mirror.keep(reader, &path, stat));
+                }
+                lock(&recording.log).start_call();
+            });
+            let _ = recording.claim(reader, left_open.into_iter().map(Target::file), Room::Ignore);
+            let claimed =
+                recording.claim(reader, files.into_iter().map(Target::file), Room::Approved);
+            claimed.inspect_err(|_| drop(lock(&recording.log).end_call()))
+        };
+        blocking(move || with_reader(prepare)).await
+    }
+
+    /// Keeps the old contents of what the running call is about to write. With `anyway`, what can't
+    /// be kept is only noted, so that it can be named as lost.
+    pub fn claim(&self, target: Target, anyway: bool) -> Result<(), NotKept> {
+        let known =
+            |log: &Log| log.running.last().is_some_and(|call| call.targets.contains(&target));
+        if known(&lock(&self.recording.log)) {
+            return Ok(());
+        }
+        let room = if anyway { Room::Ignore } else { Room::Needed };
+        with_reader(|reader| self.recording.claim(reader, [target], room))
+    }
+
+    /// Notes a path that the running call may change with no claim. No copy is made for it.
+    pub fn name(&self, path: PathBuf) {
+        lock(&self.recording.log).running.last_mut().map(|call| call.named.insert(path));
+    }
+
+    /// The running call has been seen to read this path, which explains why it names it.
+    pub fn read(&self, path: &Path) {
+        lock(&self.recording.log).running.last_mut().map(|call| call.named.remove(path));
+    }
+
+    /// Gets ready for a program of the running call that can write in these folders. It works for
+    /// about as long as `slice`, and returns `false` if it must be called again.
+    pub fn prepare_program(&self, reach: &[PathBuf], slice: Duration) -> bool {
+        let recording = &self.recording;
+        if lock(&recording.log).running.last().is_none_or(|call| call.program.is_some()) {
+            return true;
+        }
+        with_reader(|reader| {
+            let ready = recording.copy_until(reader, Some(Instant::now() + slice));
+            if ready {
+                // What has changed up to now is not the program's doing.
+                recording.with_mirror(reader, |mirror| {
+                    recording.tracker.sync(reader, mirror, &recording.workspace)
+                });
+                while !recording.copy_until(reader, None) {}
+                lock(&recording.log)
+                    .running
+                    .last_mut()
+                    .map(|call| call.program.insert(reach.into()));
+            }
+            ready
+        })
+    }
+
+    /// Ends the running call. If it was `stopped`, says which files may be half written.
+    pub async fn end_call(&self, stopped: bool) -> Option<String> {
+        let recording = self.recording.clone();
+        let wrote_nothing = lock(&recording.log)
+            .running
+            .last()
+            .is_none_or(|call| call.targets.is_empty() && call.program.is_none());
+        if wrote_nothing {
+            lock(&recording.log).end_call();
+            return None;
+        }
+        let settle = move |reader: &Reader| {
+            let written =
+                recording.with_mirror(reader, |mirror| recording.settle(reader, mirror))?;
+            recording.half_written(written).filter(|_| stopped)
+        };
+        blocking(move || with_reader(settle)).await
     }
 
     pub fn has_calls(&self) -> bool {
-        self.owner && !lock(&self.recording.log).calls.is_empty()
+        self.owner && lock(&self.recording.log).has_calls
     }
 
     /// Saves the turn's checkpoint. It blocks only if [`Self::has_calls`].
     pub fn finish(&self, prompt: &str) -> Result<Saved, Error> {
         let recording = &self.recording;
-        let saved = if self.has_calls() {
-            recording.with_mirror(|reader, mirror| recording.save(reader, mirror, prompt))
-        } else {
-            None
+        let save = |reader: &Reader| {
+            recording.with_mirror(reader, |mirror| recording.save(reader, mirror, prompt))
         };
-        if self.owner {
-            lock(&recording.log).finished = true;
-        }
+        let saved = self.has_calls().then(|| with_reader(save)).flatten();
+        recording.finished.fetch_or(self.owner, Relaxed);
         saved.unwrap_or_else(|| Ok(Saved::default()))
     }
 }
 
-impl OpenCall {
-    /// After a time-out, says which files may be half written.
-    pub async fn end(self, timed_out: bool) -> Option<String> {
-        let Self { recording, index } = self;
-        if timed_out {
-            let stop = move || {
-                recording.with_mirror(|reader, mirror| recording.stop_call(reader, mirror, index))
-            };
-            return blocking(stop).await.flatten();
-        }
-        let mut log = lock(&recording.log);
-        log.calls[index].end = Some(SystemTime::now());
-        log.stale = true;
-        None
-    }
+/// What to do about a file that can't be kept.
+#[derive(Clone, Copy, PartialEq)]
+enum Room {
+    /// Fail, and claim nothing.
+    Needed,
+    /// The user has been asked if it is too large, so fail only if its copy does.
+    Approved,
+    Ignore,
 }
 
 impl Recording {
     /// Runs `work` on the mirror once that shows the start of this turn, unless the turn is over.
-    fn with_mirror<T: Send>(
-        &self,
-        work: impl FnOnce(&Reader, &mut Mirror) -> T + Send,
+    fn with_mirror<T>(
+        self: &Arc<Self>,
+        reader: &Reader,
+        work: impl FnOnce(&mut Mirror) -> T,
     ) -> Option<T> {
         let mirror = &mut *lock(&self.tracker.mirror);
-        let Log { based, finished, .. } = *lock(&self.log);
-        if finished {
+        if self.finished.load(Relaxed) {
             return None;
         }
-        let value = with_reader(|reader| {
-            if !based {
-                // The changes that another turn has made so far must not be lost in the new start.
-                for other in self.running().iter().filter(|other| lock(&other.log).based) {
-                    self.note(mirror.sync(reader, &other.workspace));
-                }
-                let too_many_files = mirror.rebase(reader, &self.workspace, self.settings.limit);
-                let mut log = lock(&self.log);
-                (log.based, log.too_many_files) = (true, too_many_files);
-            }
-            work(reader, mirror)
-        });
-        self.tracker.bytes.store(mirror.bytes, Ordering::Relaxed);
+        if !self.based.load(Relaxed) {
+            self.rebase(reader, mirror);
+        }
+        let value = work(mirror);
+        self.tracker.bytes.store(mirror.bytes, Relaxed);
         Some(value)
     }
 
-    fn keep(&self, reader: &Reader, mirror: &mut Mirror, paths: &[PathBuf]) -> Result<(), Error> {
-        for path in paths {
-            self.note(
-                mirror
-                    .keep(reader, &self.workspace, path, self.settings.limit)
-                    .map_err(Error::file(path))?,
-            );
+    fn rebase(self: &Arc<Self>, reader: &Reader, mirror: &mut Mirror) {
+        // What has changed during another turn must not be lost in the new start.
+        let others = self.tracker.turns();
+        if let Some(other) = others.first() {
+            self.tracker.sync(reader, mirror, &other.workspace);
         }
-        Ok(())
+        *lock(&self.tracker.running) = others.iter().chain([self]).map(Arc::downgrade).collect();
+        if mirror.rebase(reader, &self.workspace, self.settings.limit) {
+            *lock(&self.caveat) = Some(format!(
+                "The project has over {MAX_ENTRIES} files, so undo does not cover what other programs write."
+            ));
+        }
+        let mut room = FIRST_BYTES;
+        for _ in 0..FIRST_FILES {
+            let Some(job) = mirror.take_job(room) else { break };
+            room = room.saturating_sub(job.size());
+            mirror.finish_job(&job, job.run(reader));
+        }
+        self.based.store(true, Relaxed);
+    }
+
+    /// Makes the mirror's copies until there are no more, the turn ends or the time is up. Returns
+    /// whether there is nothing left to wait for.
+    fn copy_until(&self, reader: &Reader, deadline: Option<Instant>) -> bool {
+        let mirror = || lock(&self.tracker.mirror);
+        while !self.finished.load(Relaxed) && deadline.is_none_or(|end| Instant::now() < end) {
+            let Some(job) = mirror().take_job(u64::MAX) else {
+                if mirror().is_full() {
+                    return true;
+                }
+                // Another thread is making the last copy.
+                std::thread::sleep(Duration::from_millis(1));
+                return false;
+            };
+            let copied = job.run(reader);
+            let mut mirror = mirror();
+            mirror.finish_job(&job, copied);
+            self.tracker.bytes.store(mirror.bytes, Relaxed);
+        }
+        self.finished.load(Relaxed)
     }
 
     fn catch_up(&self, reader: &Reader, mirror: &mut Mirror) {
-        if std::mem::take(&mut lock(&self.log).stale) {
-            self.note(mirror.sync(reader, &self.workspace));
+        if lock(&self.log).needs_walk() {
+            self.tracker.sync(reader, mirror, &self.workspace);
         }
     }
 
-    fn running(&self) -> Vec<Arc<Recording>> {
-        let open = lock(&self.tracker.open);
-        open.iter().filter_map(Weak::upgrade).filter(|other| !lock(&other.log).finished).collect()
+    /// Whether undo has anything to do with this path.
+    fn follows(&self, path: &Path) -> bool {
+        !is_scratch(path)
+            && self.audit_file.as_deref() != Some(path)
+            && !self.workspace.is_private(path, path.is_dir())
     }
 
-    fn note(&self, changes: Vec<Change>) {
-        for recording in self.running().iter().filter(|other| lock(&other.log).based) {
-            recording.note_own(changes.clone());
-        }
+    fn claim(
+        self: &Arc<Self>,
+        reader: &Reader,
+        targets: impl IntoIterator<Item = Target>,
+        room: Room,
+    ) -> Result<(), NotKept> {
+        let claim_all = |mirror: &mut Mirror| {
+            let Log { running, kept_bytes, changed, .. } = &mut *lock(&self.log);
+            let Some(call) = running.last_mut() else { return Ok(()) };
+            for target in targets {
+                let mut paths = target.paths(&mut call.listings);
+                paths.retain(|path| !call.claimed.contains_key(path) && self.follows(path));
+                // Of a file that the turn has already changed, the first contents have been kept.
+                let is_kept = |path: &Path| {
+                    changed.get(path).is_some_and(|file| file.cause >= Cause::Program)
+                };
+                let states =
+                    paths.into_iter().filter_map(|path| Some((Stat::of(&path).ok()?, path)));
+                let states: Vec<_> = states.collect();
+                let sizes =
+                    states.iter().filter(|(_, path)| !is_kept(path)).map(|(stat, _)| stat.size());
+                if room == Room::Needed && *kept_bytes + sizes.sum::<u64>() > self.settings.limit {
+                    return Err(NotKept {
+                        path: target.path,
+                        why: "is too large to keep for undo".into(),
+                    });
+                }
+                for (stat, path) in states {
+                    let wanted =
+                        !is_kept(&path) && *kept_bytes + stat.size() <= self.settings.limit;
+                    let seen = match wanted.then(|| mirror.keep(reader, &path, stat.clone())) {
+                        Some(Ok(seen)) => seen,
+                        Some(Err(error)) if room.minds(&error) => {
+                            return Err(NotKept {
+                                path,
+                                why: format!("can't be kept for undo ({error})"),
+                            });
+                        }
+                        _ => Seen::without_copy(stat),
+                    };
+                    *kept_bytes += seen.bytes();
+                    call.claimed.insert(path, seen);
+                }
+                call.targets.insert(target);
+            }
+            Ok(())
+        };
+        self.with_mirror(reader, claim_all).unwrap_or(Ok(()))
     }
 
-    /// A file that changed while no call ran was changed by someone else, such as the user in an
-    /// editor. It is kept all the same, since a file server's clock may be a little off.
-    fn note_own(&self, changes: Vec<Change>) {
-        let log = &mut *lock(&self.log);
-        for Change { path, before, after } in
-            changes.into_iter().filter(|change| Some(&change.path) != self.audit_file.as_ref())
-        {
-            let between_calls = |time: SystemTime| {
-                (self.began..=SystemTime::now()).contains(&time)
-                    && !log.calls.iter().any(|call| call.spans(time))
-            };
-            let foreign = log.calls.is_empty()
-                || after.file().is_some_and(|file| between_calls(file.changed));
-            match log.before.get_mut(&path) {
-                Some(earlier) if !earlier.foreign => earlier.touched |= foreign,
-                Some(_) if foreign => {}
-                _ => drop(log.before.insert(
-                    path,
-                    Before { seen: before, foreign, touched: false, through_side_files: false },
-                )),
+    /// Ends the running call, and returns the files that it has written.
+    fn settle(&self, reader: &Reader, mirror: &mut Mirror) -> Vec<PathBuf> {
+        let mut written = Vec::new();
+        let mut log = lock(&self.log);
+        let Some(call) = log.running.last_mut() else { return written };
+        let (mut claimed, ran_program) =
+            (std::mem::take(&mut call.claimed), call.program.is_some());
+        // Whatever is in a target's extent now, and was not before, is new.
+        let mut listings = Listings::default();
+        for path in call.targets.iter().flat_map(|target| target.paths(&mut listings)) {
+            if !claimed.contains_key(&path) && self.follows(&path) {
+                claimed.insert(path, Seen::default());
             }
         }
+        let open = OwnFiles::list();
+        for (path, mut before) in claimed {
+            let Ok(after) = Stat::of(&path) else { continue };
+            mirror.look(reader, &path, after.clone());
+            log.left_open.extend(open.contains(&path).then(|| path.clone()));
+            if before.is_current(reader, &path, &after) {
+                log.kept_bytes -= before.bytes();
+            } else {
+                written.extend(after.file().map(|_| path.clone()));
+                log.note(Change { path, before, after }, Cause::Call);
+            }
+        }
+        drop(log);
+        if ran_program {
+            let found = self.tracker.sync(reader, mirror, &self.workspace).into_iter();
+            written.extend(
+                found.filter(|change| change.after.file().is_some()).map(|change| change.path),
+            );
+        }
+        lock(&self.log).end_call();
+        written
     }
 
-    /// Ends a call that was stopped part-way, and says which files it may have been writing. They
-    /// stay as they are, as in plain R: they may hold the finished part of a long job.
-    fn stop_call(&self, reader: &Reader, mirror: &mut Mirror, index: usize) -> Option<String> {
-        const MAX_NAMED: usize = 10;
-        let changes = mirror.sync(reader, &self.workspace);
-        let start = lock(&self.log).calls[index].start;
-        let mut names: Vec<_> = changes
-            .iter()
-            .filter(|change| change.after.file().is_some_and(|file| file.changed + SLACK >= start))
-            .filter(|change| Some(&change.path) != self.audit_file.as_ref())
-            .map(|change| change.path.strip_prefix(self.workspace.root()).unwrap_or(&change.path))
-            .map(|path| path.display().to_string())
-            .collect();
-        lock(&self.log).calls[index].end = Some(SystemTime::now());
-        self.note(changes);
-        names.sort();
-        let others = names.drain(MAX_NAMED.min(names.len())..).count();
+    /// A stop changes no file, as in plain R: these may hold the finished part of a long job.
+    fn half_written(&self, mut paths: Vec<PathBuf>) -> Option<String> {
+        paths.retain(|path| self.follows(path));
+        paths.sort();
+        let name = |path: &PathBuf| {
+            path.strip_prefix(self.workspace.root()).unwrap_or(path).display().to_string()
+        };
+        let names = Vec::from_iter(paths.iter().take(MAX_NAMED).map(name)).join(", ");
+        let others = paths.len().saturating_sub(MAX_NAMED);
         let more = if others > 0 { format!(" and {others} more") } else { String::new() };
-        (!names.is_empty()).then(|| {
-            format!(
-                "The stopped call may have left these half written: {}{more}.",
-                names.join(", ")
-            )
-        })
+        (!paths.is_empty())
+            .then(|| format!("The stopped call may have left these half written: {names}{more}."))
     }
 
     fn save(&self, reader: &Reader, mirror: &mut Mirror, prompt: &str) -> Result<Saved, Error> {
-        let stopped = lock(&self.log).calls.iter().position(|call| call.end.is_none());
-        let half_written = stopped.and_then(|index| self.stop_call(reader, mirror, index));
-        self.catch_up(reader, mirror);
-        // The user may have saved one of the changed files since the last walk.
-        let changed: Vec<PathBuf> =
-            lock(&self.log).before.keys().filter(|path| path.is_file()).cloned().collect();
-        for path in changed {
-            self.note(mirror.keep(reader, &self.workspace, &path, 0).unwrap_or_default());
+        let mut written = Vec::new();
+        while !lock(&self.log).running.is_empty() {
+            written.extend(self.settle(reader, mirror));
         }
-        let before = {
-            let mut log = lock(&self.log);
-            log.finished = true;
-            std::mem::take(&mut log.before)
-        };
-        let checkpoint = self.write(reader, mirror, prompt, &as_whole_databases(before, mirror))?;
-        let mut log = lock(&self.log);
-        let crowded = log.too_many_files.then(|| format!("The project has over {MAX_ENTRIES} files, so undo covers only the files that a call names."));
-        let caveat = log.makeshift.take().or(crowded);
-        Ok(Saved { checkpoint, half_written, caveat })
-    }
+        self.catch_up(reader, mirror);
+        self.finished.store(true, Relaxed);
+        let mut log = std::mem::take(&mut *lock(&self.log));
+        log.changed.retain(|path, _| self.audit_file.as_ref() != Some(path));
+        log.join_databases(mirror);
+        // The call may have written through a connection that was open before the turn.
+        let open = (!log.changed.is_empty()).then(OwnFiles::list);
+        for (path, file) in &mut log.changed {
+            if file.cause == Cause::Unknown && open.as_ref().is_some_and(|open| open.contains(path))
+            {
+                (file.cause, file.shared) = (Cause::Call, true);
+            }
+        }
 
-    /// The old contents are in the temporary folder already, so a checkpoint there takes little room.
-    fn write(
-        &self,
-        reader: &Reader,
-        mirror: &Mirror,
-        prompt: &str,
-        before: &BTreeMap<PathBuf, Before>,
-    ) -> Result<Option<Summary>, Error> {
-        let save = |store: &Path| {
-            checkpoint::save(
-                reader,
-                prompt,
-                store,
-                self.workspace.root(),
-                self.began - SLACK,
-                before,
-            )
-        };
+        let turn = checkpoint::Turn { root: self.workspace.root(), prompt, began: self.began };
+        let save = |store: &Path| checkpoint::save(reader, store, &turn, &log.changed);
         let saved = save(&self.settings.store).or_else(|_| {
             mirror.give_up_spare();
             save(&self.settings.store)
         });
-        saved.or_else(|error| {
+        // The old contents are in the temporary folder already, so a checkpoint there takes little room.
+        let checkpoint = saved.or_else(|error| {
             let caveat =
                 format!("This turn's changes to files can be undone only until R ends. {error}");
-            lock(&self.log).makeshift = Some(caveat);
+            *lock(&self.caveat) = Some(caveat);
             save(&self.workspace.places.temp.join("hal-undo"))
+        })?;
+        Ok(Saved {
+            checkpoint,
+            half_written: self.half_written(written),
+            caveat: lock(&self.caveat).take(),
         })
     }
 }
 
-/// Counts a change to a side file as a change to its database. A copy of a database that had a side
-/// file lacks its latest changes, so such a copy is not kept.
-fn as_whole_databases(
-    mut before: BTreeMap<PathBuf, Before>,
-    mirror: &Mirror,
-) -> BTreeMap<PathBuf, Before> {
-    let had_contents = |path: PathBuf| {
-        let seen = before.get(&path).map(|old| &old.seen).or_else(|| mirror.seen(&path));
-        seen.and_then(|seen| seen.stat.file()).is_some_and(|file| file.size > 0)
-    };
-    let is_file = |path: &PathBuf| path.is_file() || had_contents(path.clone());
-    let sides: Vec<_> = before
-        .keys()
-        .filter_map(|path| Some((path.clone(), database_of(path).filter(is_file)?)))
-        .collect();
-    let incomplete: Vec<PathBuf> = before
-        .keys()
-        .chain(sides.iter().map(|(_, database)| database))
-        .filter(|path| side_files(path).any(had_contents))
-        .cloned()
-        .collect();
-    for (side, database) in sides {
-        // Merely reading an SQLite database writes its shared memory, and makes an empty log.
-        let holds_changes = !side.to_string_lossy().ends_with("-shm")
-            && side.metadata().is_ok_and(|meta| meta.len() > 0);
-        let Some(side) = before.remove(&side).filter(|_| holds_changes) else { continue };
-        let seen = mirror.seen(&database).cloned().unwrap_or_default();
-        before.entry(database).or_insert(Before { seen, ..side }).through_side_files = true;
+impl Room {
+    fn minds(self, error: &io::Error) -> bool {
+        // The write itself then fails, with a better message.
+        let refused_later =
+            matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ResourceBusy);
+        self == Self::Needed || (self == Self::Approved && !refused_later)
     }
-    for path in incomplete {
-        before.entry(path).and_modify(|old| old.seen.copy = None);
-    }
-    before
 }

@@ -181,13 +181,6 @@ impl Egress {
         secrets().learn_file(path);
     }
 
-    /// Learns the value of a variable in the session, if its name or its form makes it a secret.
-    pub fn learn_labelled(&self, name: &str, value: &str) {
-        let mut secrets = secrets();
-        secrets.learn_field(name, &[value.into()], false);
-        secrets.learn_text(value);
-    }
-
     pub fn scanner(&self) -> Arc<Scanner> {
         secrets().scanner()
     }

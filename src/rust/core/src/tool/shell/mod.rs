@@ -131,6 +131,17 @@ async fn run(
         tools.egress.learn_file(&tools.workspace.expand(word, &environment.working_dir));
     }
     let command = command(tools, &environment, &script, grants.as_ref()).map_err(failed)?;
+    let recorder = tools.recorder.clone();
+    let reach = grants
+        .as_ref()
+        .map_or(vec![tools.workspace.root().into()], |grants| grants.project_writes.clone());
+    while !reach.is_empty() {
+        // In slices, so that the turn can be stopped while a large project is being copied.
+        let (recorder, reach) = (recorder.clone(), reach.clone());
+        if platform::blocking(move || recorder.prepare_program(&reach, DRAIN)).await {
+            break;
+        }
+    }
     if grants.is_none() {
         tools.cannot_undo("command", script);
     }
@@ -160,6 +171,7 @@ async fn run(
         failed: !ending.is_empty(),
         timed_out: status.is_none(),
         image: None,
+        refusal: None,
 
         outline: Some(outline),
     })

@@ -1,0 +1,145 @@
+# The functions that are wrapped while a call runs, by package. A rule takes some of the function's
+# arguments, by their names, and says what it is about to do: see watch-actions.R.
+#
+# Most packages need no rule, since their paths pass through base R. One that hands a path straight
+# to compiled code does.
+
+each <- function(names, rule) {
+  lapply(set_names(words(names)), \(name) rule)
+}
+
+# Rules for functions whose effects no checkpoint covers.
+lasting_rules <- function(names) {
+  lapply(set_names(words(names)), function(name) {
+    force(name)
+    function() list(list(kind = "lasting", name = paste0(name, "()")))
+  })
+}
+
+# A rule that makes the call itself, as `.original(...)`.
+around <- function(rule) {
+  structure(rule, class = c("hal_around", "function"))
+}
+
+# A package that loads would import the wrappers for good, and may have functions to wrap itself.
+without_wrappers <- around(function(.original, ...) {
+  suspendInterrupts({
+    wrappers_off()
+    on.exit(suspendInterrupts(wrappers_on()))
+  })
+  .original(...)
+})
+
+learns_secret <- function(source) {
+  force(source)
+  around(function(.original, ...) {
+    value <- .original(...)
+    # The name of one of config's settings says whether it is a secret.
+    name <- if (source == "config" && ...length() && is_text(..1)) ..1
+    if (Sys.getpid() == the$watch$pid) {
+      secrets_learn_value(source, if (is.null(name)) value else set_names(list(value), name))
+    }
+    value
+  })
+}
+
+starts_program <- function() on_program()
+
+watch_rules <- list(
+  base = c(
+    each("file gzfile bzfile xzfile zstdfile", \(description = "", open = "") {
+      on_connection(description, open)
+    }),
+    each("file.remove", \(...) on_paths("delete", c(...))),
+    each("file.create", \(...) on_paths("write", c(...))),
+    each("file.symlink file.link", \(from, to) on_copy(from, to, "list")),
+    each("path.expand normalizePath", \(path) on_expanded(path)),
+    each("list.files dir list.dirs", \(path = ".") on_paths("list", path)),
+    each("system system2 shell pipe", \() on_command()),
+    each("source sys.source", \(file = NULL) on_script(file)),
+    each("loadNamespace attachNamespace", without_wrappers),
+    url = \(description) on_address(description),
+    unlink = function(x, recursive = FALSE, expand = TRUE) {
+      paths <- if (is.character(x)) unique(c(x, if (isTRUE(expand)) Sys.glob(x)))
+      on_paths(
+        "delete",
+        if (isFALSE(recursive) && length(paths)) paths[!is_folder(paths)] else paths
+      )
+    },
+    file.rename = \(from, to) c(on_paths("delete", from), on_paths("write", to, "tree")),
+    file.copy = \(from, to) on_copy(from, to),
+    file.append = \(file1, file2) c(on_paths("read", file2), on_paths("write", file1)),
+    dir.create = \(path) on_new_folders(path),
+    Sys.chmod = \(paths) on_paths("write", paths)
+  ),
+  utils = list(
+    download.file = \(url, destfile = NULL) c(on_paths("read", url), on_paths("write", destfile)),
+    zip = \(zipfile) on_paths("write", zipfile, "stem"),
+    tar = \(tarfile) on_paths("write", tarfile),
+    unzip = function(zipfile, list = FALSE, exdir = ".", junkpaths = FALSE) {
+      names <- if (isFALSE(list)) or_else(utils::unzip(zipfile, list = TRUE)$Name, NULL)
+      names <- if (isTRUE(junkpaths)) basename(as.character(names)) else names
+      c(
+        on_paths("read", zipfile),
+        on_new_folders(exdir),
+        on_paths("write", file.path(exdir, names))
+      )
+    }
+  ),
+  grDevices = c(
+    each("png jpeg tiff bmp svg cairo_pdf cairo_ps", \(filename = "Rplot%03d") on_device(filename)),
+    each("pdf postscript", \(file = "Rplots.pdf") on_device(file))
+  ),
+  parallel = each("mcfork sendCall", starts_program),
+  hal = list(hal_save = \(path = NULL) on_paths("write", path)),
+  ragg = each("agg_png agg_jpeg agg_tiff agg_webp", \(filename = "Rplot%03d") on_device(filename)),
+  svglite = list(svglite = \(filename = "Rplot%03d") on_device(filename)),
+  fs = c(
+    each("file_delete dir_delete link_delete", \(path) on_paths("delete", path)),
+    each("file_create file_chmod file_touch", \(path) on_paths("write", path)),
+    each("dir_ls dir_map", \(path = ".") on_paths("list", path)),
+    file_copy = \(path, new_path) on_copy(path, new_path),
+    dir_copy = \(path, new_path) c(on_paths("read", path), on_paths("write", new_path, "tree")),
+    link_create = \(new_path) on_paths("write", new_path),
+    file_move = \(path, new_path) on_copy(path, new_path, "delete"),
+    dir_create = \(path) on_new_folders(path)
+  ),
+  xml2 = each("write_xml write_html", \(file = NULL) on_paths("write", file)),
+  sf = c(
+    each("st_write st_delete", \(dsn = NULL) {
+      on_paths("write", dsn, if (any(is_folder(dsn))) "tree" else "stem")
+    }),
+    st_read = \(dsn = NULL) on_paths("read", dsn)
+  ),
+  arrow = list(
+    write_dataset = \(path) on_paths("write", path, "tree"),
+    open_dataset = \(sources = NULL) on_paths("read", sources)
+  ),
+  duckdb = list(rapi_prepare = \(query) on_query(query)),
+  curl = c(
+    each("curl curl_fetch_memory curl_fetch_stream curl_fetch_multi", \(url = "") on_address(url)),
+    curl_fetch_disk = \(url, path) c(on_address(url), on_paths("write", path)),
+    curl_download = \(url, destfile) c(on_address(url), on_paths("write", destfile))
+  ),
+  processx = list(process_initialize = starts_program),
+  sys = each("exec_wait exec_background", starts_program),
+  mirai = each("mirai mirai_map", starts_program),
+  gert = lasting_rules(
+    "git_push git_pull git_reset_hard git_branch_delete git_stash_drop git_tag_delete git_rm git_restore"
+  ),
+  rstudioapi = c(
+    lasting_rules("terminalExecute terminalSend sendToConsole jobRunScript"),
+    each("askForPassword askForSecret", learns_secret("rstudioapi"))
+  ),
+  keyring = c(
+    lasting_rules("key_delete key_set_with_value key_set_with_raw_value keyring_delete"),
+    each("key_get key_get_raw", learns_secret("keyring"))
+  ),
+  askpass = list(askpass = learns_secret("askpass")),
+  config = list(get = learns_secret("config"))
+)
+
+# A link to a folder is not one.
+is_folder <- function(paths) {
+  if (is.character(paths)) dir.exists(paths) & !nzchar(Sys.readlink(paths))
+}

@@ -1,0 +1,192 @@
+# Watches a running call. Each wrapper reports what is about to happen to a file, an address or a
+# program, and Rust rules on it (`tool/watch.rs`) before the function goes on.
+
+# Hold interrupts off from here to `watch_end()`. `code` is the inspection of a model's code.
+watch_begin <- function(turn, code) {
+  outer <- the$watch
+  watch <- new_environment(list(
+    turn = turn,
+    code = code,
+    outer = outer,
+    pid = Sys.getpid(),
+    # While hal's own code or the user's policy runs, nothing is reported.
+    busy = FALSE,
+    # Where a question is shown, whatever the code does to its own output.
+    output = outer$output %||% stdout(),
+    messages = outer$messages %||% sink.number("message")
+  ))
+  wrappers_on()
+  the$watch <- watch
+}
+
+watch_end <- function(watch) {
+  the$watch <- watch$outer
+  if (is.null(watch$outer)) {
+    wrappers_off()
+  }
+}
+
+# Runs `work()`, and returns `FALSE` if a refusal ended it. An error would not do for that: `try()`
+# would swallow it, and the code would go on to a wrong answer.
+watch_run <- function(work) {
+  watch <- the$watch
+  withRestarts(
+    {
+      watch$exit <- findRestart("hal_refused")
+      work()
+      TRUE
+    },
+    hal_refused = function() FALSE
+  )
+}
+
+# The first line of a wrapper. A rule's arguments are those of the same name in the wrapped function.
+watch_before <- function(package, name) {
+  watch <- the$watch
+  if (is.null(watch$exit) || watch$busy) {
+    return(invisible())
+  }
+  frame <- parent.frame()
+  rule <- watch_rules[[package]][[name]]
+  arguments <- list()
+  for (formal in intersect(names(formals(rule)), names(frame))) {
+    if (formal == "...") {
+      arguments <- c(arguments, unname(eval(quote(list(...)), frame)))
+    } else if (!eval(call("missing", as.symbol(formal)), frame)) {
+      arguments[formal] <- list(frame[[formal]])
+    }
+  }
+  watch$busy <- TRUE
+  on.exit(watch$busy <- FALSE)
+  watch$frame <- sys.parent()
+  for (action in do.call(rule, arguments, quote = TRUE)) {
+    watch_report(watch, action)
+  }
+}
+
+# The whole of a wrapper whose rule makes the call itself.
+watch_around <- function(.package, .name, .original, ...) {
+  if (is.null(the$watch)) .original(...) else watch_rules[[.package]][[.name]](.original, ...)
+}
+
+watch_report <- function(watch, action) {
+  if (Sys.getpid() != watch$pid) {
+    return(watch_in_fork(watch, action))
+  }
+  if (action$kind == "fetch" && is_typed_address(action$url, watch$turn)) {
+    return(invisible())
+  }
+  repeat {
+    ruling <- watch_observe(watch$turn$handle, action)
+    if (ruling$ruling == "ask") {
+      ruling <- watch_answer(watch$turn$handle, watch_ask(watch, ruling$question))
+    }
+    switch(
+      ruling$ruling,
+      again = check_interrupt(),
+      stop = {
+        # The code's own clean-up is watched too.
+        watch$busy <- FALSE
+        invokeRestart(watch$exit)
+      },
+      started = {
+        watch$folders <- as.character(ruling$folders)
+        break
+      },
+      break
+    )
+  }
+}
+
+# A forked child can't ask, and must not call Rust. Its changes to the project are found afterwards.
+watch_in_fork <- function(watch, action) {
+  if (action$kind %in% c("write", "delete") && length(watch$folders)) {
+    folders <- paste0(normalizePath(watch$folders, "/", mustWork = FALSE), "/")
+    for (path in normalizePath(action$paths[file.exists(action$paths)], "/")) {
+      if (!any(startsWith(path, folders)) && !startsWith(path, "/dev/")) {
+        hal_stop(
+          c(
+            sprintf("A parallel worker can't replace %s, which is outside the project.", path),
+            i = "Return the result from the worker, and write it in the main process."
+          ),
+          "denied",
+          call = NULL
+        )
+      }
+    }
+  }
+}
+
+# Asks in mid-call, with the clock stopped, and past whatever is capturing the code's output.
+watch_ask <- function(watch, question) {
+  suspendInterrupts({
+    messages <- sink.number("message")
+    is_captured <- stdout() != watch$output && watch$output %in% getAllConnections()
+    watchdog_pause(TRUE)
+    if (is_captured) {
+      sink(watch$output)
+    }
+    sink(if (watch$messages != 2) getConnection(watch$messages), type = "message")
+    on.exit(suspendInterrupts({
+      sink(if (messages != 2) getConnection(messages), type = "message")
+      if (is_captured) {
+        sink()
+      }
+      watchdog_pause(FALSE)
+    }))
+  })
+  withCallingHandlers(
+    turn_answer(watch$turn, list(question = question)),
+    message = function(condition) {
+      cat(condition_text(condition), file = stderr())
+      tryInvokeRestart("muffleMessage")
+    }
+  )
+}
+
+# Whether the user's prompt has this very address. A model may have written a nested turn's prompt.
+is_typed_address <- function(url, turn) {
+  request <- turn$request
+  prompt <- if (is.null(turn$parent) && request$kind == "prompt") request$job$prompt$text
+  words <- unlist(strsplit(as.character(prompt), "[][[:space:]\"'`<>()]+"))
+  url %in% c(words, sub("[.,;:!?]+$", "", words))
+}
+
+# The functions of packages that led to the wrapped one, innermost first, back to the first function
+# that is the user's or the model's. Each has its `package`, its `name` and its `frame`.
+package_callers <- function() {
+  parents <- sys.parents()
+  callers <- list()
+  at <- the$watch$frame
+  while (parents[[at]] > 0 && parents[[at]] < at) {
+    at <- parents[[at]]
+    home <- topenv(sys.frame(at))
+    if (typeof(sys.function(at)) != "closure" || !isNamespace(home)) {
+      break
+    }
+    head <- sys.call(at)[[1]]
+    head <- if (is_call(head, c("::", ":::"))) head[[3]] else head
+    name <- if (is.symbol(head)) as.character(head) else ""
+    caller <- list(package = environmentName(home), name = name, frame = sys.frame(at))
+    callers[[length(callers) + 1]] <- caller
+  }
+  callers
+}
+
+# nolint start: object_usage_linter. The `wrap__` symbols come from the library.
+watch_observe <- function(turn, action) {
+  native(.Call(wrap__watch_observe, turn, action))
+}
+watch_answer <- function(turn, answer) {
+  native(.Call(wrap__watch_answer, turn, answer))
+}
+watchdog_pause <- function(paused) {
+  native(.Call(wrap__watchdog_pause, paused))
+}
+bindings_swap <- function(envs, symbols, from, to) {
+  native(.Call(wrap__bindings_swap, envs, symbols, from, to))
+}
+checkpoint_disown <- function(dir, names) {
+  native(.Call(wrap__checkpoint_disown, dir, I(names)))
+}
+# nolint end
