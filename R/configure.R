@@ -17,7 +17,8 @@
 #' @param system_prompt Replaces the built-in prompt. `{user}` becomes your
 #'   login name.
 #' @param eval_denylist Functions that the model's code may never call, or
-#'   `FALSE` for no check. Unset, a default list asks first. See
+#'   `FALSE` for no check and no question about files or addresses. Unset, a
+#'   default list asks first. See
 #'   `vignette("safety")`.
 #' @param credential_action What to do with a secret in text that is bound for
 #'   the model: `"redact"` (default), `"block"`, or `"warn"` and send it.

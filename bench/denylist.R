@@ -10,12 +10,7 @@ reasons <- function(page) {
     return(NULL)
   }
   found <- hal:::inspect_code(code, new.env(parent = globalenv()))$report
-  paths <- vapply(found$writes, `[[`, "", "path")
-  outside <- grepl("^(/|~|\\.\\./)|^\\.RData$", paths) & !startsWith(paths, tempdir())
-  list(unique(c(
-    unlist(c(found$blocking, found$hits)),
-    if (any(outside)) "a write outside the project"
-  )))
+  list(unique(unlist(c(found$blocking, found$hits))))
 }
 
 for (package in c("base", "stats", "dplyr", "ggplot2")) {

@@ -56,7 +56,8 @@ hal_config()
 login name.}
 
 \item{eval_denylist}{Functions that the model's code may never call, or
-\code{FALSE} for no check. Unset, a default list asks first. See
+\code{FALSE} for no check and no question about files or addresses. Unset, a
+default list asks first. See
 \code{vignette("safety")}.}
 
 \item{credential_action}{What to do with a secret in text that is bound for

@@ -75,6 +75,9 @@ test_that("Ctrl-C ends a served call, and the next one works", {
   wait_until(\() file.exists("busy"))
   served$console$process$interrupt()
   expect_match(served$client$receive()$content[[1]]$text, "stopped in R")
+  # Ctrl-C also refuses the calls that are waiting, until R is back at its prompt.
+  served$console$type("cat('back', 'again')")
+  served$console$wait_for("back again")
   expect_match(served$client$run("1"), "half written: busy.*\\[1\\] 1$")
 })
 
