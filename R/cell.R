@@ -1,6 +1,10 @@
 # A cell is one thing in the session that a turn changed. It holds the state that
 # the thing does not have now, so undo and redo are the same swap.
 
+# How far into an object `fingerprint()` looks for what the user has changed in place since.
+max_fingerprint_depth <- 4
+max_fingerprint_length <- 200
+
 cell_new <- function(name, action, other, read, write, mark = identity) {
   cell <- new.env(parent = emptyenv())
   cell$name <- as_valid_text(name)
@@ -87,7 +91,11 @@ binding_cell <- function(env, name, before, label) {
   } else {
     "removed"
   }
-  cell_new(label %||% name, action, before, read, write, \(state) lapply(state, fingerprint))
+  cell <- cell_new(label %||% name, action, before, read, write, \(state) {
+    lapply(state, fingerprint)
+  })
+  cell$is_binding <- TRUE
+  cell
 }
 
 # The value itself, or for what can change in place, what it holds now.
@@ -96,13 +104,13 @@ fingerprint <- function(x, depth = 1) {
     NULL
   } else if (is_table(x) && has_class(x, "data.table")) {
     table_hash(x)
-  } else if (depth > max_follow_depth) {
+  } else if (depth > max_fingerprint_depth) {
     x
   } else if (is_followable(x) && !identical(x, globalenv())) {
     x <- stored_environment(x)
     names <- setdiff(sort_names(state_names(x)), c("self", "super", ".self"))
     lapply(plain_bindings(x, names), fingerprint, depth + 1)
-  } else if (is_bare_list(x) && length(x) <= max_followed) {
+  } else if (is_bare_list(x) && length(x) <= max_fingerprint_length) {
     list(attributes(x), lapply(x, fingerprint, depth + 1))
   } else {
     x
@@ -120,6 +128,12 @@ table_hash <- function(table) {
   or_else(hash(table_parts(table)), NA)
 }
 
+# What shows without a copy: all but a write into a column.
+table_outline <- function(table) {
+  columns <- vapply(seq_len(stored_length(table)), \(i) obj_address(.subset2(table, i)), "")
+  hash(list(columns, stored_names(table), class(table), attr(table, "sorted", exact = TRUE)))
+}
+
 # A copy that shares no memory with the table. `data.table::copy()` calls methods of its class.
 table_copy <- function(table) {
   duplicate(table, shallow = FALSE)
@@ -131,9 +145,66 @@ table_cell <- function(table, copy, label) {
   write <- function(state, current) {
     previous <- table_copy(current)
     table_fill(table, state)
+    if (!is_same_state(table_parts(table), table_parts(state))) {
+      stop("data.table could not change it back in place", call. = FALSE)
+    }
     previous
   }
   cell_new(label, "changed", copy, \() table, write, table_hash)
+}
+
+# Another object may share a column that was written into. So the column itself is changed back
+# too, after the table has been given new ones.
+column_cells <- function(columns, copy, label) {
+  is_written <- function(i) {
+    column <- columns[[i]]
+    is.atomic(column) &&
+      is.null(attr(column, "dim")) &&
+      stored_length(column) == stored_length(.subset2(copy, i)) &&
+      !is_same_state(column, .subset2(copy, i))
+  }
+  lapply(Filter(is_written, seq_along(columns)), function(i) {
+    column_cell(columns[[i]], .subset2(copy, i), label)
+  })
+}
+
+column_cell <- function(column, before, label) {
+  force(column)
+  write <- function(state, current) {
+    previous <- duplicate(current)
+    # With no attributes, data.table neither converts the values nor looks at a factor's levels.
+    attributes_fill(column, NULL)
+    on.exit(attributes_fill(column, attributes_copy(state)))
+    holder <- list(column = column)
+    data.table::setattr(holder, "class", c("data.table", "data.frame"))
+    holder <- data.table::setalloccol(holder)
+    data.table::set(holder, seq_along(column), 1L, `attributes<-`(duplicate(state), NULL))
+    previous
+  }
+  cell_new(label, "changed", before, \() column, write, \(column) or_else(hash(column), NA))
+}
+
+attributes_cell <- function(x, before, label) {
+  force(x)
+  write <- function(state, current) {
+    attributes_fill(x, state)
+    current
+  }
+  cell_new(label, "changed", before, \() attributes_copy(x), write)
+}
+
+attributes_copy <- function(x) {
+  duplicate(attributes(x))
+}
+
+attributes_fill <- function(x, attributes) {
+  # A factor's levels can be set freely only while it has no class.
+  for (name in union("class", names(attributes(x)))) {
+    data.table::setattr(x, name, NULL)
+  }
+  for (name in names(attributes)[order(names(attributes) == "class")]) {
+    data.table::setattr(x, name, attributes[[name]])
+  }
 }
 
 table_fill <- function(table, from) {
@@ -172,20 +243,39 @@ directory_cell <- function(before) {
   cell_new("getwd()", "changed", before, getwd, \(state, current) setwd(state))
 }
 
-# An estimate, which is 0 for an object that can't be measured.
+# An estimate, which leaves out the text of strings and what can't be measured.
 object_bytes <- function(x) {
-  or_else(stored_bytes(x), 0)
+  group <- list(x)
+  on.exit(list_release(group))
+  added_bytes(group)
+}
+
+# For each element of a list, the bytes that it does not share with an earlier one.
+added_bytes <- function(groups) {
+  counted <- list_bytes(groups)
+  on.exit(list_release(counted$objects))
+  bytes <- counted$bytes
+  for (i in seq_along(counted$places)) {
+    at <- counted$places[[i]]
+    bytes[[at]] <- bytes[[at]] + or_else(stored_bytes(counted$objects[[i]]), 0)
+  }
+  bytes
 }
 
 # `object.size()` reads every string, which takes long on a large table.
-stored_bytes <- function(x, depth = 1) {
-  if (missing(x)) {
-    0
-  } else if (is.atomic(x)) {
+stored_bytes <- function(x) {
+  if (is.atomic(x)) {
     stored_length(x) * switch(typeof(x), raw = 1, logical = , integer = 4, complex = 16, 8)
-  } else if (is.list(x) && stored_length(x) <= 10000 && depth <= 20) {
-    sum(vapply(stored_values(x), stored_bytes, 0, depth + 1))
   } else {
     as.numeric(utils::object.size(x))
   }
+}
+
+# For each list of cells, the bytes that it holds and neither the session nor an earlier list does.
+cells_bytes <- function(lists) {
+  cells <- unlist(lists)
+  live <- lapply(cells, \(cell) cell$read())
+  on.exit(lapply(live[vapply(cells, \(cell) isTRUE(cell$is_binding), NA)], list_release))
+  held <- lapply(lists, lapply, \(cell) list(cell$other, cell$expected))
+  added_bytes(c(list(live), held))[-1]
 }

@@ -15,7 +15,6 @@ checkpoint_new <- function(
     irreversible = unique(irreversible),
     prompt = prompt,
     time = time,
-    bytes = cells_bytes(cells),
     script = new.env(parent = emptyenv()),
     undone = FALSE,
     from_store = FALSE
@@ -53,10 +52,6 @@ checkpoint_is_blank <- function(checkpoint) {
   is.null(checkpoint$files) && !length(checkpoint$cells) && !length(checkpoint$irreversible)
 }
 
-cells_bytes <- function(cells) {
-  sum(vapply(cells, \(cell) object_bytes(cell$other) + object_bytes(cell$expected), 0))
-}
-
 # The changed files with one of these causes: the turn's own "call", probably a "program" that it
 # started, something "unknown" while it ran, or some "other" at a time when it ran nothing.
 checkpoint_files <- function(checkpoint, causes) {
@@ -73,6 +68,7 @@ checkpoint_changes <- function(checkpoint) {
   files <- checkpoint_files(checkpoint, c("call", "program"))
   cells <- checkpoint$cells[!duplicated(column(checkpoint$cells, "name"))]
   others <- checkpoint$irreversible
+  cells <- cells[!column(cells, "name") %in% checkpoint_lost(checkpoint)]
   open <- column(files, "open", NA)
   list2DF(list(
     kind = c(rep_along(cells, "object"), rep_along(files, "file"), column(others, "kind")),
@@ -98,7 +94,6 @@ checkpoint_swap <- function(checkpoint, undo, force, call) {
   }
   checkpoint$undone <- checkpoint$script$undone <- undo
   checkpoint$unfinished <- any(results$result %in% c("changed since", "open", "failed"))
-  checkpoint$bytes <- cells_bytes(checkpoint$cells)
   results
 }
 
@@ -138,9 +133,15 @@ swap_cells <- function(checkpoint, undo, force) {
   errors <- vapply(cells[!names %in% touched], cell_swap, "")
   lapply(cells[!names %in% touched], cell_remember)
   failed <- names[!names %in% touched][nzchar(errors)]
+  lost <- if (undo) checkpoint_lost(checkpoint)
   rbind(
-    swap_results("object", setdiff(names, c(touched, failed)), "restored"),
+    swap_results("object", setdiff(names, c(touched, failed, lost)), "restored"),
     swap_results("object", unique(as.character(touched)), "changed since"),
     swap_results("object", sprintf("%s (%s)", failed, errors[nzchar(errors)]), "failed")
   )
+}
+
+# The objects of which a part could not be kept. Undo puts back the other parts, and claims none.
+checkpoint_lost <- function(checkpoint) {
+  unlist(lapply(checkpoint$irreversible, \(thing) if (thing$kind == "object") thing$name))
 }

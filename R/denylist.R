@@ -120,7 +120,8 @@ watched_functions <- unique(c(
 ))
 
 in_place_functions <- words(
-  ":= set setDT setDF setattr setnames setkey setkeyv setorder setorderv setcolorder setnafill"
+  ":= let set setDT setDF setattr setnames setkey setkeyv setorder setorderv setcolorder setnafill",
+  "setdroplevels"
 )
 
 # Every name that inspect.R treats specially, as a hash table.

@@ -51,8 +51,7 @@ inspect_code <- function(code, env, denylist = NULL) {
     exprs = exprs,
     env = env,
     unasked = unique(scan$unasked),
-    containers = scan$containers,
-    in_place = scan$in_place,
+    symbols = scan$symbols,
     assigned = scan$assigned,
     rewritten = scan$assigned[scan$assigned %in% scan$used],
     report = list(
@@ -81,18 +80,12 @@ scan_code <- function(exprs, scan) {
   names <- all.names(exprs, unique = TRUE)
   names <- names[nzchar(names)]
   found(scan, "symbols", names)
-  scan$in_place <- any(scan$in_place, names %in% in_place_functions)
   values <- peek_all(names, scan$frames)
   on.exit(list_release(values))
   secrets_learn_objects(values)
   for (i in seq_along(values)) {
     if (!is_missing(values[[i]])) {
       found(scan, "notable", if (may_hold_name(values[[i]])) names(values)[[i]])
-      found(
-        scan,
-        "containers",
-        if (may_change_in_place(values[[i]], scan$in_place)) names(values)[[i]]
-      )
     }
   }
   known <- !is.na(unlist(mget(names, notable_names, ifnotfound = NA), use.names = FALSE))

@@ -117,7 +117,7 @@ journal_trim <- function(settings) {
   journal <- the$journal
   newest_first <- rev(journal$checkpoints)
   field <- \(read, type) vapply(newest_first, read, type)
-  bytes <- field(\(checkpoint) checkpoint$bytes, 0)
+  bytes <- cells_bytes(lapply(newest_first, \(checkpoint) checkpoint$cells))
   limit <- min(settings$undo_limit, 2^53)
   on_disk <- checkpoint_files_prune(
     journal_store(settings),

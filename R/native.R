@@ -128,6 +128,12 @@ linux_features_use <- function(wanted) {
 lists_same <- function(first, second, places) {
   native(.Call(wrap__lists_same, first, second, places))
 }
+list_within <- function(list) {
+  native(.Call(wrap__list_within, list))
+}
+list_bytes <- function(list) {
+  native(.Call(wrap__list_bytes, list))
+}
 list_release <- function(list) {
   native(.Call(wrap__list_release, list))
 }

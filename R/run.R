@@ -46,7 +46,7 @@ script_add <- function(turn, inspection, done) {
 
 run_function <- function(turn, tool, input) {
   result <- NULL
-  body <- list(containers = function_symbols(tool$fun), env = environment(tool$fun))
+  body <- list(names = function_symbols(tool$fun), env = environment(tool$fun))
   answer <- run_watched(turn, body, printed = NULL, function() {
     result <<- tool_result(do.call(tool$fun, tool_arguments(tool, input), quote = TRUE))
   })

@@ -1,21 +1,42 @@
 # The bindings of one environment, compared from call to call.
 
 # `label` is the name of the object that `env` is part of, or `NULL` for a frame.
-scope_new <- function(env, label) {
+# With `keys`, no other binding is looked at. None of those may be active or a promise.
+scope_new <- function(env, label, keys = NULL) {
   scope <- new.env(parent = emptyenv())
   scope$env <- env
   scope$label <- label
+  scope$keys <- keys
   # For each name that changed, its first state: see `binding_cell()`.
   scope$before <- new.env(parent = emptyenv())
-  scope_read(scope)
-  if (length(scope$values) < length(scope$names)) {
-    scope$promises <- env_clone(env)
-  }
+  scope_start(scope)
   scope
 }
 
+# Looks at these keys too from now on, or with `NULL` at every binding.
+scope_widen <- function(scope, keys) {
+  if (!is.null(scope$keys) && (is.null(keys) || !all(keys %in% scope$keys))) {
+    # A call that is still running may have changed something.
+    scope_compare(scope, NULL)
+    list_release(scope$values)
+    scope$keys <- if (!is.null(keys)) union(scope$keys, keys)
+    scope_start(scope)
+  }
+}
+
+scope_start <- function(scope) {
+  scope_read(scope)
+  if (length(scope$values) < length(scope$names)) {
+    scope$promises <- env_clone(scope$env)
+  }
+}
+
 scope_read <- function(scope) {
-  scope$names <- state_names(scope$env)
+  scope$names <- if (is.null(scope$keys)) {
+    state_names(scope$env)
+  } else {
+    scope$keys[vapply(scope$keys, has_binding, NA, scope$env)]
+  }
   scope$values <- plain_bindings(scope$env, scope$names)
 }
 

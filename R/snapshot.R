@@ -1,10 +1,7 @@
 # Notes what a turn changes in the session. Ordinary objects are held by reference
 # and compared by address, so nothing is copied. What can change in place is
-# followed only if the code names it: environments and R6 objects binding by
-# binding, and data.tables by a copy.
-
-max_followed <- 200
-max_follow_depth <- 4
+# followed only if the code can reach it: environments binding by binding, and
+# data.tables by a copy.
 
 # dbplyr keeps counters in these options, and sets them whenever it writes a query.
 counter_options <- c("dbplyr_column_name", "dbplyr_subquery_name", "dbplyr_table_name")
@@ -13,6 +10,8 @@ snapshot_new <- function(settings) {
   snapshot <- new.env(parent = emptyenv())
   snapshot$scopes <- list()
   snapshot$tables <- list()
+  # The scopes and tables again, by address.
+  snapshot$known <- new.env(parent = emptyenv())
   snapshot$room <- settings$undo_limit / 2
   snapshot$code <- character()
   snapshot$irreversible <- list()
@@ -21,8 +20,7 @@ snapshot_new <- function(settings) {
   snapshot
 }
 
-# `code` has the `containers` that it names, and the `env` that it finds them in.
-# With `in_place` it may be using data.table's `set*()` on a plain data frame.
+# `code` is as for `reach_of()`.
 snapshot_before <- function(snapshot, env, code) {
   if (is.null(snapshot$options)) {
     snapshot$options <- all_options()
@@ -44,15 +42,30 @@ snapshot_before <- function(snapshot, env, code) {
   for (frame in c(frames, if (!identical(code$env, env)) user_frames(env))) {
     snapshot_follow(snapshot, frame, NULL)
   }
-  if (length(code$containers)) {
-    follow_names(snapshot, code$containers, frames, isTRUE(code$in_place))
+  if (!is_reference(snapshot$foreseen$exprs, code$exprs) || is.null(code$exprs)) {
+    snapshot_forget(snapshot)
   }
+  reach <- snapshot$foreseen$reach %||% reach_of(code, env)
+  snapshot$foreseen <- NULL
+  on.exit(reach_release(reach))
+  for (part in reach$environments) {
+    snapshot_follow(snapshot, part$env, part$label, part$keys)
+  }
+  plan <- snapshot_plan(snapshot, reach)
+  for (part in plan$tables) {
+    snapshot_table(snapshot, part)
+  }
+  if (any(c("setattr", "setDT", "setDF") %in% reach$symbols)) {
+    snapshot_attributes(snapshot, reach)
+  }
+  lapply(plan$lost, snapshot_lose, snapshot = snapshot)
   snapshot$running <- snapshot$running + 1
 }
 
 # Says what the call created, changed and removed.
 snapshot_after <- function(snapshot, code) {
   snapshot$running <- snapshot$running - 1
+  snapshot_forget(snapshot)
   snapshot$text <- c(snapshot$text, code$code)
   changes <- unlist(lapply(unname(snapshot$scopes), scope_compare, code$assigned))
   if (is.null(changes)) {
@@ -72,6 +85,13 @@ snapshot_after <- function(snapshot, code) {
 # The user's own callback is about to run, and what it changes is not the turn's.
 snapshot_pause <- function(snapshot) {
   snapshot$paused <- snapshot$running == 0
+  snapshot_forget(snapshot)
+}
+
+# What was found for the gate serves the call too, unless other code may have run in between.
+snapshot_forget <- function(snapshot) {
+  reach_release(snapshot$foreseen$reach)
+  snapshot$foreseen <- NULL
 }
 
 # Keeps the first `done` expressions of the code, for `hal_script()`.
@@ -85,110 +105,102 @@ snapshot_add_code <- function(snapshot, inspection, done) {
   snapshot$code <- c(snapshot$code, code)
 }
 
-function_symbols <- function(fun) {
-  home <- environment(fun)
-  if (is.null(home) || isNamespace(home)) character() else unique(all.names(body(fun)))
+# Adds to the gate's report what the code may change in place and undo could not keep.
+snapshot_foresee <- function(snapshot, inspection) {
+  if (is.null(inspection$exprs) || inspection$report$unchecked) {
+    return(inspection)
+  }
+  snapshot_forget(snapshot)
+  reach <- reach_of(inspection, inspection$env)
+  snapshot$foreseen <- list(exprs = inspection$exprs, reach = reach)
+  lost <- snapshot_plan(snapshot, reach)$lost
+  if (length(lost)) {
+    hit <- sprintf("a change in place to %s (too large for undo to keep)", listed(lost))
+    inspection$report$hits <- c(inspection$report$hits, list(hit))
+  }
+  inspection
 }
 
-may_change_in_place <- function(x, in_place) {
-  if (is_table(x)) {
-    in_place || has_class(x, "data.table")
-  } else {
-    is.environment(x) || is.function(x) || is_bare_list(x)
+# The `tables` to watch, each with whether a copy `fits`, and the labels of what would be `lost`.
+# Any data.table is watched, as a package's function may change it.
+snapshot_plan <- function(snapshot, reach) {
+  plan <- new_environment(list(lost = reach$beyond))
+  room <- snapshot$room
+  for (part in if (length(reach$tables) && nzchar(system.file(package = "data.table"))) {
+    reach$tables
+  }) {
+    part$may_set <- reach_may_set(reach, part$objects[[part$at]])
+    is_kept <- !is.null(snapshot$known[[obj_address(part$objects[[part$at]])]]$copy)
+    if (!is_kept && (part$may_set || has_class(part$objects[[part$at]], "data.table"))) {
+      part$bytes <- object_bytes(part$objects[[part$at]])
+      part$fits <- part$bytes <= room
+      part$may_set <- part$may_set || (!part$fits && reach_has_table_package(reach))
+      room <- room - part$bytes * part$fits
+      found(plan, "tables", list(part))
+      found(plan, "lost", if (part$may_set && !part$fits) part$label)
+    }
+  }
+  list(tables = plan$tables, lost = unique(as_valid_text(as.character(plan$lost))))
+}
+
+# Starts to follow these keys of an environment, or with `NULL` all of it.
+snapshot_follow <- function(snapshot, env, label, keys = NULL) {
+  scope <- snapshot$known[[obj_address(env)]]
+  if (!is.null(scope)) {
+    scope_widen(scope, keys)
+  } else if (is.null(attr(env, "hal_scratch"))) {
+    scope <- snapshot$known[[obj_address(env)]] <- scope_new(env, label, keys)
+    found(snapshot, "scopes", list(scope))
   }
 }
 
-# The user's own functions reach objects that the code does not name.
-follow_names <- function(snapshot, names, frames, in_place, helpers = TRUE) {
-  values <- peek_all(names, frames)
+# Keeps a copy of a table. Without one, its outline at least shows most changes.
+snapshot_table <- function(snapshot, part) {
+  table <- part$objects[[part$at]]
+  if (!is.null(snapshot$known[[obj_address(table)]])) {
+    return(if (part$may_set) snapshot_lose(snapshot, part$label))
+  }
+  kept <- list(table = table, label = part$label)
+  kept$copy <- if (part$fits) or_else(table_copy(table), NULL)
+  if (!is.null(kept$copy)) {
+    snapshot$room <- snapshot$room - part$bytes
+    kept$columns <- stored_values(table)
+  } else if (part$may_set) {
+    return(snapshot_lose(snapshot, part$label))
+  } else {
+    kept$outline <- table_outline(table)
+  }
+  snapshot$known[[obj_address(table)]] <- kept
+  found(snapshot, "tables", list(kept))
+}
+
+# Keeps the attributes of the vectors and lists that the code names.
+snapshot_attributes <- function(snapshot, reach) {
+  values <- peek_all(unique(reach$symbols), reach$frames)
   on.exit(list_release(values))
   for (i in seq_along(values)) {
-    if (!is.function(values[[i]])) {
-      follow_value(snapshot, values[[i]], names(values)[[i]], in_place, 1)
-    } else if (helpers) {
-      follow_names(snapshot, function_symbols(values[[i]]), frames, in_place, FALSE)
-    }
-  }
-}
-
-follow_value <- function(snapshot, value, label, in_place, depth) {
-  if (missing(value) || is.atomic(value)) {
-    return(invisible())
-  }
-  if (is_table(value)) {
-    if (may_change_in_place(value, in_place)) {
-      snapshot_table(snapshot, value, label, in_place)
-    }
-  } else if (depth <= max_follow_depth && length(snapshot$scopes) < max_followed) {
-    if (is_followable(value)) {
-      follow_environment(snapshot, stored_environment(value), label, in_place, depth)
-    } else if (is_bare_list(value)) {
-      for (i in seq_len(min(length(value), max_followed))) {
-        if (is.list(value[[i]]) || is.environment(value[[i]])) {
-          follow_value(snapshot, value[[i]], label, in_place, depth + 1)
-        }
-      }
-    }
-  }
-}
-
-# ggplot2 changes its own objects as it draws, and a chat's state is hal's.
-is_followable <- function(value) {
-  is.environment(value) &&
-    !has_class(
-      value,
-      c("ggproto", "HalChat", "HalClient", "R6ClassGenerator", "refObjectGenerator")
-    ) &&
-    !identical(value, emptyenv()) &&
-    !is_system_env(stored_environment(value))
-}
-
-follow_environment <- function(snapshot, env, label, in_place, depth) {
-  scope <- snapshot_follow(snapshot, env, label)
-  names <- names(scope$values)
-  # R6 keeps private fields behind `.__enclos_env__`, which is no level of its own.
-  for (i in seq_len(min(length(names), max_followed))) {
-    if (
-      !is_missing(scope$values[[i]]) &&
-        (is.list(scope$values[[i]]) || is.environment(scope$values[[i]]))
-    ) {
-      follow_value(
-        snapshot,
-        scope$values[[i]],
-        label,
-        in_place,
-        depth + (names[[i]] != ".__enclos_env__")
+    key <- paste("attributes of", obj_address(values[[i]]))
+    is_vector <- !is_missing(values[[i]]) && (is_atomic(values[[i]]) || is.list(values[[i]]))
+    if (is_vector && !is_table(values[[i]]) && is.null(snapshot$known[[key]])) {
+      snapshot$known[[key]] <- TRUE
+      kept <- list(
+        x = values[[i]],
+        before = attributes_copy(values[[i]]),
+        label = names(values)[[i]]
       )
+      found(snapshot, "vectors", list(kept))
     }
   }
 }
 
-# Starts to follow an environment. Returns its scope if that is new.
-snapshot_follow <- function(snapshot, env, label) {
-  key <- obj_address(env)
-  if (is.null(snapshot$scopes[[key]]) && is.null(attr(env, "hal_scratch"))) {
-    snapshot$scopes[[key]] <- scope_new(env, label)
-  }
-}
-
-snapshot_table <- function(snapshot, table, label, in_place) {
-  key <- obj_address(table)
-  if (!is.null(snapshot$tables[[key]]) || !nzchar(system.file(package = "data.table"))) {
-    return(invisible())
-  }
-  size <- object_bytes(table)
-  copy <- if (size <= snapshot$room) or_else(table_copy(table), NULL)
-  if (!is.null(copy)) {
-    snapshot$room <- snapshot$room - size
-    snapshot$tables[[key]] <- list(table = table, copy = copy, label = label)
-  } else if (in_place) {
-    lost <- list(kind = "object", name = as_valid_text(label))
-    snapshot$irreversible <- c(snapshot$irreversible, list(lost))
-  }
+snapshot_lose <- function(snapshot, label) {
+  lost <- list(kind = "object", name = as_valid_text(label))
+  snapshot$irreversible <- unique(c(snapshot$irreversible, list(lost)))
 }
 
 # The turn's changes, as cells that can be swapped. The snapshot then holds nothing.
 snapshot_finish <- function(snapshot) {
+  snapshot_forget(snapshot)
   if (is.null(snapshot$options)) {
     return(list())
   }
@@ -198,8 +210,20 @@ snapshot_finish <- function(snapshot) {
   }
   cells <- unlist(lapply(snapshot$scopes, scope_finish), recursive = FALSE, use.names = FALSE)
   for (kept in snapshot$tables) {
-    if (!is_same_state(table_parts(kept$table), table_parts(kept$copy))) {
+    if (is.null(kept$copy)) {
+      if (!identical(table_outline(kept$table), kept$outline)) {
+        snapshot_lose(snapshot, kept$label)
+      }
+    } else if (!is_same_state(table_parts(kept$table), table_parts(kept$copy))) {
       cells <- c(cells, table_cell(kept$table, kept$copy, kept$label))
+      cells <- c(cells, column_cells(kept$columns, kept$copy, kept$label))
+    }
+    list_release(kept$columns %||% list())
+    list_release(kept)
+  }
+  for (kept in snapshot$vectors) {
+    if (!is_same_state(attributes_copy(kept$x), kept$before)) {
+      cells <- c(cells, attributes_cell(kept$x, kept$before, kept$label))
     }
     list_release(kept)
   }

@@ -62,6 +62,8 @@ test_that("every call into Rust gives the same under gctorture()", {
           iconv(rep("\u00e9", 9), "UTF-8", "latin1")
         )),
         objects = lists_same(shared, shared, 1L),
+        within = list_within(list(1, list(emptyenv(), structure(list(), class = "a")))),
+        bytes = list_bytes(list(c(1, 2), list(1:30))),
         text = list(
           markdown_push(markdown_new(list(colour = TRUE)), "**a**", TRUE),
           fenced_blocks("```r\na\n```"),

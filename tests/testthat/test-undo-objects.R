@@ -94,7 +94,7 @@ test_that("R6 fields and environments go back, private ones too", {
     private = list(n = 0)
   )$new()
   cache <- new.env()
-  expect_match(r_result("counter$add(); cache$a <- 1"), "changed: counter, cache")
+  expect_match(r_result("counter$add(); cache$a <- 1"), "changed: cache, counter")
   hush(hal_undo())
   expect_equal(c(counter$shown, counter$get(), length(cache)), c(0, 0, 0))
 })
@@ -203,7 +203,7 @@ test_that("after a turn the user's next write in place makes no copy", {
 
 test_that("undo_limit drops the oldest turns and keeps the latest", {
   local_session()
-  options(hal.undo_limit = 40000)
+  options(hal.undo_limit = 20000)
   x <- rep(0, 1000)
   for (i in 1:5) {
     r_result(sprintf("x <- rep(%d, 1000)", i))

@@ -29,6 +29,14 @@ bindings! {
         objects::same(&first.0, &second.0, &places.0)
     }
 
+    fn list_within(list: Raw) {
+        objects::within(&list.0)
+    }
+
+    fn list_bytes(list: Raw) {
+        objects::bytes(&list.0)
+    }
+
     fn list_release(list: Raw) {
         to_r(&objects::release(&list.0)?)
     }
