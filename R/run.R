@@ -260,6 +260,8 @@ call_stack <- function(calls, depth) {
   plumbing <- c(
     "work",
     "eval_visibly",
+    "watch_before",
+    "watch_around",
     "withVisible",
     "eval",
     "do.call",

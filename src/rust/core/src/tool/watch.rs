@@ -92,7 +92,7 @@ pub enum Ruling {
     Again,
     /// Get the answer, and give it to [`Watch::answer`].
     Ask {
-        question: Question,
+        question: Box<Question>,
     },
     /// End the call.
     Stop,
@@ -221,7 +221,7 @@ impl Watched {
             }
             Verdict::Ask { question } => {
                 self.asking = Some(claim);
-                Ruling::Ask { question }
+                Ruling::Ask { question: question.into() }
             }
             Verdict::Refuse { refusal } => {
                 if refusal.by == RefusedBy::Nobody {
