@@ -134,9 +134,14 @@ table_outline <- function(table) {
   hash(list(columns, stored_names(table), class(table), attr(table, "sorted", exact = TRUE)))
 }
 
-# A copy that shares no memory with the table. `data.table::copy()` calls methods of its class.
+# A copy that shares no column with the table. `data.table::copy()` calls methods of its class.
+# The elements of a list column stay the same objects: a table among them is kept on its own.
 table_copy <- function(table) {
-  duplicate(table, shallow = FALSE)
+  attributes <- attributes(table)
+  attributes$row.names <- .row_names_info(table, 0)
+  copy <- lapply(stored_values(table), \(column) duplicate(column, shallow = is_bare_list(column)))
+  attributes(copy) <- duplicate(attributes)
+  copy
 }
 
 # The table is changed back in place, so that every name for it sees that.

@@ -120,8 +120,12 @@ path_of <- function(x) {
   }
 }
 
+# R warns if it is asked for a name that the locale can't hold.
 is_name_string <- function(x) {
-  !missing(x) && is_string(x) && nzchar(x) && nchar(x, "bytes") < 256
+  !missing(x) &&
+    is_string(x) &&
+    nchar(x, "bytes") %in% 1:255 &&
+    (Encoding(x) != "UTF-8" || !is.na(iconv(x, "UTF-8", "")))
 }
 
 # Follows only what lies along `path` from `holder`, for as long as no method or promise is involved.

@@ -1,10 +1,18 @@
 # What a large object adds to a turn of one step that only looks at it.
 source("bench/helpers.R")
 
-turn_time <- function(code, rounds = 21) {
-  use_model(rep(list(runs(code), says("Done.")), rounds + 1))
-  times <- replicate(rounds + 1, seconds(eval(quote(hal("Go", reset = TRUE)), globalenv())))
-  median(times[-1]) * 1000
+# The milliseconds of a turn with no object, and with `object` as `x`. They take turns, so that
+# other work on the machine slows both alike.
+turn_times <- function(code, object, rounds = 41) {
+  use_model(rep(list(runs("1 + 1"), says("Done."), runs(code), says("Done.")), rounds + 1))
+  turn <- \() seconds(eval(quote(hal("Go", reset = TRUE)), globalenv()))
+  times <- replicate(rounds + 1, {
+    assign("x", NULL, globalenv())
+    empty <- turn()
+    assign("x", object, globalenv())
+    c(empty = empty, full = turn())
+  })
+  apply(times[, -1], 1, median) * 1000
 }
 
 # The most memory that R held during a turn, over what it held before, in MB.
@@ -17,12 +25,10 @@ turn_memory <- function(code) {
 }
 
 compare <- function(what, code, object) {
-  empty <- turn_time("1 + 1")
-  assign("x", object, globalenv())
+  times <- turn_times(code, object)
   on.exit(rm("x", envir = globalenv()))
-  time <- turn_time(code)
-  report(paste0(what, ": added time"), time - empty, "ms", "under 5 ms")
-  report("The same, beside a turn in an empty session", time / empty, "times")
+  report(paste0(what, ": added time"), times[["full"]] - times[["empty"]], "ms", "under 5 ms")
+  report("The same, beside a turn in an empty session", times[["full"]] / times[["empty"]], "times")
   report("The same: peak memory", turn_memory(code), "MB", "no copy")
 }
 

@@ -298,3 +298,29 @@ test_that("what the user adds to an object while they are asked is followed too"
   hush(hal_undo())
   expect_length(inner, 0)
 })
+
+test_that("a table inside a table goes back and forth, whichever is named first", {
+  local_session()
+  for (code in c("outer$d[[1]][1, x := 0]", "inner[1, x := 0]; outer")) {
+    expect_undone(
+      {
+        inner <- table()
+        outer <- data.table::setDT(list(d = list(inner)))
+      },
+      code,
+      list(inner$x, outer$d[[1]]$x)
+    )
+  }
+})
+
+test_that("odd names and arguments do not stop the search for what may change", {
+  frame <- (function(absent, ...) environment())(, 1)
+  frame$x <- structure(list(), class = "odd")
+  frame$e <- new.env()
+  assign("caf\xe9", 1, frame)
+  code <- "x; absent$a; length(absent); list(...)$a; ...$a; '\\u00e9'; e[['\\u00e9']]; mget('x')"
+  for (locale in c(Sys.getlocale("LC_CTYPE"), "C")) {
+    withr::local_locale(c(LC_CTYPE = locale))
+    expect_no_condition(reach_of(inspect_code(code, frame), frame))
+  }
+})
