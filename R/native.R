@@ -1,48 +1,107 @@
 # The calls into Rust. See src/rust/bindings for how values are converted.
 
+# Makes the R function that calls a binding, when the package is built. Its arguments are the
+# variables in `usage`, so `rust_function(store_delete(store, I(ids)))` gives
+# `function(store, ids) native(.Call(wrap__store_delete, store, I(ids)))`.
+# With `has_call`, it has a last argument `call`: the call that an error is reported against.
+rust_function <- function(usage, has_call = FALSE) {
+  usage <- substitute(usage)
+  result <- call2(".Call", sym(paste0("wrap__", usage[[1]])), !!!as.list(usage)[-1])
+  body <- if (has_call) call("native", result, quote(call)) else call("native", result)
+  arguments <- rep_named(c(all.vars(usage), if (has_call) "call"), list(missing_arg()))
+  new_function(arguments, body, topenv())
+}
+
+# Conversations, turns, tasks, MCP and undo
+conversation_new <- rust_function(conversation_new())
+conversation_turns <- rust_function(conversation_turns(conversation))
+conversation_note <- rust_function(conversation_note(conversation, text))
+conversation_close <- rust_function(conversation_close(conversation))
+conversation_records <- rust_function(conversation_records(conversation, last))
+conversation_save <- rust_function(conversation_save(conversation, path.expand(path), path.expand("~")), has_call = TRUE)
+conversation_resume <- rust_function(conversation_resume(path.expand(path), path.expand("~")), has_call = TRUE)
+conversation_process <- rust_function(conversation_process(conversation, read))
+excel_read <- rust_function(excel_read(path, sheet), has_call = TRUE)
+fetch_start <- rust_function(fetch_start(url, headers, key, seconds), has_call = TRUE)
+request_start <- rust_function(request_start(request, body), has_call = TRUE)
+task_next <- rust_function(task_next(task, milliseconds), has_call = TRUE)
+task_cancel <- rust_function(task_cancel(task))
+secret_learn <- rust_function(secret_learn(name, value))
+text_mask <- rust_function(text_mask(I(as.character(text)), path.expand("~")))
+client_new <- rust_function(client_new())
+client_open <- rust_function(client_open(client, address), has_call = TRUE)
+client_tools <- rust_function(client_tools(client), has_call = TRUE)
+client_call <- rust_function(client_call(client, name, json), has_call = TRUE)
+client_standing <- rust_function(client_standing(client))
+client_close <- rust_function(client_close(client))
+served_start <- rust_function(served_start(), has_call = TRUE)
+served_waiting <- rust_function(served_waiting(milliseconds))
+served_refuse <- rust_function(served_refuse())
+served_stop <- rust_function(served_stop())
+core_turn_start <- rust_function(turn_start(conversation, job, settings, parent), has_call = TRUE)
+core_turn_next <- rust_function(turn_next(turn, milliseconds))
+core_turn_answer <- rust_function(turn_answer(turn, id, value))
+core_turn_cancel <- rust_function(turn_cancel(turn))
+watchdog_arm <- rust_function(watchdog_arm(watch))
+watchdog_disarm <- rust_function(watchdog_disarm())
+audit_entries <- rust_function(audit_entries())
+checkpoint_files_swap <- rust_function(checkpoint_swap(dir, undo, force), has_call = TRUE)
+checkpoint_files_diffs <- rust_function(checkpoint_diffs(dir))
+checkpoint_files_list <- rust_function(checkpoints_saved(store, working_dir, home), has_call = TRUE)
+checkpoint_files_prune <- rust_function(checkpoints_prune(store, days, limit, I(keep)))
+linux_features_use <- rust_function(linux_features_use(wanted))
+lists_same <- rust_function(lists_same(first, second, places))
+list_release <- rust_function(list_release(list))
+list_within <- rust_function(list_within(list))
+list_bytes <- rust_function(list_bytes(list))
+did_you_mean <- rust_function(did_you_mean(name, I(setdiff(as.character(names), NA))))
+threads_stop <- rust_function(threads_stop())
+
+# The gate and the tools
+builtin_tool_names <- rust_function(builtin_tool_names())
+client_id <- rust_function(client_id(client))
+gate_new <- rust_function(gate_new(settings))
+gate_check <- rust_function(gate_check(gate, case))
+gate_answer <- rust_function(gate_answer(gate, case, answer))
+gate_foresee <- rust_function(gate_foresee(policy, effect, written, approve))
+
+# The secrets in the user's objects
+secret_names <- rust_function(secret_names(I(names)))
+secret_learn_field <- rust_function(secret_learn_field(name, I(values), any_name))
+
+# Markdown, and text for the console or for a page
+markdown_new <- rust_function(markdown_new(look))
+markdown_push <- rust_function(markdown_push(markdown, text, last))
+markdown_blocks <- rust_function(markdown_blocks(text))
+markdown_for_page <- rust_function(markdown_for_page(text))
+text_visible <- rust_function(text_visible(text))
+
+# Pipelines
+program_parse <- rust_function(program_parse(bytes))
+program_outline <- rust_function(program_outline(program))
+program_validate <- rust_function(program_validate(program, known))
+program_steps <- rust_function(program_steps(program, name))
+program_plan <- rust_function(program_plan(program, name, as_object(methods)))
+program_offers <- rust_function(program_offers(program, agent, I(tools), as_object(methods)))
+patterns_match <- rust_function(patterns_match(I(patterns), tool, method))
+system_names <- rust_function(system_names())
+function_method <- rust_function(function_method(name))
+json_read <- rust_function(json_read(text))
+env_value_learn <- rust_function(env_value_learn(name, value))
+env_values_any <- rust_function(env_values_any())
+env_values_mask <- rust_function(env_values_mask(I(as.character(strings))))
+url_escape <- rust_function(url_escape(text))
+url_under <- rust_function(url_under(base, path, I(keys), I(values)))
+postgres_settings <- rust_function(postgres_settings(url))
+is_one_query <- rust_function(is_one_query(sql))
+folder_call <- rust_function(folder_call(settings, call))
+store_new <- rust_function(store_new(path))
+store_search <- rust_function(store_search(store, namespace, as.double(vector), count))
+store_delete <- rust_function(store_delete(store, namespace, I(ids)))
+store_count <- rust_function(store_count(store, namespace))
+
+# These have defaults, or reshape a value.
 # nolint start: object_usage_linter. The `wrap__` symbols come from the library.
-conversation_new <- function() {
-  native(.Call(wrap__conversation_new))
-}
-conversation_turns <- function(conversation) {
-  native(.Call(wrap__conversation_turns, conversation))
-}
-conversation_note <- function(conversation, text) {
-  native(.Call(wrap__conversation_note, conversation, text))
-}
-conversation_close <- function(conversation) {
-  native(.Call(wrap__conversation_close, conversation))
-}
-conversation_records <- function(conversation, last) {
-  native(.Call(wrap__conversation_records, conversation, last))
-}
-conversation_save <- function(conversation, path, call) {
-  native(
-    .Call(wrap__conversation_save, conversation, path.expand(path), path.expand("~")),
-    call
-  )
-}
-conversation_resume <- function(path, call) {
-  native(.Call(wrap__conversation_resume, path.expand(path), path.expand("~")), call)
-}
-conversation_process <- function(conversation, read) {
-  native(.Call(wrap__conversation_process, conversation, read))
-}
-excel_read <- function(path, sheet, call) {
-  native(.Call(wrap__excel_read, path, sheet), call)
-}
-fetch_start <- function(url, headers, key, seconds, call) {
-  native(.Call(wrap__fetch_start, url, headers, key, seconds), call)
-}
-request_start <- function(request, body, call) {
-  native(.Call(wrap__request_start, request, body), call)
-}
-task_next <- function(task, milliseconds, call) {
-  native(.Call(wrap__task_next, task, milliseconds), call)
-}
-task_cancel <- function(task) {
-  native(.Call(wrap__task_cancel, task))
-}
 # `arrays` is "vector", "marked" or "list": see `Arrays` in convert.rs.
 json_parse <- function(text, schema = NULL, arrays = "vector") {
   native(.Call(wrap__json_parse, text, schema, arrays))
@@ -53,95 +112,12 @@ json_text <- function(x, pretty = FALSE) {
 file_replace <- function(path, text, call = caller_env()) {
   native(.Call(wrap__file_replace, path.expand(path), text), call)
 }
-secret_learn <- function(name, value) {
-  native(.Call(wrap__secret_learn, name, value))
+embed_words <- function(text) {
+  t(native(.Call(wrap__embed_words, I(text))))
 }
-text_mask <- function(text) {
-  native(.Call(wrap__text_mask, I(as.character(text)), path.expand("~")))
-}
-client_new <- function() {
-  native(.Call(wrap__client_new))
-}
-client_open <- function(client, address, call) {
-  native(.Call(wrap__client_open, client, address), call)
-}
-client_tools <- function(client, call) {
-  native(.Call(wrap__client_tools, client), call)
-}
-client_call <- function(client, name, json, call) {
-  native(.Call(wrap__client_call, client, name, json), call)
-}
-client_standing <- function(client) {
-  native(.Call(wrap__client_standing, client))
-}
-client_close <- function(client) {
-  native(.Call(wrap__client_close, client))
-}
-served_start <- function(call) {
-  native(.Call(wrap__served_start), call)
-}
-served_waiting <- function(milliseconds) {
-  native(.Call(wrap__served_waiting, milliseconds))
-}
-served_refuse <- function() {
-  native(.Call(wrap__served_refuse))
-}
-served_stop <- function() {
-  native(.Call(wrap__served_stop))
-}
-core_turn_start <- function(conversation, job, settings, parent, call) {
-  native(.Call(wrap__turn_start, conversation, job, settings, parent), call)
-}
-core_turn_next <- function(turn, milliseconds) {
-  native(.Call(wrap__turn_next, turn, milliseconds))
-}
-core_turn_answer <- function(turn, id, value) {
-  native(.Call(wrap__turn_answer, turn, id, value))
-}
-core_turn_cancel <- function(turn) {
-  native(.Call(wrap__turn_cancel, turn))
-}
-watchdog_arm <- function(watch) {
-  native(.Call(wrap__watchdog_arm, watch))
-}
-watchdog_disarm <- function() {
-  native(.Call(wrap__watchdog_disarm))
-}
-audit_entries <- function() {
-  native(.Call(wrap__audit_entries))
-}
-checkpoint_files_swap <- function(dir, undo, force, call) {
-  native(.Call(wrap__checkpoint_swap, dir, undo, force), call)
-}
-checkpoint_files_diffs <- function(dir) {
-  native(.Call(wrap__checkpoint_diffs, dir))
-}
-checkpoint_files_list <- function(store, working_dir, home, call) {
-  native(.Call(wrap__checkpoints_saved, store, working_dir, home), call)
-}
-checkpoint_files_prune <- function(store, days, limit, keep) {
-  native(.Call(wrap__checkpoints_prune, store, days, limit, I(keep)))
-}
-linux_features_use <- function(wanted) {
-  native(.Call(wrap__linux_features_use, wanted))
-}
-lists_same <- function(first, second, places) {
-  native(.Call(wrap__lists_same, first, second, places))
-}
-list_within <- function(list) {
-  native(.Call(wrap__list_within, list))
-}
-list_bytes <- function(list) {
-  native(.Call(wrap__list_bytes, list))
-}
-list_release <- function(list) {
-  native(.Call(wrap__list_release, list))
-}
-did_you_mean <- function(name, names) {
-  native(.Call(wrap__did_you_mean, name, I(setdiff(as.character(names), NA))))
-}
-threads_stop <- function() {
-  native(.Call(wrap__threads_stop))
+store_add <- function(store, namespace, rows, vectors, most) {
+  rows <- lapply(rows, I)
+  native(.Call(wrap__store_add, store, namespace, rows, as.double(t(vectors)), most))
 }
 # nolint end
 

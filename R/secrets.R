@@ -161,12 +161,3 @@ is_large <- function(env) {
   }
   large
 }
-
-# nolint start: object_usage_linter. The `wrap__` symbols come from the library.
-secret_names <- function(names) {
-  native(.Call(wrap__secret_names, I(names)))
-}
-secret_learn_field <- function(name, values, any_name) {
-  native(.Call(wrap__secret_learn_field, name, I(values), any_name))
-}
-# nolint end
