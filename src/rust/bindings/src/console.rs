@@ -1,45 +1,30 @@
 //! The functions that read Markdown, and prepare text for R's console or for a page.
 
-use extendr_api::prelude::{Robj, extendr, extendr_module};
-use hal_core::{console, markdown};
+use hal_core::console::{self, Look, Markdown};
+use hal_core::markdown;
 
-use crate::{
-    convert::{from_r, to_r},
-    handle, respond, with,
-};
+use crate::{Handle, convert::to_r, handle};
 
-#[extendr]
-fn markdown_new(look: Robj) -> Robj {
-    respond(|| handle(console::Markdown::new(from_r(&look)?)))
-}
-
-#[extendr]
-fn markdown_push(markdown: Robj, text: Robj, last: Robj) -> Robj {
-    with(markdown, |markdown: &mut console::Markdown| {
-        to_r(&markdown.push(&from_r::<String>(&text)?, from_r(&last)?))
-    })
-}
-
-#[extendr]
-fn markdown_blocks(text: Robj) -> Robj {
-    respond(|| to_r(&markdown::fenced_blocks(&from_r::<String>(&text)?)))
-}
-
-#[extendr]
-fn markdown_for_page(text: Robj) -> Robj {
-    respond(|| to_r(&markdown::safe_for_page(&from_r::<String>(&text)?)))
-}
-
-#[extendr]
-fn text_visible(text: Robj) -> Robj {
-    respond(|| to_r(&console::visible(&from_r::<String>(&text)?)))
-}
-
-extendr_module! {
+bindings! {
     mod console;
-    fn markdown_new;
-    fn markdown_push;
-    fn markdown_blocks;
-    fn markdown_for_page;
-    fn text_visible;
+
+    fn markdown_new(look: Look) {
+        handle(Markdown::new(look))
+    }
+
+    fn markdown_push(markdown: Handle<Markdown>, text: String, last: bool) {
+        to_r(&markdown.0.push(&text, last))
+    }
+
+    fn markdown_blocks(text: String) {
+        to_r(&markdown::fenced_blocks(&text))
+    }
+
+    fn markdown_for_page(text: String) {
+        to_r(&markdown::safe_for_page(&text))
+    }
+
+    fn text_visible(text: String) {
+        to_r(&console::visible(&text))
+    }
 }

@@ -58,7 +58,7 @@ extendr_module! {
     use turn;
     use undo;
     use watch;
-use mcp;
+    use mcp;
     use pipeline;
     use secrets;
     use task;

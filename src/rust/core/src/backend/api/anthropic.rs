@@ -6,14 +6,12 @@ use serde_json::{Value, json};
 
 use super::{
     stream,
-    wire::{Decoded, DecodedCall, Decoder, Delta, Exchange, Fault, Head, Wire, for_model},
+    wire::{Decoded, DecodedCall, Decoder, Delta, Exchange, Fault, Head, Outgoing, Wire, for_model},
 };
 use crate::{
     Settings,
-    context::Context,
     govern::egress::Scanned,
     history::{Message, Reply, ToolResult},
-    net::Target,
     protocol::{Stop, Usage},
     settings::Sampling,
     tool::Offer,
@@ -62,13 +60,8 @@ impl Wire for Anthropic {
         true
     }
 
-    fn exchange<'a>(
-        &self,
-        target: &'a Target,
-        body: Vec<u8>,
-        context: &'a Context,
-    ) -> Exchange<'a> {
-        Box::pin(stream::exchange(target, body, Box::<Stream>::default(), context))
+    fn exchange<'a>(&self, request: Outgoing<'a>) -> Exchange<'a> {
+        Box::pin(stream::exchange(request, Box::<Stream>::default()))
     }
 }
 

@@ -4,14 +4,12 @@ use serde_json::{Value, json};
 
 use super::{
     stream,
-    wire::{Decoded, DecodedCall, Decoder, Delta, Exchange, Fault, Head, Wire},
+    wire::{Decoded, DecodedCall, Decoder, Delta, Exchange, Fault, Head, Outgoing, Wire},
 };
 use crate::{
     Settings,
-    context::Context,
     govern::egress::Scanned,
     history::{Message, ToolResult},
-    net::Target,
     protocol::{Stop, Usage},
     tool::Offer,
 };
@@ -54,13 +52,8 @@ impl Wire for Bridge {
         vec![json!({"role": role, "content": content})]
     }
 
-    fn exchange<'a>(
-        &self,
-        target: &'a Target,
-        body: Vec<u8>,
-        context: &'a Context,
-    ) -> Exchange<'a> {
-        Box::pin(stream::exchange(target, body, Box::<Stream>::default(), context))
+    fn exchange<'a>(&self, request: Outgoing<'a>) -> Exchange<'a> {
+        Box::pin(stream::exchange(request, Box::<Stream>::default()))
     }
 }
 

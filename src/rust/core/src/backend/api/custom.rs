@@ -6,15 +6,13 @@ use serde_json::{Value, json};
 use super::{
     failure::Failure,
     stream,
-    wire::{Decoded, DecodedCall, Exchange, Head, Wire, for_model},
+    wire::{Decoded, DecodedCall, Exchange, Head, Outgoing, Wire, for_model},
 };
 use crate::{
     Error, Settings,
     backend::check_written,
-    context::Context,
     govern::egress::Scanned,
     history::{Call, Message},
-    net::Target,
     protocol::{Question, Stop, Usage},
     tool::Offer,
 };
@@ -52,13 +50,8 @@ impl Wire for Custom {
         }
     }
 
-    fn exchange<'a>(
-        &self,
-        target: &'a Target,
-        body: Vec<u8>,
-        context: &'a Context,
-    ) -> Exchange<'a> {
-        Box::pin(exchange(target, body, context))
+    fn exchange<'a>(&self, request: Outgoing<'a>) -> Exchange<'a> {
+        Box::pin(exchange(request))
     }
 }
 
@@ -72,13 +65,9 @@ struct Parsed {
 }
 
 /// The host's adapter rewrites the request before it is sent, and reads the reply.
-async fn exchange(
-    target: &Target,
-    request: Vec<u8>,
-    context: &Context,
-) -> Result<Decoded, Failure> {
+async fn exchange(Outgoing { target, body, context }: Outgoing<'_>) -> Result<Decoded, Failure> {
     let failed = |cause: String| Error::Adapter(context.egress.mask(&cause));
-    let json = String::from_utf8_lossy(&request).into_owned();
+    let json = String::from_utf8_lossy(&body).into_owned();
     let body: Result<String, String> = context.host.ask(Question::Encode { json }).await?;
     let reply = stream::json(target, Some(body.map_err(failed)?.into())).await?;
     let parsed: Result<Parsed, String> =

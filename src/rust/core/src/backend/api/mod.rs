@@ -20,7 +20,7 @@ use futures_util::future::OptionFuture;
 use self::{
     body::Body,
     failure::Remedy,
-    wire::{Decoded, Wire},
+    wire::{Decoded, Outgoing, Wire},
 };
 use super::{
     Backend, Work,
@@ -148,7 +148,7 @@ impl Api {
             let bytes = self.body.build(wire, target, context, system, vision, last)?;
             let images = vision && context.history().has_images();
 
-            let failure = match wire.exchange(target, bytes, context).await {
+            let failure = match wire.exchange(Outgoing { target, body: bytes, context }).await {
                 Ok(reply) => {
                     permit.into_iter().for_each(|permit| permit.succeeded());
                     vision &= !reply.dropped_images;

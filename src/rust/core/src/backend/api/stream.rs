@@ -15,9 +15,9 @@ use tokio::time::timeout;
 
 use super::{
     failure::Failure,
-    wire::{Decoded, Decoder, Delta},
+    wire::{Decoded, Decoder, Delta, Outgoing},
 };
-use crate::{backend::check_written, context::Context, json, net::Target};
+use crate::{backend::check_written, json, net::Target};
 
 /// The longest replies are 128,000 tokens, in events of some 300 bytes each.
 const MAX_REPLY_BYTES: usize = 128 << 20;
@@ -25,10 +25,8 @@ const MAX_ERROR_BYTES: usize = 1 << 20;
 pub(super) const MAX_CALLS: usize = 256;
 
 pub(super) async fn exchange(
-    target: &Target,
-    body: Vec<u8>,
+    Outgoing { target, body, context }: Outgoing<'_>,
     mut decoder: Box<dyn Decoder>,
-    context: &Context,
 ) -> Result<Decoded, Failure> {
     let request = target.client.post(target.url.clone()).headers(target.headers.clone()).body(body);
     let response = send(request, target.idle_timeout).await?;

@@ -35,6 +35,13 @@ pub(super) struct Head {
     pub first_message: Option<Value>,
 }
 
+/// A request that is ready to be sent.
+pub(super) struct Outgoing<'a> {
+    pub target: &'a Target,
+    pub body: Vec<u8>,
+    pub context: &'a Context,
+}
+
 pub(super) type Exchange<'a> = BoxFuture<'a, Result<Decoded, Failure>>;
 
 /// One vendor's format. A request is a JSON object that ends with the list of messages.
@@ -65,9 +72,8 @@ pub(super) trait Wire: Sync {
     }
 
     /// Sends a request and reads the reply, in whatever framing the vendor uses. The text goes to
-    /// `context` as it comes.
-    fn exchange<'a>(&self, target: &'a Target, body: Vec<u8>, context: &'a Context)
-    -> Exchange<'a>;
+    /// the request's `context` as it comes.
+    fn exchange<'a>(&self, request: Outgoing<'a>) -> Exchange<'a>;
 }
 
 pub(super) trait Decoder: Send {
