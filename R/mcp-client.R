@@ -104,7 +104,7 @@ servers_refresh <- function() {
   for (name in names(the$servers)) {
     client <- the$servers[[name]]
     tryCatch(
-      if (!identical(client_standing(client), c(TRUE, FALSE))) {
+      if (!identical(client_status(client), c(TRUE, FALSE))) {
         tools <- server_tools(name, client, NULL)
         server_remove_tools(name)
         tools_add(the$session, tools)

@@ -108,13 +108,13 @@ serve_forever <- function() {
 serve_listen <- function() {
   served <- the$served
   if (!is.null(served) && is.null(served$unlisten)) {
-    ring <- function(ready) {
+    wake <- function(ready) {
       served$unlisten <- NULL
       serve_waiting()
     }
     served$unlisten <- getExportedValue("later", "later_fd")(
-      ring,
-      readfds = served$bell,
+      wake,
+      readfds = served$wake_socket,
       loop = later::global_loop()
     )
   }

@@ -236,7 +236,7 @@ offer_tool <- function(run, name, offer, deadline, picks) {
     parameters = method$params,
     effect = gated_effect(tool, method$effect),
     declared_effect = method$effect,
-    vet = function(input) {
+    check_rules = function(input) {
       if (any(vapply(offer$refusals, refusal_matches, NA, input))) {
         list(refusal = "A rule does not allow these arguments.")
       } else {

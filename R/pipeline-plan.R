@@ -75,7 +75,7 @@ plan_permission <- function(run, row) {
 plan_decision <- function(run, effect, written, approve = FALSE) {
   policy <- run$settings$permission_policy
   switch(
-    gate_foresee(policy_name(policy), effect, written, approve),
+    gate_predict(policy_name(policy), effect, written, approve),
     run = "allow",
     refuse = "deny",
     ask = if (is.function(policy)) "policy" else "ask"

@@ -15,8 +15,8 @@ turn_answer <- function(turn, event) {
       inspection$report
     },
     run = turn_run_call(turn, tool, question),
-    vet = {
-      verdict <- if (!is.null(tool[["vet"]])) tool$vet(tool_arguments(tool, question$input))
+    check_rules = {
+      verdict <- if (!is.null(tool[["check_rules"]])) tool$check_rules(tool_arguments(tool, question$input))
       list(
         refusal = verdict$refusal,
         approve = isTRUE(verdict$approve),

@@ -73,7 +73,7 @@ test_that("every call into Rust gives the same under gctorture()", {
         secrets = list(secret_learn("KEY", "x9x8x7x6"), text_mask(c("a x9x8x7x6", NA))),
         env = list(env_value_learn("E", "y9y8y7y6"), env_values_any(), env_values_mask("y9y8y7y6")),
         fields = list(secret_names(c("token", NA)), secret_learn_field("token", "z9z8z7z6", FALSE)),
-        foreseen = gate_foresee("guarded", "read", FALSE, FALSE),
+        predicted = gate_predict("guarded", "read", FALSE, FALSE),
         direct = list(gate_check(gate, case), gate_answer(gate, case, list(answer = "no"))),
         tools = list(builtin_tool_names(), client_id(client)),
         error = tryCatch(conversation_resume("none.json", NULL), hal_error = conditionMessage),
@@ -101,7 +101,7 @@ test_that("every call into Rust gives the same under gctorture()", {
         mcp = list(
           mcp_tools(client)[[1]],
           mcp_call(client, "photo", "{}"),
-          client_standing(client)
+          client_status(client)
         ),
         served = list(names(served_start(NULL)), served_waiting(0), served_refuse(), served_stop()),
         program = list(

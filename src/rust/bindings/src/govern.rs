@@ -23,7 +23,7 @@ bindings! {
         to_r(&gate.0.answer(&call, answer)?)
     }
 
-    fn gate_foresee(policy: Policy, effect: Effect, written: bool, approve: bool) {
+    fn gate_predict(policy: Policy, effect: Effect, written: bool, approve: bool) {
         to_r(&predict(policy, effect, written, approve))
     }
 

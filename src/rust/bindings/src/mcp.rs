@@ -31,7 +31,7 @@ bindings! {
         handle(client.0.start_call(name, arguments)?)
     }
 
-    fn client_standing(client: Handle<Client>) {
+    fn client_status(client: Handle<Client>) {
         to_r(&[client.0.is_connected()?, client.0.has_new_tools()?])
     }
 

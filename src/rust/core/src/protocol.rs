@@ -87,7 +87,7 @@ pub enum Question {
         always: String,
     },
     /// What do the tool's own rules say of this call?
-    Vet { call: String, index: Option<usize>, input: Arguments },
+    CheckRules { call: String, index: Option<usize>, input: Arguments },
     /// Does an editor have unsaved changes to this file?
     Unsaved { call: String, path: String },
     /// Run this call.

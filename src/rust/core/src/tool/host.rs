@@ -68,7 +68,7 @@ pub(super) async fn plan_code(call: Call<'_>) -> Result<Plan<'_>, Failure> {
     Ok(Plan { preview, claim, writes: Some(Vec::new()), run: Box::pin(run) })
 }
 
-/// The host's answer to [`Question::Vet`].
+/// The host's answer to [`Question::CheckRules`].
 #[derive(Default, Deserialize)]
 struct Verdict {
     refusal: Option<String>,
@@ -82,7 +82,7 @@ pub(super) async fn plan_function(call: Call<'_>) -> Result<Plan<'_>, Failure> {
         Source::Provider => {
             tools
                 .host
-                .ask(Question::Vet { call: id.into(), index: tool.index, input: input.to_string() })
+                .ask(Question::CheckRules { call: id.into(), index: tool.index, input: input.to_string() })
                 .await?
         }
         Source::Session | Source::Server => Verdict::default(),

@@ -52,7 +52,7 @@ impl Drop for PendingCall {
     }
 }
 
-/// Starts the server. Returns its `url`, token included, and as `bell` the number of the socket
+/// Starts the server. Returns its `url`, token included, and as `wake_socket` the number of the socket
 /// that becomes readable when a call is waiting.
 pub fn start() -> Result<Value, Error> {
     let runtime = runtime()?;
@@ -79,7 +79,7 @@ pub fn start() -> Result<Value, Error> {
     let number = std::os::fd::AsRawFd::as_raw_fd(&served.wake_receiver);
     #[cfg(windows)]
     let number = std::os::windows::io::AsRawSocket::as_raw_socket(&served.wake_receiver);
-    let about = json!({"url": format!("{}/{}", http.url(), http.token()), "bell": number});
+    let about = json!({"url": format!("{}/{}", http.url(), http.token()), "wake_socket": number});
     runtime.spawn(receive(Arc::downgrade(&served), requests));
     *lock(SERVED.get()) = Some(served);
     Ok(about)
