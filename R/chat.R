@@ -43,18 +43,7 @@ hal_chat <- function(
   quiet = FALSE
 ) {
   system_prompt <- system_prompt %||% settings_read()$system_prompt %||% system_prompt(NULL)
-  HalChat$new(
-    model,
-    system_prompt,
-    client,
-    echo,
-    on_text,
-    on_tool_call,
-    on_thought,
-    mode,
-    permission_policy,
-    quiet
-  )
+  do.call(HalChat$new, mget(fn_fmls_names()), quote = TRUE)
 }
 
 #' The class of chats

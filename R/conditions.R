@@ -38,15 +38,17 @@ plain_message <- function(condition) {
   if (grepl("\033", message, fixed = TRUE, useBytes = TRUE)) cli::ansi_strip(message) else message
 }
 
+# An error about the argument named `arg`. `...` is the message and its bullets.
+stop_bad_argument <- function(arg, ..., call = caller_env()) {
+  hal_stop(c(...), "argument", argument = arg, call = call)
+}
+
 # Says what `x` is, never its value, which may be a secret.
 stop_argument <- function(x, arg, wanted, call) {
-  hal_stop(
-    c(
-      sprintf("`%s` must be %s.", arg, wanted),
-      x = sprintf("It is %s.", describe_value(x))
-    ),
-    "argument",
-    argument = arg,
+  stop_bad_argument(
+    arg,
+    sprintf("`%s` must be %s.", arg, wanted),
+    x = sprintf("It is %s.", describe_value(x)),
     call = call
   )
 }
@@ -70,12 +72,7 @@ is_names <- function(x) {
 checker <- function(test, wanted) {
   function(x, null = FALSE, arg = caller_arg(x), call = caller_env()) {
     if (missing(x)) {
-      hal_stop(
-        sprintf("`%s` is missing. Give %s.", arg, wanted),
-        "argument",
-        argument = arg,
-        call = call
-      )
+      stop_bad_argument(arg, sprintf("`%s` is missing. Give %s.", arg, wanted), call = call)
     }
     if (!(null && is.null(x)) && !test(x)) {
       stop_argument(x, arg, wanted, call)

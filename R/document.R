@@ -15,12 +15,8 @@ chunk_new <- function(options) {
   refresh <- options[["refresh"]] %||% "auto"
   check_choice(refresh, c("auto", "never", "always"), call = NULL)
   check_text(options[["model"]], null = TRUE, arg = "model", call = NULL)
-  checker(\(x) is_bool(x) || is_text(x), "a path, TRUE or FALSE")(
-    options[["record"]],
-    TRUE,
-    "record",
-    NULL
-  )
+  check_record <- checker(\(x) is_bool(x) || is_text(x), "a path, TRUE or FALSE")
+  check_record(options[["record"]], TRUE, "record", NULL)
   prompt <- trimws(paste(as_utf8(as.character(options$code)), collapse = "\n"))
   chunk <- list(prompt = prompt, refresh = refresh, options = options, knit = knit_state())
   if (options$cache > 0) {

@@ -198,12 +198,7 @@ prompt_text <- function(parts, call = caller_env()) {
   }
   prompt <- paste(as_utf8(as.character(unlist(parts))), collapse = " ")
   if (!grepl("[^[:space:]]", prompt, useBytes = TRUE)) {
-    hal_stop(
-      c("The prompt is empty.", i = "Give it as text in `...`."),
-      "argument",
-      argument = "...",
-      call = call
-    )
+    stop_bad_argument("...", "The prompt is empty.", i = "Give it as text in `...`.", call = call)
   }
   iconv(prompt, "UTF-8", "UTF-8", sub = "byte")
 }

@@ -14,16 +14,13 @@ template_new <- function(x, prompt, more, call) {
   known <- names %in% names(columns)
   unknown <- !known & !escaped & grepl("^[[:alpha:].][[:alnum:]._]*$", names)
   if (any(unknown)) {
-    hal_stop(
-      c(
-        sprintf("`prompt` has %s, but there is no such value.", listed(unique(marks[unknown]))),
-        i = sprintf(
-          "The names are %s. For braces as text, double them.",
-          listed(as_valid_text(names(columns)), 20)
-        )
+    stop_bad_argument(
+      "prompt",
+      sprintf("`prompt` has %s, but there is no such value.", listed(unique(marks[unknown]))),
+      i = sprintf(
+        "The names are %s. For braces as text, double them.",
+        listed(as_valid_text(names(columns)), 20)
       ),
-      "argument",
-      argument = "prompt",
       call = call
     )
   }
@@ -65,11 +62,11 @@ rows_read <- function(expr, call) {
 }
 
 map_columns <- function(x, more, call) {
-  checker(\(x) is_table(x) || is_column(x), "a vector or a data frame that is in memory")(
-    x,
-    arg = ".x",
-    call = call
+  check_rows <- checker(
+    \(x) is_table(x) || is_column(x),
+    "a vector or a data frame that is in memory"
   )
+  check_rows(x, arg = ".x", call = call)
   fits <- \(value) is_column(value) && length(value) %in% c(1, NROW(x))
   if (!is_named2(more) || !all(vapply(more, fits, NA))) {
     stop_argument(more, "...", "named vectors, each of one value or as long as `.x`", call)

@@ -177,13 +177,10 @@ map_tools <- function(names, settings, call) {
   all <- c(builtin_tool_names(), names(tools))
   offered <- intersect(all, settings$tools %||% all)
   if (!all(names %in% offered)) {
-    hal_stop(
-      c(
-        sprintf("`.tools` names what is not on offer: %s.", listed(setdiff(names, offered))),
-        i = sprintf("The tools are %s.", listed(offered, 20))
-      ),
-      "argument",
-      argument = ".tools",
+    stop_bad_argument(
+      ".tools",
+      sprintf("`.tools` names what is not on offer: %s.", listed(setdiff(names, offered))),
+      i = sprintf("The tools are %s.", listed(offered, 20)),
       call = call
     )
   }

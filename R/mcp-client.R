@@ -63,10 +63,10 @@ hal_mcp_disconnect <- function(name) {
   check_text(name)
   if (is.null(the$servers[[name]])) {
     known <- if (length(the$servers)) listed(names(the$servers)) else "none"
-    hal_stop(
-      c(sprintf("No server is connected as \"%s\".", name), i = paste0("Connected: ", known, ".")),
-      "argument",
-      argument = "name"
+    stop_bad_argument(
+      "name",
+      sprintf("No server is connected as \"%s\".", name),
+      i = paste0("Connected: ", known, ".")
     )
   }
   invisible(server_drop(name))
@@ -138,7 +138,7 @@ mcp_open <- function(
   check_fields(headers, null = TRUE, call = call)
   check_fields(env, null = TRUE, call = call)
   if (is.null(command) == is.null(url)) {
-    hal_stop("Give either `command` or `url`.", "argument", argument = "command", call = call)
+    stop_bad_argument("command", "Give either `command` or `url`.", call = call)
   }
   # An R that an editor started often lacks the shell's PATH.
   if (!is.null(command)) {

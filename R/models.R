@@ -34,10 +34,10 @@ hal_model_info <- function(id = NULL, client = NULL) {
   }
   row <- match(id, table$id)
   if (is.na(row)) {
-    hal_stop(
-      c(sprintf("There is no model \"%s\".", id), i = "`hal_models()` lists them."),
-      "argument",
-      argument = "id"
+    stop_bad_argument(
+      "id",
+      sprintf("There is no model \"%s\".", id),
+      i = "`hal_models()` lists them."
     )
   }
   c(as.list(table[row, ]), list(meta = models[[row]]$meta))

@@ -18,8 +18,14 @@ conversation_turns <- rust_function(conversation_turns(conversation))
 conversation_note <- rust_function(conversation_note(conversation, text))
 conversation_close <- rust_function(conversation_close(conversation))
 conversation_records <- rust_function(conversation_records(conversation, last))
-conversation_save <- rust_function(conversation_save(conversation, path.expand(path), path.expand("~")), has_call = TRUE)
-conversation_resume <- rust_function(conversation_resume(path.expand(path), path.expand("~")), has_call = TRUE)
+conversation_save <- rust_function(
+  conversation_save(conversation, path.expand(path), path.expand("~")),
+  has_call = TRUE
+)
+conversation_resume <- rust_function(
+  conversation_resume(path.expand(path), path.expand("~")),
+  has_call = TRUE
+)
 conversation_process <- rust_function(conversation_process(conversation, read))
 excel_read <- rust_function(excel_read(path, sheet), has_call = TRUE)
 fetch_start <- rust_function(fetch_start(url, headers, key, seconds), has_call = TRUE)

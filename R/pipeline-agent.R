@@ -24,12 +24,9 @@ agent_prepare <- function(run, step) {
     return(invisible())
   }
   if (isFALSE(run$routes[[request$model]]$supports_tools)) {
-    stop_pipeline(
-      "TOOL_CONFIG",
-      sprintf(
-        "The adapter of \"%s\" can't call tools. Use `tool:`, or another model.",
-        request$model
-      )
+    stop_tool_config(
+      "The adapter of \"%s\" can't call tools. Use `tool:`, or another model.",
+      request$model
     )
   }
   tools <- lapply(request$tools, tool_open, run = run)
@@ -42,13 +39,10 @@ agent_prepare <- function(run, step) {
 
 check_described <- function(tool, methods) {
   if (!length(methods)) {
-    stop_pipeline(
-      "TOOL_CONFIG",
-      sprintf(
-        "`%s` can't be offered to a model, because the provider %s describes no methods. ",
-        tool$name,
-        tool$declaration$provider
-      ),
+    stop_tool_config(
+      "`%s` can't be offered to a model, because the provider %s describes no methods. %s",
+      tool$name,
+      tool$declaration$provider,
       "Give `methods` to `hal_register_provider()`."
     )
   }
@@ -65,32 +59,23 @@ agent_offers <- function(run, step, deadline) {
   names <- vapply(offers, \(offer) paste0(offer$tool, "__", offer$method), "", USE.NAMES = FALSE)
   long <- names[nchar(names) > max_offered_name_chars]
   if (!length(offers)) {
-    stop_pipeline(
-      "TOOL_CONFIG",
-      "There is no method to offer. Check what the agent equips, and its rules."
-    )
+    stop_tool_config("There is no method to offer. Check what the agent equips, and its rules.")
   } else if (length(offers) > max_offered_methods) {
-    stop_pipeline(
-      "LIMIT",
-      sprintf(
-        "%d methods are offered, and the limit is %d. Narrow them with `AllowTools`.",
-        length(offers),
-        max_offered_methods
-      )
+    stop_limit(
+      "%d methods are offered, and the limit is %d. Narrow them with `AllowTools`.",
+      length(offers),
+      max_offered_methods
     )
   } else if (length(long)) {
-    stop_pipeline(
-      "LIMIT",
-      sprintf(
-        "`%s` has over %d characters. Shorten the tool's name.",
-        long[[1]],
-        max_offered_name_chars
-      )
+    stop_limit(
+      "`%s` has over %d characters. Shorten the tool's name.",
+      long[[1]],
+      max_offered_name_chars
     )
   } else if (anyDuplicated(names)) {
-    stop_pipeline(
-      "TOOL_CONFIG",
-      sprintf("Two methods would be offered as `%s`. Rename a tool.", names[[anyDuplicated(names)]])
+    stop_tool_config(
+      "Two methods would be offered as `%s`. Rename a tool.",
+      names[[anyDuplicated(names)]]
     )
   }
   set_names(offers, names)
@@ -161,7 +146,7 @@ agent_stage <- function(run, step) {
   )
   deadline_check(run, deadline)
   if (outcome$stop_reason == "max_cost") {
-    stop_pipeline("LIMIT", "The stage was stopped at `max_cost`. Raise it with `hal_configure()`.")
+    stop_limit("The stage was stopped at `max_cost`. Raise it with `hal_configure()`.")
   }
   call_close(call)
   outcome$reply
@@ -212,16 +197,12 @@ prompt_value <- function(x) {
   } else {
     0
   }
-  if (cells > size_limit("max_input_bytes")) {
-    stop_size("The prompt's size in bytes", "max_input_bytes")
-  }
+  check_size(cells, "The prompt's size in bytes", "max_input_bytes")
   value_text(x)
 }
 
 check_prompt <- function(texts) {
-  if (sum(nchar(texts, "bytes")) > size_limit("max_input_bytes")) {
-    stop_size("The prompt's size in bytes", "max_input_bytes")
-  }
+  check_size(sum(nchar(texts, "bytes")), "The prompt's size in bytes", "max_input_bytes")
 }
 
 # An offered method, as a tool of the turn.

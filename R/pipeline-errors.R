@@ -60,6 +60,15 @@ stop_pipeline <- function(code, ..., parent = NULL) {
   stop(pipeline_error(code, paste0(...), parent))
 }
 
+# The two most common kinds of error. `...` fills `format`, as in `sprintf()`.
+stop_tool_config <- function(format, ...) {
+  stop_pipeline("TOOL_CONFIG", sprintf(format, ...))
+}
+
+stop_limit <- function(format, ...) {
+  stop_pipeline("LIMIT", sprintf(format, ...))
+}
+
 # `place` has some of `file`, `line`, `column`, `pipeline`, `stage` and `target`.
 pipeline_error <- function(code, detail, parent = NULL, place = list(), ...) {
   detail <- message_mask(detail)
@@ -114,10 +123,7 @@ as_bad_input <- function(expr) {
 
 need_package <- function(package, why) {
   if (!requireNamespace(package, quietly = TRUE)) {
-    stop_pipeline(
-      "TOOL_CONFIG",
-      sprintf("%s needs the package %2$s. Run `install.packages(\"%2$s\")`.", why, package)
-    )
+    stop_tool_config("%s needs the package %2$s. Run `install.packages(\"%2$s\")`.", why, package)
   }
 }
 
@@ -132,12 +138,9 @@ env_resolve <- function(value) {
   name <- substring(value, 5)
   value <- Sys.getenv(name)
   if (!nzchar(value)) {
-    stop_pipeline(
-      "TOOL_CONFIG",
-      sprintf(
-        "The environment variable %s is not set. Set it, for example in your .Renviron file.",
-        name
-      )
+    stop_tool_config(
+      "The environment variable %s is not set. Set it, for example in your .Renviron file.",
+      name
     )
   }
   if (nchar(value, "bytes") >= min_masked_chars) {

@@ -51,10 +51,7 @@ with_run <- function(run, work) {
   tryCatch(
     {
       if (run$depth > max_run_depth) {
-        stop_pipeline(
-          "LIMIT",
-          sprintf("Runs are nested over %d deep. Does a pipeline run itself?", max_run_depth)
-        )
+        stop_limit("Runs are nested over %d deep. Does a pipeline run itself?", max_run_depth)
       }
       run$program <- valid_program(run$source)
       run$settings <- with_code("BAD_INPUT", settings_read(NULL))
@@ -124,11 +121,11 @@ run_options <- function(run, timeout, services, allow) {
   }
   as_bad_input({
     checker(\(x) is_number(x) && x > 0, "a number of seconds above 0")(timeout, TRUE, ".timeout")
-    checker(replaces, paste("a list of functions, named from", toString(service_names)))(
-      services,
-      TRUE,
-      ".services"
+    check_services <- checker(
+      replaces,
+      paste("a list of functions, named from", toString(service_names))
     )
+    check_services(services, TRUE, ".services")
     check_names(allow, TRUE, ".allow")
   })
   run$services <- services

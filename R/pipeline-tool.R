@@ -39,10 +39,7 @@ config_reader <- function(declaration) {
   keys <- names2(declaration$args)
   function(key, default) {
     if (!is_text(key) && !is_number(key, 1, whole = TRUE)) {
-      stop_pipeline(
-        "TOOL_CONFIG",
-        "`call$config()` takes a name or a position. Positions count from 1, not 0."
-      )
+      stop_tool_config("`call$config()` takes a name or a position. Positions count from 1, not 0.")
     }
     place <- if (is.character(key)) match(key, keys) else which(keys == "")[key]
     if (!is.na(place)) {
@@ -54,10 +51,7 @@ config_reader <- function(declaration) {
       } else {
         sprintf("an unnamed argument %d", key)
       }
-      stop_pipeline(
-        "TOOL_CONFIG",
-        sprintf("The tool `%s` needs %s in its declaration.", declaration$name, wanted)
-      )
+      stop_tool_config("The tool `%s` needs %s in its declaration.", declaration$name, wanted)
     }
     default
   }

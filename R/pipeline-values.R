@@ -5,23 +5,18 @@ size_options <- list(max_fetch_bytes = 32 * 2^20, max_input_bytes = 2^20, max_ro
 size_limit <- function(name) {
   option <- paste0("hal.", name)
   value <- getOption(option, size_options[[name]])
-  as_bad_input(checker(\(x) is_number(x, 1), "a number, 1 or more")(
-    value,
-    arg = sprintf("options(%s)", option)
-  ))
+  check_limit <- checker(\(x) is_number(x, 1), "a number, 1 or more")
+  as_bad_input(check_limit(value, arg = sprintf("options(%s)", option)))
   floor(min(value, 2^53))
 }
 
-stop_size <- function(what, name) {
-  stop_pipeline(
-    "LIMIT",
-    sprintf(
-      "%s is over the limit of %.0f. Use less, or raise `options(hal.%s)`.",
-      what,
-      size_limit(name),
-      name
-    )
-  )
+# Stops if `size` is over the limit with this `name`.
+check_size <- function(size, what, name) {
+  limit <- size_limit(name)
+  if (size > limit) {
+    advice <- sprintf("Use less, or raise `options(hal.%s)`.", name)
+    stop_limit("%s is over the limit of %.0f. %s", what, limit, advice)
+  }
 }
 
 # What an expression of the file stands for now. `insert` makes the text of a template's values.

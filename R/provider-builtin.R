@@ -169,10 +169,7 @@ files_provider <- function(call, services, own) {
   }
   root <- in_working_folder(config_main(call, "root"), own$run$source$folder)
   if (!dir.exists(root)) {
-    stop_pipeline(
-      "TOOL_CONFIG",
-      sprintf("The folder %s does not exist. `root` is relative to the pipeline file.", root)
-    )
+    stop_tool_config("The folder %s does not exist. `root` is relative to the pipeline file.", root)
   }
   settings <- list(
     root = root,
@@ -222,7 +219,7 @@ vectors_provider <- function(call, services, own) {
     call$method,
     search = store$search(arguments$query, arguments[["n"]] %||% 5),
     add = {
-      check_strings(arguments$text, "text")
+      check_strings(arguments$text, arg = "text")
       id <- arguments[["id"]] %||% vapply(as_utf8(arguments$text), text_hash, "", USE.NAMES = FALSE)
       store$add(id, arguments$text)
       id

@@ -8,9 +8,9 @@ functions_describe <- function(tool, run) {
   if (
     !length(names) || !all(vapply(names, is_text, NA)) || !all(names2(args) %in% c("", "effect"))
   ) {
-    stop_pipeline(
-      "TOOL_CONFIG",
-      sprintf("`%s` must name functions, as in `R(\"stats::median\", effect: read)`.", tool$name)
+    stop_tool_config(
+      "`%s` must name functions, as in `R(\"stats::median\", effect: read)`.",
+      tool$name
     )
   }
   methods <- lapply(unlist(names, use.names = FALSE), function(name) {
@@ -25,9 +25,9 @@ functions_describe <- function(tool, run) {
   })
   names(methods) <- vapply(methods, `[[`, "", "name")
   if (anyDuplicated(names(methods))) {
-    stop_pipeline(
-      "TOOL_CONFIG",
-      sprintf("Two functions of `%s` would be the same method. Put them in two tools.", tool$name)
+    stop_tool_config(
+      "Two functions of `%s` would be the same method. Put them in two tools.",
+      tool$name
     )
   }
   methods
@@ -45,9 +45,9 @@ function_find <- function(name, env) {
   registered <- the$session$tools[[name]]
   fun <- fun %||% registered[["fun"]]
   if (!is.function(fun)) {
-    stop_pipeline(
-      "TOOL_CONFIG",
-      sprintf("Can't find the function `%s`. Define it first, or write `package::name`.", name)
+    stop_tool_config(
+      "Can't find the function `%s`. Define it first, or write `package::name`.",
+      name
     )
   }
   if (!identical(fun, registered[["fun"]])) {

@@ -33,11 +33,11 @@ service_fetch <- function(url, method, headers, body, signal, call = caller_env(
     is_named2(x) && all(vapply(x, \(value) is_scalar_atomic(value) && !is.na(value), NA))
   }
   checker(is_headers, "a named list of strings")(headers, call = call)
-  checker(\(x) is_string(x) || is.raw(x) || is.list(x), "a string, a raw vector or a list")(
-    body,
-    TRUE,
-    call = call
+  check_body <- checker(
+    \(x) is_string(x) || is.raw(x) || is.list(x),
+    "a string, a raw vector or a list"
   )
+  check_body(body, TRUE, call = call)
   if (is.list(body)) {
     body <- body_json(body)
     if (!"content-type" %in% tolower(names(headers))) {
@@ -84,8 +84,7 @@ service_sql <- function(url) {
 database_place <- function(url) {
   scheme <- if (is_string(url)) tolower(sub(":.*", "", url))
   if (!isTRUE(scheme %in% names(sql_drivers)) || !grepl(":.", url)) {
-    stop_pipeline(
-      "TOOL_CONFIG",
+    stop_tool_config(
       "A database is `sqlite:path`, `duckdb:path`, `postgres://...`, a DBI connection or a pool."
     )
   }
@@ -102,13 +101,10 @@ connections_close <- function() {
   the$services$connections <- list()
 }
 
-check_strings <- function(x, arg = caller_arg(x), call = caller_env()) {
-  checker(\(x) is.character(x) && !anyNA(x), "a character vector with no missing value")(
-    x,
-    arg = arg,
-    call = call
-  )
-}
+check_strings <- checker(
+  \(x) is.character(x) && !anyNA(x),
+  "a character vector with no missing value"
+)
 
 service_embed <- function(text, model, signal, call = caller_env()) {
   check_strings(text, call = call)
@@ -133,9 +129,7 @@ service_vectors <- function(namespace, path, embed, call = caller_env()) {
       id <- as_ids(id)
       check_strings(text)
       checker(\(x) length(x) == length(text), "as long as `text`")(id)
-      if (length(unique(id)) > size_limit("max_rows")) {
-        stop_size("The number of texts", "max_rows")
-      }
+      check_size(length(unique(id)), "The number of texts", "max_rows")
       if (length(id)) {
         rows <- list(id, text, metadata_json(metadata, length(id)))
         vectors <- embedding(embed, text)
@@ -182,10 +176,7 @@ embedding <- function(embed, text) {
     nrow(vectors) == length(text) &&
     ncol(vectors) > 0
   if (!fits || !isTRUE(all(abs(range(vectors)) < 1e38))) {
-    stop_pipeline(
-      "TOOL_CONFIG",
-      "`embed` must return a matrix of finite numbers, with a row for each string."
-    )
+    stop_tool_config("`embed` must return a matrix of finite numbers, with a row for each string.")
   }
   vectors
 }
@@ -194,10 +185,11 @@ metadata_json <- function(metadata, count, call = caller_env()) {
   if (is.null(metadata) || (is_named(metadata) && !is.data.frame(metadata))) {
     return(rep(body_json(metadata), count))
   }
-  checker(\(x) NROW(x) == count, "one named list, or have a row or element for each text")(
-    metadata,
-    call = call
+  check_metadata <- checker(
+    \(x) NROW(x) == count,
+    "one named list, or have a row or element for each text"
   )
+  check_metadata(metadata, call = call)
   rows <- if (is.data.frame(metadata)) {
     json_parse(body_json(metadata), arrays = "list")
   } else {

@@ -53,8 +53,7 @@ sql_database <- function(call, own) {
   if (!is.null(name)) {
     connection <- if (is_text(name)) get0(name, own$run$source$env)
     if (!inherits(connection, c("DBIConnection", "Pool"))) {
-      stop_pipeline(
-        "TOOL_CONFIG",
+      stop_tool_config(
         "`connection` must name a DBI connection or a pool, where `hal_pipelines()` was called."
       )
     }
@@ -65,7 +64,7 @@ sql_database <- function(call, own) {
   if (is.null(own$tool$methods$execute) && is.null(own$run$services$sql)) {
     place <- database_place(url)
     if (place$file && !file.exists(place$path)) {
-      stop_pipeline("TOOL_CONFIG", sprintf("The database %s does not exist.", place$path))
+      stop_tool_config("The database %s does not exist.", place$path)
     }
   }
   url
@@ -112,9 +111,7 @@ sql_query <- function(connection, sql, params) {
   result <- DBI::dbSendQuery(connection, sql, params = params)
   on.exit(DBI::dbClearResult(result), add = TRUE, after = FALSE)
   rows <- DBI::dbFetch(result, n = if (most < .Machine$integer.max) most + 1 else -1)
-  if (nrow(rows) > most) {
-    stop_size("The query's number of rows", "max_rows")
-  }
+  check_size(nrow(rows), "The query's number of rows", "max_rows")
   rows
 }
 

@@ -146,11 +146,8 @@ method_check <- function(method, arg) {
   is_object <- \(x) {
     is.list(x) && is_named2(x) && is_schema(x) && is_string(x[["type"]] %||% "object", "object")
   }
-  checker(is_object, "the JSON Schema of an object, as a list or as text")(
-    params,
-    TRUE,
-    field("params")
-  )
+  check_params <- checker(is_object, "the JSON Schema of an object, as a list or as text")
+  check_params(params, TRUE, field("params"))
   method$params <- params %||% object_schema(list())
   method
 }

@@ -287,18 +287,10 @@ screen_notice <- function(screen, ...) {
 }
 
 screen_footer <- function(screen, usage) {
-  cached <- if (usage$cached_tokens > 0) {
-    sprintf(" (%s cached)", commas(usage$cached_tokens))
-  } else {
-    ""
-  }
+  cached <- if (usage$cached_tokens > 0) sprintf(" (%s cached)", commas(usage$cached_tokens))
   tokens <- if (usage$input_tokens + usage$output_tokens > 0) {
-    sprintf(
-      ", %s tokens in%s, %s out",
-      commas(usage$input_tokens),
-      cached,
-      commas(usage$output_tokens)
-    )
+    read <- paste0(commas(usage$input_tokens), " tokens in", cached)
+    sprintf(", %s, %s out", read, commas(usage$output_tokens))
   }
   screen_inform(sprintf("[%.1f s", now() - screen$started), tokens, "]", width = screen$width)
 }

@@ -113,9 +113,7 @@ package_call <- function(tool, input) {
 }
 
 parse_arguments <- function(source, name) {
-  call <- tryCatch(str2lang(paste0("f(", paste(source, collapse = ", "), "\n)")), error = \(error) {
-    NULL
-  })
+  call <- or_else(str2lang(paste0("f(", paste(source, collapse = ", "), "\n)")), NULL)
   if (!is_call(call, "f")) {
     stop(sprintf("`%s` is not valid R source. A string needs its own quotes.", name), call. = FALSE)
   }

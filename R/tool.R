@@ -125,7 +125,7 @@ check_tool_names <- function(wanted, registered, call) {
     guess <- did_you_mean(name, setdiff(known, wanted))
     # Without a likely meaning, it may be the tool of another chat.
     if (nzchar(guess)) {
-      hal_stop(c(problem, i = trimws(guess)), "argument", argument = "tools", call = call)
+      stop_bad_argument("tools", problem, i = trimws(guess), call = call)
     }
     hal_warn(c(problem, i = sprintf("The tools are %s.", listed(unique(known), 20))), "tool")
   }

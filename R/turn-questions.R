@@ -16,7 +16,9 @@ turn_answer <- function(turn, event) {
     },
     run = turn_run_call(turn, tool, question),
     check_rules = {
-      verdict <- if (!is.null(tool[["check_rules"]])) tool$check_rules(tool_arguments(tool, question$input))
+      verdict <- if (!is.null(tool[["check_rules"]])) {
+        tool$check_rules(tool_arguments(tool, question$input))
+      }
       list(
         refusal = verdict$refusal,
         approve = isTRUE(verdict$approve),

@@ -99,14 +99,11 @@ schema_type <- function(schema, call) {
 }
 
 stop_type <- function(fault, call) {
-  hal_stop(
-    c(
-      "`type` must be an empty value of the shape that you want.",
-      x = fault,
-      i = "For example `double()`, `factor(levels = c(\"a\", \"b\"))` or `list(age = integer())`. See `?hal_extract`."
-    ),
-    "argument",
-    argument = "type",
+  stop_bad_argument(
+    "type",
+    "`type` must be an empty value of the shape that you want.",
+    x = fault,
+    i = "For example `double()`, `factor(levels = c(\"a\", \"b\"))` or `list(age = integer())`. See `?hal_extract`.",
     call = call
   )
 }

@@ -77,10 +77,9 @@ reply_code <- function(reply) {
 # whether it is `piped`.
 verb_request <- function(expr, parts, call) {
   if (is_missing(expr)) {
-    hal_stop(
+    stop_bad_argument(
+      ".data",
       "`.data` is missing. Give a prompt, or pipe an object in.",
-      "argument",
-      argument = ".data",
       call = call
     )
   }

@@ -45,10 +45,6 @@ fn handle<T: 'static>(value: T) -> Result<Robj, Error> {
     Ok(ExternalPtr::new(value).into())
 }
 
-fn with<T: 'static>(pointer: Robj, work: impl FnOnce(&mut T) -> Result<Robj, Error>) -> Robj {
-    respond(|| work(&mut <Handle<T> as Argument>::read(pointer)?.0))
-}
-
 extendr_module! {
     mod hal;
     use console;

@@ -82,7 +82,11 @@ pub(super) async fn plan_function(call: Call<'_>) -> Result<Plan<'_>, Failure> {
         Source::Provider => {
             tools
                 .host
-                .ask(Question::CheckRules { call: id.into(), index: tool.index, input: input.to_string() })
+                .ask(Question::CheckRules {
+                    call: id.into(),
+                    index: tool.index,
+                    input: input.to_string(),
+                })
                 .await?
         }
         Source::Session | Source::Server => Verdict::default(),

@@ -5,7 +5,9 @@ use serde_json::{Map, Value, json};
 
 use super::{
     stream,
-    wire::{Decoded, DecodedCall, Decoder, Delta, Exchange, Fault, Head, Outgoing, Wire, for_model},
+    wire::{
+        Decoded, DecodedCall, Decoder, Delta, Exchange, Fault, Head, Outgoing, Wire, for_model,
+    },
 };
 use crate::{
     Settings,
