@@ -185,15 +185,12 @@ adapter_for <- function(model) {
 adapter_endpoint <- function(adapter, model, call) {
   key <- first_variable(adapter$env_keys)
   if (is.null(key) && length(adapter$env_keys)) {
-    hal_stop(
-      c(
-        sprintf("There is no API key for \"%s\".", model),
-        i = sprintf(
-          "Set %s, for example in your .Renviron file.",
-          paste(adapter$env_keys, collapse = " or ")
-        )
+    stop_model_config(
+      sprintf("There is no API key for \"%s\".", model),
+      i = sprintf(
+        "Set %s, for example in your .Renviron file.",
+        paste(adapter$env_keys, collapse = " or ")
       ),
-      "model_config",
       call = call
     )
   }
@@ -232,12 +229,9 @@ adapter_embed <- function(model, text, check = \() NULL, call = caller_env()) {
   url <- route$endpoint$url %||% ""
   route$endpoint$url <- sub("/chat/completions(\\?|$)", "/embeddings\\1", url)
   if (route$endpoint$url == url) {
-    hal_stop(
-      c(
-        sprintf("\"%s\" has no embeddings endpoint.", model),
-        i = "Name a model of an OpenAI-compatible adapter."
-      ),
-      "model_config",
+    stop_model_config(
+      sprintf("\"%s\" has no embeddings endpoint.", model),
+      i = "Name a model of an OpenAI-compatible adapter.",
       call = call
     )
   }

@@ -46,11 +46,10 @@ HalClient <- R6Class(
       quiet = FALSE
     ) {
       check_text(model, null = TRUE)
-      check_program <- checker(
-        \(x) is_text(x) && utils::file_test("-f", x),
-        "the path of a program"
+      checker(\(x) is_text(x) && utils::file_test("-f", x), "the path of a program")(
+        cli_path,
+        null = TRUE
       )
-      check_program(cli_path, null = TRUE)
       setting_check("permission_policy", permission_policy)
       check_function(on_text, null = TRUE)
       check_function(on_tool_call, null = TRUE)

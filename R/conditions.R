@@ -38,6 +38,11 @@ plain_message <- function(condition) {
   if (grepl("\033", message, fixed = TRUE, useBytes = TRUE)) cli::ansi_strip(message) else message
 }
 
+# An error about the chosen model or backend. `...` is the message and its bullets.
+stop_model_config <- function(..., call) {
+  hal_stop(c(...), "model_config", call = call)
+}
+
 # An error about the argument named `arg`. `...` is the message and its bullets.
 stop_bad_argument <- function(arg, ..., call = caller_env()) {
   hal_stop(c(...), "argument", argument = arg, call = call)
@@ -106,4 +111,9 @@ listed <- function(x, most = 10) {
 
 commas <- function(n) {
   prettyNum(sprintf("%.0f", n), big.mark = ",", decimal.mark = ".")
+}
+
+# One string, with a line for each value in `...`.
+join_lines <- function(...) {
+  paste(c(...), collapse = "\n")
 }

@@ -212,7 +212,7 @@ turns_transcript <- function(turns, settings) {
     })
     c(paste("User:", turn$prompt), unlist(steps), "")
   })
-  paste(c("[Earlier chunks of this document]", unlist(told), "[This chunk]"), collapse = "\n")
+  join_lines("[Earlier chunks of this document]", unlist(told), "[This chunk]")
 }
 
 # What lasts for one `knit()`, its child documents included. It is kept in that call's

@@ -143,7 +143,7 @@ translate_column <- function(name, table, data, verb, env, tolerance, retries) {
     if (isTRUE(ran$final)) {
       break
     }
-    prompt <- paste(c(ran$feedback, "Send it again, corrected."), collapse = "\n")
+    prompt <- join_lines(ran$feedback, "Send it again, corrected.")
   }
   row
 }
@@ -153,30 +153,27 @@ column_prompt <- function(name, table, env) {
   used <- names(table$letters)[table$letters %in% formula$uses]
   classes <- c(numeric = "numeric", date = "POSIXct", logical = "logical", text = "character")
   lookups <- table$lookup_names[intersect(formula$lookups, names(table$lookup_names))]
-  paste(
-    c(
-      sprintf(
-        "Column %s, %s, has this in row %d: =%s",
-        table$letters[[name]],
-        as_code(name),
-        formula$row,
-        formula$text
-      ),
-      sprintf("The data are rows %d to %d.", table$rows[[1]], table$rows[[length(table$rows)]]),
-      sprintf(
-        "Column %s is %s (%s).",
-        table$letters[used],
-        as_code(used),
-        classes[table$types[used]]
-      ),
-      sprintf(
-        "%s is the variable %s: %s.",
-        names(lookups),
-        lookups,
-        vapply(lookups, \(lookup) describe_object(env[[lookup]]), "")
-      )
+  join_lines(
+    sprintf(
+      "Column %s, %s, has this in row %d: =%s",
+      table$letters[[name]],
+      as_code(name),
+      formula$row,
+      formula$text
     ),
-    collapse = "\n"
+    sprintf("The data are rows %d to %d.", table$rows[[1]], table$rows[[length(table$rows)]]),
+    sprintf(
+      "Column %s is %s (%s).",
+      table$letters[used],
+      as_code(used),
+      classes[table$types[used]]
+    ),
+    sprintf(
+      "%s is the variable %s: %s.",
+      names(lookups),
+      lookups,
+      vapply(lookups, \(lookup) describe_object(env[[lookup]]), "")
+    )
   )
 }
 

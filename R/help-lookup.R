@@ -243,7 +243,7 @@ help_part <- function(lines, query) {
       400
     )
   )
-  paste(c(lines[parts == query$part], if (count > 1) guide), collapse = "\n")
+  join_lines(lines[parts == query$part], if (count > 1) guide)
 }
 
 # Topics with a similar name, then those whose title has all the words asked for.
@@ -264,19 +264,16 @@ help_missing <- function(query, folders) {
   near <- c(near_names(query$name, sub("^vignette:", "", names)), match(titled, page_of))
   near <- utils::head(near[!is.na(near) & !duplicated(page_of[near])], 10)
   elsewhere <- if (!is.null(query$package)) help_topic(query$name, help_folders())
-  paste(
-    c(
-      sprintf(
-        "There is no help on \"%s\" in %s.",
-        query$name,
-        query$package %||% "any installed package"
-      ),
-      if (!is.null(elsewhere)) paste("There is:", sub("^# ", "", elsewhere[[1]])),
-      if (length(near)) "Similar:",
-      sprintf("%s {%s}: %s", names[near], packages[page_of[near]], titles[page_of[near]]),
-      if (!is.null(query$package)) sprintf("For the index, ask for package:%s", query$package)
+  join_lines(
+    sprintf(
+      "There is no help on \"%s\" in %s.",
+      query$name,
+      query$package %||% "any installed package"
     ),
-    collapse = "\n"
+    if (!is.null(elsewhere)) paste("There is:", sub("^# ", "", elsewhere[[1]])),
+    if (length(near)) "Similar:",
+    sprintf("%s {%s}: %s", names[near], packages[page_of[near]], titles[page_of[near]]),
+    if (!is.null(query$package)) sprintf("For the index, ask for package:%s", query$package)
   )
 }
 

@@ -21,11 +21,10 @@ hal_history <- function(
   format <- if (identical(format, formats)) "console" else format
   check_choice(format, formats)
   check_choice(role %||% "user", c("user", "assistant", "system"), "role")
-  check_pattern <- checker(
-    \(x) is_string(x) && is.null(catch_cnd(grepl(x, ""))),
-    "a regular expression"
+  checker(\(x) is_string(x) && is.null(catch_cnd(grepl(x, ""))), "a regular expression")(
+    pattern,
+    null = TRUE
   )
-  check_pattern(pattern, null = TRUE)
   checker(\(x) is_number(x, whole = TRUE), "a whole number, 0 or more")(n, null = TRUE)
   if (is.null(the$session)) {
     hal_inform("There is no conversation yet.")

@@ -25,11 +25,6 @@ journal_store <- function(settings) {
   }
 }
 
-# The snapshot in which a new turn notes its changes to the session, until it is committed.
-journal_begin <- function(settings) {
-  snapshot_new(settings)
-}
-
 # Adds the checkpoint of a turn that has ended.
 journal_commit <- function(checkpoint, settings) {
   journal <- the$journal

@@ -60,7 +60,7 @@ error_summary <- function(settings) {
     error$place
   )
   summary <- function(message) {
-    paste(c("[The last error in the R session]", message, where), collapse = "\n")
+    join_lines("[The last error in the R session]", message, where)
   }
   lines <- strsplit(error$message %||% "Its message is no longer known.", "\n", fixed = TRUE)[[1]]
   if (length(lines) > max_error_lines || sum(nchar(lines, "bytes")) > 8000) {

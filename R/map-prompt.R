@@ -62,11 +62,11 @@ rows_read <- function(expr, call) {
 }
 
 map_columns <- function(x, more, call) {
-  check_rows <- checker(
-    \(x) is_table(x) || is_column(x),
-    "a vector or a data frame that is in memory"
+  checker(\(x) is_table(x) || is_column(x), "a vector or a data frame that is in memory")(
+    x,
+    arg = ".x",
+    call = call
   )
-  check_rows(x, arg = ".x", call = call)
   fits <- \(value) is_column(value) && length(value) %in% c(1, NROW(x))
   if (!is_named2(more) || !all(vapply(more, fits, NA))) {
     stop_argument(more, "...", "named vectors, each of one value or as long as `.x`", call)

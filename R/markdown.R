@@ -15,7 +15,7 @@ fence_for <- function(text) {
 
 fenced <- function(text, info = "") {
   fence <- fence_for(text)
-  paste(c(paste0(fence, info), text, fence), collapse = "\n")
+  join_lines(paste0(fence, info), text, fence)
 }
 
 # Emphasis, lists, tables, formulas, code and links to the web stay. What would act on the

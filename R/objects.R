@@ -108,9 +108,10 @@ objects_summary <- function(prompt, env, use_env) {
   lines[over] <- sub(" \\(.*", "", lines[over])
   left <- length(names) - length(shown)
   list(
-    text = paste(
-      c("[Objects in the R session]", lines, if (left) sprintf("... and %d more objects", left)),
-      collapse = "\n"
+    text = join_lines(
+      "[Objects in the R session]",
+      lines,
+      if (left) sprintf("... and %d more objects", left)
     ),
     shown = as_valid_text(shown),
     matches = if (is.null(use_env)) as_valid_text(matches)

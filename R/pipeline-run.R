@@ -121,11 +121,11 @@ run_options <- function(run, timeout, services, allow) {
   }
   as_bad_input({
     checker(\(x) is_number(x) && x > 0, "a number of seconds above 0")(timeout, TRUE, ".timeout")
-    check_services <- checker(
-      replaces,
-      paste("a list of functions, named from", toString(service_names))
+    checker(replaces, paste("a list of functions, named from", toString(service_names)))(
+      services,
+      TRUE,
+      ".services"
     )
-    check_services(services, TRUE, ".services")
     check_names(allow, TRUE, ".allow")
   })
   run$services <- services

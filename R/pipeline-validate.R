@@ -77,13 +77,10 @@ valid_program <- function(source) {
     errors <- errors[errors$severity == "error", ]
     stop(pipeline_error(
       "VALIDATION",
-      paste(
-        c(
-          sprintf("The file has %d %s.", nrow(errors), ngettext(nrow(errors), "error", "errors")),
-          diagnostics_lines(source$file, utils::head(errors, 10)),
-          if (nrow(errors) > 10) "`$validate()` lists the rest."
-        ),
-        collapse = "\n"
+      join_lines(
+        sprintf("The file has %d %s.", nrow(errors), ngettext(nrow(errors), "error", "errors")),
+        diagnostics_lines(source$file, utils::head(errors, 10)),
+        if (nrow(errors) > 10) "`$validate()` lists the rest."
       ),
       place = list(file = source$file, line = errors$line[[1]], column = errors$column[[1]]),
       diagnostics = program_diagnostics(

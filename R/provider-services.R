@@ -33,11 +33,11 @@ service_fetch <- function(url, method, headers, body, signal, call = caller_env(
     is_named2(x) && all(vapply(x, \(value) is_scalar_atomic(value) && !is.na(value), NA))
   }
   checker(is_headers, "a named list of strings")(headers, call = call)
-  check_body <- checker(
-    \(x) is_string(x) || is.raw(x) || is.list(x),
-    "a string, a raw vector or a list"
+  checker(\(x) is_string(x) || is.raw(x) || is.list(x), "a string, a raw vector or a list")(
+    body,
+    TRUE,
+    call = call
   )
-  check_body(body, TRUE, call = call)
   if (is.list(body)) {
     body <- body_json(body)
     if (!"content-type" %in% tolower(names(headers))) {
@@ -185,11 +185,10 @@ metadata_json <- function(metadata, count, call = caller_env()) {
   if (is.null(metadata) || (is_named(metadata) && !is.data.frame(metadata))) {
     return(rep(body_json(metadata), count))
   }
-  check_metadata <- checker(
-    \(x) NROW(x) == count,
-    "one named list, or have a row or element for each text"
+  checker(\(x) NROW(x) == count, "one named list, or have a row or element for each text")(
+    metadata,
+    call = call
   )
-  check_metadata(metadata, call = call)
   rows <- if (is.data.frame(metadata)) {
     json_parse(body_json(metadata), arrays = "list")
   } else {

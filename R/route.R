@@ -19,19 +19,16 @@ route_for <- function(model, backend, call, cli_path = NULL) {
   }
   if (!is.null(model) && grepl("/", model, fixed = TRUE)) {
     prefixes <- unique(unlist(lapply(adapters(), `[[`, "prefixes")))
-    hal_stop(
-      c(
-        sprintf("No adapter knows the prefix of \"%s\".", model),
-        i = sprintf("The prefixes are %s. See `?hal_adapter_openai`.", listed(prefixes, 20))
-      ),
-      "model_config",
+    stop_model_config(
+      sprintf("No adapter knows the prefix of \"%s\".", model),
+      i = sprintf("The prefixes are %s. See `?hal_adapter_openai`.", listed(prefixes, 20)),
       call = call
     )
   }
 
   route <- if (backend == "vscode") bridge_route() else cli_route(backend, cli_path)
   if (is.null(route)) {
-    hal_stop(c(backend_missing(backend), choices(backend)), "model_config", call = call)
+    stop_model_config(backend_missing(backend), choices(backend), call = call)
   }
   route$backend <- backend
   route$model <- model

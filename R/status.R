@@ -37,22 +37,19 @@ hal_status <- function() {
     check$next_step <- the$backend$failure$hint
   }
   active <- !is.null(the$session)
-  hal_inform(paste(
-    c(
-      sprintf("Backend: %s (%s)", status$backend, status$source),
-      paste("State:  ", check$detail),
-      paste("Model:  ", status$model %||% "the backend's default"),
-      paste(
-        "Session:",
-        if (active) {
-          sprintf("%d turns", conversation_turns(the$session$conversation))
-        } else {
-          "not begun"
-        }
-      ),
-      if (!is.null(check$next_step)) paste("Next:   ", check$next_step)
+  hal_inform(join_lines(
+    sprintf("Backend: %s (%s)", status$backend, status$source),
+    paste("State:  ", check$detail),
+    paste("Model:  ", status$model %||% "the backend's default"),
+    paste(
+      "Session:",
+      if (active) {
+        sprintf("%d turns", conversation_turns(the$session$conversation))
+      } else {
+        "not begun"
+      }
     ),
-    collapse = "\n"
+    if (!is.null(check$next_step)) paste("Next:   ", check$next_step)
   ))
   invisible(list(
     backend = status$backend,

@@ -76,9 +76,9 @@ package_tool <- function(fun, name, page, pkg, prefix) {
   }
   list(
     name = paste0(prefix, name),
-    description = paste(
-      c(paste0(pkg, "::", name, "()", if (!is.null(page)) ": ", page$title), page$description),
-      collapse = "\n"
+    description = join_lines(
+      paste0(pkg, "::", name, "()", if (!is.null(page)) ": ", page$title),
+      page$description
     ),
     fun = fun,
     parameters = object_schema(properties, required),

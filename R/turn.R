@@ -11,7 +11,7 @@ turn_open <- function(agent, request, presenter, parent = turn_running()) {
     presenter = presenter,
     parent = parent,
     tools = agent$tools,
-    snapshot = parent$snapshot %||% journal_begin(request$settings),
+    snapshot = parent$snapshot %||% snapshot_new(request$settings),
     printed = printed_new(),
     # The calls that have started and not ended, by id.
     calls = list(),

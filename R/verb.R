@@ -99,7 +99,7 @@ data_preview <- function(data, expr, settings) {
   }
   # `str()` calls the object's methods, which may fail.
   lines <- or_else(c("str(.data):", str_lines(data)), outline)
-  preview <- paste(c(if (length(source)) c(".data comes from:", source), lines), collapse = "\n")
+  preview <- join_lines(if (length(source)) c(".data comes from:", source), lines)
   shared_text(preview, outline, "str()", settings)
 }
 

@@ -80,14 +80,12 @@ pub(super) async fn plan_function(call: Call<'_>) -> Result<Plan<'_>, Failure> {
     let Call { tools, tool, id, input } = call;
     let verdict = match tool.source {
         Source::Provider => {
-            tools
-                .host
-                .ask(Question::CheckRules {
-                    call: id.into(),
-                    index: tool.index,
-                    input: input.to_string(),
-                })
-                .await?
+            let question = Question::CheckRules {
+                call: id.into(),
+                index: tool.index,
+                input: input.to_string(),
+            };
+            tools.host.ask(question).await?
         }
         Source::Session | Source::Server => Verdict::default(),
     };
@@ -141,10 +139,8 @@ async fn run(
     Call { tools, tool, id, input }: Call<'_>,
     watching: Option<Watching<'_>>,
 ) -> Result<Output, Failure> {
-    let ran: Ran = tools
-        .host
-        .ask(Question::Run { call: id.into(), index: tool.index, input: input.to_string() })
-        .await?;
+    let question = Question::Run { call: id.into(), index: tool.index, input: input.to_string() };
+    let ran: Ran = tools.host.ask(question).await?;
     let mut trailer = ran
         .value
         .map(|value| value.to_string())
