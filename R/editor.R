@@ -60,12 +60,8 @@ editor_tabs <- function() {
     full.names = TRUE
   )
   files <- if (!in_positron()) list.files(sessions, "^[0-9A-F]{8}$", full.names = TRUE)
-  Filter(
-    is.list,
-    lapply(files, function(file) {
-      json_parse(paste(readLines(file, warn = FALSE, encoding = "UTF-8"), collapse = "\n"))
-    })
-  )
+  read <- \(file) json_parse(join_lines(readLines(file, warn = FALSE, encoding = "UTF-8")))
+  Filter(is.list, lapply(files, read))
 }
 
 # The active document, if it is a saved file.

@@ -67,10 +67,8 @@ answers_result <- function(answers) {
   }
   rows <- setdiff(which(is.na(places)), answers_part(answers, "skipped"))
   if (length(rows)) {
-    errors <- as.character(answers_part(answers, "errors"))[match(
-      rows,
-      answers_part(answers, "failed")
-    )]
+    failed <- answers_part(answers, "failed")
+    errors <- as.character(answers_part(answers, "errors"))[match(rows, failed)]
     errors[is.na(errors)] <- "It was not finished."
     attr(result, "problems") <- structure(list(row = rows, error = errors), class = "hal_problems")
   }

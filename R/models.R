@@ -106,15 +106,8 @@ models_table <- function(models) {
   }
   id <- column("id", NA_character_)
   guess <- function(patterns, otherwise) {
-    vapply(
-      tolower(id),
-      \(one) {
-        names(Find(\(pattern) grepl(pattern, one), split(patterns, seq_along(patterns)))) %||%
-          otherwise
-      },
-      "",
-      USE.NAMES = FALSE
-    )
+    first_match <- \(one) c(names(which(vapply(patterns, grepl, NA, one))), otherwise)[[1]]
+    vapply(tolower(id), first_match, "", USE.NAMES = FALSE)
   }
   name <- column("name", NA_character_)
   usage <- column("usage", NA_character_)

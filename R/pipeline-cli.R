@@ -254,7 +254,6 @@ argument_text <- function(value, key) {
 }
 
 argument_json <- function(value, key) {
-  (json_read(argument_text(value, key)) %||% stop_usage("The value of `", key, "` is not JSON."))[[
-    1
-  ]]
+  parsed <- json_read(argument_text(value, key))
+  if (is.null(parsed)) stop_usage("The value of `", key, "` is not JSON.") else parsed[[1]]
 }
