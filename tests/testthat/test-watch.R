@@ -120,6 +120,15 @@ test_that("a write through a link to a folder is undone", {
   expect_equal(read_file("../away/a.txt"), "old")
 })
 
+test_that("clearing the temporary folder asks, since undo keeps its copies there", {
+  local_session()
+  write_files(a.txt = "old")
+  code <- "cat('new', file = 'a.txt'); unlink(file.path(tempdir(), 'hal-mirror*'), recursive = TRUE)"
+  expect_match(r_result(code), "which undo needs")
+  hush(hal_undo())
+  expect_equal(read_file("a.txt"), "old")
+})
+
 test_that("a fork can't replace a file outside the project", {
   local_session()
   write_files(`../a.txt` = "old")

@@ -351,6 +351,10 @@ impl Watched {
     fn write(&self, verb: &str, file: Located, extent: Extent) -> Result<(), Hold> {
         let workspace = &self.tools.workspace;
         let place = workspace.place(&file.written, &file.real);
+        if verb == "deletes" && holds_copies(&workspace.places.temp, &file.real) {
+            let reason = format!("deletes {}, which undo needs", file.real.display());
+            self.require(Claim::new(Risk::Lasting, reason, "deleting the copies that undo needs"))?;
+        }
         if place == Place::Scratch || is_scratch(&file.real) {
             return Ok(());
         }
@@ -417,6 +421,14 @@ struct Located {
     /// Absolute, with its links not followed.
     written: PathBuf,
     real: PathBuf,
+}
+
+/// Whether this is R's temporary folder, or one of the folders in it where undo keeps its copies.
+fn holds_copies(temp: &Path, path: &Path) -> bool {
+    path.strip_prefix(temp).is_ok_and(|below| {
+        let below = below.to_string_lossy();
+        below.is_empty() || below.starts_with("hal-mirror") || below.starts_with("hal-undo")
+    })
 }
 
 /// Whether to copy a file that is only perhaps about to be written. Packages look at many files of
