@@ -139,3 +139,9 @@ native <- function(result, call = NULL) {
 as_object <- function(x) {
   set_names(as.list(x), names2(x))
 }
+
+watch_observe <- rust_function(watch_observe(turn, action))
+watch_answer <- rust_function(watch_answer(turn, answer))
+watchdog_pause <- rust_function(watchdog_pause(paused))
+bindings_swap <- rust_function(bindings_swap(envs, symbols, from, to))
+checkpoint_disown <- rust_function(checkpoint_disown(dir, I(names)))

@@ -172,21 +172,3 @@ package_callers <- function() {
   }
   callers
 }
-
-# nolint start: object_usage_linter. The `wrap__` symbols come from the library.
-watch_observe <- function(turn, action) {
-  native(.Call(wrap__watch_observe, turn, action))
-}
-watch_answer <- function(turn, answer) {
-  native(.Call(wrap__watch_answer, turn, answer))
-}
-watchdog_pause <- function(paused) {
-  native(.Call(wrap__watchdog_pause, paused))
-}
-bindings_swap <- function(envs, symbols, from, to) {
-  native(.Call(wrap__bindings_swap, envs, symbols, from, to))
-}
-checkpoint_disown <- function(dir, names) {
-  native(.Call(wrap__checkpoint_disown, dir, I(names)))
-}
-# nolint end

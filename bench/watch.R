@@ -5,7 +5,7 @@ source("bench/helpers.R")
 until_code_runs <- function(delay) {
   model <- use_model(list(c(runs("reached <- Sys.time()"), delay = delay), says("Done.")))
   start <- Sys.time()
-  eval(quote(hal("Go", reset = TRUE)), globalenv())
+  seconds(eval(quote(hal("Go", reset = TRUE)), globalenv()))
   (as.numeric(globalenv()$reached - start, units = "secs") - delay) * 1000
 }
 in_project <- function(name, fill, measure) {
@@ -50,7 +50,7 @@ for (count in c(200, 2000)) {
     )
     plain <- eval(str2lang(code))[["elapsed"]]
     model <- use_model(list(runs(code), says("Done.")))
-    eval(quote(hal("Go", reset = TRUE)), globalenv())
+    seconds(eval(quote(hal("Go", reset = TRUE)), globalenv()))
     added <- (globalenv()$took[["elapsed"]] - plain) * 1000 / count
     report(sprintf("Added to replacing and reading a file, of %d", count), added, "ms")
   })
