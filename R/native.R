@@ -12,6 +12,13 @@ rust_function <- function(usage, has_call = FALSE) {
   new_function(arguments, body, topenv())
 }
 
+# The watch
+watch_observe <- rust_function(watch_observe(turn, action))
+watch_answer <- rust_function(watch_answer(turn, answer))
+watchdog_pause <- rust_function(watchdog_pause(paused))
+bindings_swap <- rust_function(bindings_swap(envs, symbols, from, to))
+checkpoint_disown <- rust_function(checkpoint_disown(dir, I(names)))
+
 # Conversations, turns, tasks, MCP and undo
 conversation_new <- rust_function(conversation_new())
 conversation_turns <- rust_function(conversation_turns(conversation))
@@ -72,6 +79,7 @@ gate_answer <- rust_function(gate_answer(gate, case, answer))
 gate_predict <- rust_function(gate_predict(policy, effect, written, approve))
 
 # The secrets in the user's objects
+may_hold_secret <- rust_function(may_hold_secret(values))
 secret_names <- rust_function(secret_names(I(names)))
 secret_learn_field <- rust_function(secret_learn_field(name, I(values), any_name))
 
@@ -139,9 +147,3 @@ native <- function(result, call = NULL) {
 as_object <- function(x) {
   set_names(as.list(x), names2(x))
 }
-
-watch_observe <- rust_function(watch_observe(turn, action))
-watch_answer <- rust_function(watch_answer(turn, answer))
-watchdog_pause <- rust_function(watchdog_pause(paused))
-bindings_swap <- rust_function(bindings_swap(envs, symbols, from, to))
-checkpoint_disown <- rust_function(checkpoint_disown(dir, I(names)))

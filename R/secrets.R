@@ -11,7 +11,7 @@ max_learned_strings <- 50
 
 # Learns the secret-named fields, at any depth, of each object in the named list `values`.
 secrets_learn_objects <- function(values) {
-  for (i in seq_along(values)) {
+  for (i in if (length(values) && may_hold_secret(values)) seq_along(values)) {
     or_else(search_object(values[i], any_name = FALSE), NULL)
   }
 }

@@ -126,12 +126,11 @@ snapshot_foresee <- function(snapshot, inspection) {
 snapshot_plan <- function(snapshot, reach) {
   plan <- new_environment(list(lost = reach$beyond))
   room <- snapshot$room
-  for (part in if (length(reach$tables) && nzchar(system.file(package = "data.table"))) {
-    reach$tables
-  }) {
+  for (part in reach$tables) {
     part$may_set <- reach_may_set(reach, part$objects[[part$at]])
     is_kept <- !is.null(snapshot$known[[obj_address(part$objects[[part$at]])]]$copy)
-    if (!is_kept && (part$may_set || has_class(part$objects[[part$at]], "data.table"))) {
+    may_change <- part$may_set || has_class(part$objects[[part$at]], "data.table")
+    if (!is_kept && may_change && nzchar(system.file(package = "data.table"))) {
       part$bytes <- object_bytes(part$objects[[part$at]])
       part$fits <- part$bytes <= room
       part$may_set <- part$may_set || (!part$fits && reach_has_table_package(reach))

@@ -93,6 +93,7 @@ test_that("every call into Rust gives the same under gctorture()", {
             list(2)
           ),
           watchdog_pause(FALSE),
+          may_hold_secret(list(a = mtcars, b = structure(1, token = "a"))),
           try_fetch(watch_observe(NULL, list(kind = "program")), hal_error = class),
           try_fetch(watch_answer(NULL, list(answer = "yes")), hal_error = class),
           checkpoint_disown(journal_latest()$files$dir, "none")$changes[[1]]$cause

@@ -14,6 +14,7 @@ mod interrupt;
 mod mcp;
 mod objects;
 mod pipeline;
+mod secret_hints;
 mod secrets;
 mod system;
 mod task;

@@ -2,10 +2,14 @@
 
 use hal_core::govern::egress;
 
-use crate::convert::to_r;
+use crate::{convert::to_r, define::Raw, secret_hints};
 
 bindings! {
     mod secrets;
+
+    fn may_hold_secret(list: Raw) {
+        to_r(&secret_hints::may_hold_secret(&list.0)?)
+    }
 
     fn secret_names(names: Vec<Option<String>>) {
         let is_secret = |name: &Option<String>| name.as_deref().is_some_and(egress::may_name_secret);
