@@ -107,9 +107,9 @@ build_scripted_model() {
   export HAL_SCRIPTED_MODEL="$CARGO_TARGET_DIR/scripted/hal-scripted"
 }
 
-# The packages under Suggests, less the one that comes with R and the one that conda-forge lacks.
+# The packages under Suggests, less those that come with R and the one that conda-forge lacks.
 suggested_packages() {
-  sed -n '/^Suggests:/,/^[A-Z]/s/^  *\([A-Za-z0-9.]*\).*/\1/p' "$root/DESCRIPTION" | grep -vxE 'parallel|RPostgres'
+  sed -n '/^Suggests:/,/^[A-Z]/s/^  *\([A-Za-z0-9.]*\).*/\1/p' "$root/DESCRIPTION" | grep -vxE 'parallel|methods|RPostgres'
 }
 
 # MCP's conformance suite needs Node 22.
