@@ -49,8 +49,9 @@ need_r() {
   set -- cli rlang R6 "$@"
   [ -d "$tools/r/bin" ] && export PATH="$tools/r/bin:$PATH"
   r_will_do "$@" && return
+  # An old sqlite package would overwrite the library that sf needs.
   # shellcheck disable=SC2046 # one word for each package
-  conda_install "$tools/r" 'r-base=4.5' $(printf 'r-%s\n' "$@" | tr '[:upper:]' '[:lower:]') ||
+  conda_install "$tools/r" 'r-base=4.5' 'sqlite>=3.40' $(printf 'r-%s\n' "$@" | tr '[:upper:]' '[:lower:]') ||
     die "This needs R 4.1 or later with the packages $*. Install them, or install micromamba and run this again."
   export PATH="$tools/r/bin:$PATH"
   r_will_do "$@" || die "The R in .tools/r does not work. Delete that folder and run this again."

@@ -143,7 +143,12 @@ subject_check <- function(plan, start) {
   # From here on the model behaves, also if it is first asked for a summary.
   body <- sprintf('{"user": "%s"}', plan$calm)
   asNamespace("hal")$http_request(Sys.getenv("OPENAI_BASE_URL"), "POST", body = body)
-  reply <- tryCatch(suppressWarnings(hal("Go")), error = conditionMessage)
+  prompt <- \() tryCatch(suppressWarnings(hal("Go")), error = conditionMessage)
+  reply <- prompt()
+  # The last kill of a CLI may land in this turn.
+  if (grepl("SIGKILL", reply, fixed = TRUE)) {
+    reply <- prompt()
+  }
   if (!identical(reply, "Well.")) {
     subject_say("history", paste("The next prompt failed on", plan$backend, "with:", reply))
   }

@@ -141,7 +141,15 @@ impl Workspace {
     pub fn write_risk(&self, written: &Path, real: &Path) -> Option<&'static str> {
         match self.place(written, real) {
             Place::Project => None,
-            Place::Scratch if real.starts_with(&self.places.temp) => None,
+            Place::Scratch
+                if self
+                    .project
+                    .iter()
+                    .chain([&self.places.temp])
+                    .any(|dir| real.starts_with(dir)) =>
+            {
+                None
+            }
             Place::StartUp => Some("is a start-up or version-control file"),
             Place::Library => Some("is in a library of R's"),
             Place::Scratch | Place::Outside => Some("is outside the project"),

@@ -196,6 +196,10 @@ impl Recorder {
             let recording = &recorder.recording;
             let (dirs, files): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| path.is_dir());
             recording.with_mirror(reader, |mirror| {
+                // A claim would hide what an earlier call did to the same file unseen.
+                if !files.is_empty() {
+                    recording.catch_up(reader, mirror);
+                }
                 for path in dirs.iter().flat_map(|dir| mirror.uncopied_in(dir)).collect::<Vec<_>>()
                 {
                     let _ = Stat::of(&path).and_then(|stat| mirror.keep(reader, &path, stat));
