@@ -4,8 +4,13 @@ words <- function(...) {
   strsplit(paste(...), " ", fixed = TRUE)[[1]]
 }
 
+# A list that has this value under each of the names.
+each <- function(names, value) {
+  lapply(set_names(words(names)), \(name) value)
+}
+
 same <- function(names, ...) {
-  lapply(set_names(words(names)), \(name) c(...))
+  each(names, c(...))
 }
 
 # As `hal_config()` shows it. The tables below say how each name is judged, and

@@ -90,7 +90,7 @@ run_watched <- function(turn, code, printed, work) {
     on.exit(suspendInterrupts(guard_end(guard)))
   })
   for (name in code$unasked) {
-    snapshot$irreversible <- c(snapshot$irreversible, list(list(kind = "command", name = name)))
+    snapshot_lose(snapshot, name, "command")
   }
   ran <- run_captured(work, printed, turn, code)
   secrets_learn_named(unique(code$assigned), code$env)

@@ -192,8 +192,9 @@ snapshot_attributes <- function(snapshot, reach) {
   }
 }
 
-snapshot_lose <- function(snapshot, label) {
-  lost <- list(kind = "object", name = as_valid_text(label))
+# Notes a change to an object, or a command, that undo can't take back.
+snapshot_lose <- function(snapshot, label, kind = "object") {
+  lost <- list(kind = kind, name = as_valid_text(label))
   snapshot$irreversible <- unique(c(snapshot$irreversible, list(lost)))
 }
 

@@ -4,10 +4,6 @@
 # Most packages need no rule, since their paths pass through base R. One that hands a path straight
 # to compiled code does.
 
-each <- function(names, rule) {
-  lapply(set_names(words(names)), \(name) rule)
-}
-
 # Rules for functions whose effects no checkpoint covers.
 lasting_rules <- function(names) {
   lapply(set_names(words(names)), function(name) {
@@ -43,20 +39,16 @@ learns_secret <- function(source) {
   })
 }
 
-starts_program <- function() on_program()
-
 watch_rules <- list(
   base = c(
-    each("file gzfile bzfile xzfile zstdfile", \(description = "", open = "") {
-      on_connection(description, open)
-    }),
+    each("file gzfile bzfile xzfile zstdfile", on_connection),
     each("file.remove", \(...) on_paths("delete", c(...))),
     each("file.create", \(...) on_paths("write", c(...))),
     each("file.symlink file.link", \(from, to) on_copy(from, to, "list")),
-    each("path.expand normalizePath", \(path) on_expanded(path)),
+    each("path.expand normalizePath", on_expanded),
     each("list.files dir list.dirs", \(path = ".") on_paths("list", path)),
-    each("system system2 shell pipe", \() on_command()),
-    each("source sys.source", \(file = NULL) on_script(file)),
+    each("system system2 shell pipe", on_command),
+    each("source sys.source", on_script),
     each("loadNamespace attachNamespace", without_wrappers),
     url = \(description) on_address(description),
     unlink = function(x, recursive = FALSE, expand = TRUE) {
@@ -90,7 +82,7 @@ watch_rules <- list(
     each("png jpeg tiff bmp svg cairo_pdf cairo_ps", \(filename = "Rplot%03d") on_device(filename)),
     each("pdf postscript", \(file = "Rplots.pdf") on_device(file))
   ),
-  parallel = each("mcfork sendCall", starts_program),
+  parallel = each("mcfork sendCall", on_program),
   hal = list(hal_save = \(path = NULL) on_paths("write", path)),
   ragg = each("agg_png agg_jpeg agg_tiff agg_webp", \(filename = "Rplot%03d") on_device(filename)),
   svglite = list(svglite = \(filename = "Rplot%03d") on_device(filename)),
@@ -115,15 +107,15 @@ watch_rules <- list(
     write_dataset = \(path) on_paths("write", path, "tree"),
     open_dataset = \(sources = NULL) on_paths("read", sources)
   ),
-  duckdb = list(rapi_prepare = \(query) on_query(query)),
+  duckdb = list(rapi_prepare = on_query),
   curl = c(
     each("curl curl_fetch_memory curl_fetch_stream curl_fetch_multi", \(url = "") on_address(url)),
     curl_fetch_disk = \(url, path) c(on_address(url), on_paths("write", path)),
     curl_download = \(url, destfile) c(on_address(url), on_paths("write", destfile))
   ),
-  processx = list(process_initialize = starts_program),
-  sys = each("exec_wait exec_background", starts_program),
-  mirai = each("mirai mirai_map", starts_program),
+  processx = list(process_initialize = on_program),
+  sys = each("exec_wait exec_background", on_program),
+  mirai = each("mirai mirai_map", on_program),
   gert = lasting_rules(
     "git_push git_pull git_reset_hard git_branch_delete git_stash_drop git_tag_delete git_rm git_restore"
   ),
