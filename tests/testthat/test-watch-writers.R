@@ -105,7 +105,7 @@ for (system in systems) {
         codes <- vapply(sample(writers), writer_code, "", way, frame)
         reply <- do.call(calls, lapply(codes, \(code) tool_call("eval_r", code = code)))
         said <- result_of(reply, frame)
-        expect_equal(codes[grepl("Permission denied|Error", said)], character())
+        expect_equal(paste(codes, said)[grepl("Permission denied|Error", said)], character())
         paths <- file.path("data", vapply(writers, \(writer) writer$path, ""))
         expect_equal(paths[which(project_state()[paths] == before[paths])], character())
         hush(hal_undo())

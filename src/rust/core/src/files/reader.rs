@@ -42,10 +42,16 @@ pub(crate) fn with_reader<T: Send>(work: impl FnOnce(&Reader) -> T + Send) -> T 
 }
 
 impl Reader {
+    /// If so, a file that this has open looks to other readers as if R had it open.
+    pub fn shares_descriptors(&self) -> bool {
+        self.unsafe_files.is_some()
+    }
+
     pub fn open(&self, path: &Path) -> io::Result<File> {
         if let Some(unsafe_files) = &self.unsafe_files {
             let (files, listed) = &mut *lock(unsafe_files);
-            if listed.elapsed() > LIST_LIFETIME {
+            // A file on the list may have been closed since, by R or by hal.
+            if listed.elapsed() > LIST_LIFETIME || files.contains(path) {
                 (*files, *listed) = (OwnFiles::list(), Instant::now());
             }
             if files.contains(path) {

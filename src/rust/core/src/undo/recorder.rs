@@ -358,8 +358,14 @@ impl Recording {
                 std::thread::sleep(Duration::from_millis(1));
                 return false;
             };
+            // A claim takes the same lock, so it never mistakes this copy for a file open in R.
+            // The pause lets a claim that is waiting go first.
+            let held = reader.shares_descriptors().then(|| {
+                std::thread::sleep(Duration::from_micros(50));
+                mirror()
+            });
             let copied = job.run(reader);
-            let mut mirror = mirror();
+            let mut mirror = held.unwrap_or_else(mirror);
             mirror.finish_job(&job, copied);
             self.tracker.bytes.store(mirror.bytes, Relaxed);
         }
