@@ -61,19 +61,42 @@ sent <- function(model) {
   paste(vapply(bodies(model), \(body) paste(unlist(body), collapse = "\n"), ""), collapse = "\n")
 }
 
-# The messages of a request in either format, as `role`, `text`, `calls` and `answers`.
+# The items of a request in the Responses format, as the messages of a chat completion.
+chat_messages <- function(body) {
+  messages <- if (!is.null(body$instructions)) {
+    list(list(role = "system", content = body$instructions))
+  }
+  for (item in body[["input"]]) {
+    last <- length(messages)
+    type <- if (is.list(item)) item$type %||% "message" else "text to embed"
+    if (type == "function_call") {
+      if (messages[[last]]$role != "assistant") {
+        messages[[last <- last + 1]] <- list(role = "assistant")
+      }
+      messages[[last]]$tool_calls <- c(messages[[last]]$tool_calls, list(list(id = item$call_id)))
+    } else if (type == "function_call_output") {
+      result <- list(role = "tool", content = item$output, tool_call_id = item$call_id)
+      messages[[last + 1]] <- result
+    } else if (type == "message") {
+      messages[[last + 1]] <- item
+    }
+  }
+  messages
+}
+
+# The messages of a request in any format, as `role`, `text`, `calls` and `answers`.
 flat_messages <- function(body) {
   text <- function(content) {
     paste(
       if (is.list(content)) {
-        unlist(lapply(content, \(part) part$text %||% if (!is.null(part$image_url)) "(image)"))
+        unlist(lapply(content, \(part) part$text %||% if (is.list(part$image_url)) "(image)"))
       } else {
         content
       },
       collapse = ""
     )
   }
-  flat <- lapply(body$messages, function(message) {
+  flat <- lapply(body$messages %||% chat_messages(body), function(message) {
     blocks <- if (is.list(message$content)) message$content
     of_type <- function(type) Filter(\(block) block$type == type, blocks)
     if (length(of_type("tool_result"))) {
@@ -122,8 +145,8 @@ prompts <- function(model) texts(model, "user")
 
 # The images in a request, as the bytes of each.
 images <- function(body) {
-  parts <- unlist(body$messages)
-  data <- parts[grepl("(image_url\\.url|source\\.data)$", names(parts))]
+  parts <- unlist(body$messages %||% body$input)
+  data <- parts[grepl("(image_url|image_url\\.url|source\\.data|images\\d*)$", names(parts))]
   lapply(unname(sub("^data:image/png;base64,", "", data)), jsonlite::base64_dec)
 }
 

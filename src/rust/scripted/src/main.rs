@@ -1,7 +1,7 @@
 //! A scripted model on loopback: `hal-scripted SCRIPT LOG [CA_FILE]`.
 //!
-//! SCRIPT is a JSON array of [`reply::Reply`], served in order; the last one repeats. A path that
-//! ends in `/messages` gets Anthropic's format, and any other OpenAI's. Each request is a line of
+//! SCRIPT is a JSON array of [`reply::Reply`], served in order; the last one repeats. A request's
+//! path chooses the [`Format`] of its reply. Each request is a line of
 //! JSON in LOG. With CA_FILE it speaks TLS, and writes there the authority that signed its
 //! certificate. It prints its port, and ends when its standard input closes.
 
@@ -21,7 +21,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use reply::Reply;
+use reply::{Format, Reply};
 use serde_json::json;
 
 type Fallible<T> = Result<T, Box<dyn Error>>;
@@ -128,7 +128,8 @@ impl Model {
             .concat();
             self.log.lock().map_err(|_| "poisoned log")?.write_all(&line)?;
 
-            let ruled = self.rules.iter().find(|reply| reply.applies(&body, at_a_time));
+            let path = path.split('?').next().unwrap_or_default();
+            let ruled = self.rules.iter().find(|reply| reply.applies(path, &body, at_a_time));
             if let Some(rule) = ruled.filter(|rule| rule.takes_over) {
                 self.taken_over.get_or_init(|| rule.clone());
             }
@@ -136,20 +137,22 @@ impl Model {
             let number = self.served.fetch_add(usize::from(ruled.is_none()), Ordering::SeqCst);
             let reply =
                 ruled.or(self.script.get(number)).or(self.script.last()).ok_or("empty script")?;
-            let anthropic = path.split('?').next().is_some_and(|path| path.ends_with("/messages"));
+            let format = Format::of_path(path);
             thread::sleep(Duration::from_secs_f64(reply.delay));
             self.waiting.fetch_sub(1, Ordering::SeqCst);
-            send(stream.get_mut(), reply, &reply.to(&body).body(anthropic, number))?;
+            send(stream.get_mut(), reply, format, &reply.to(&body).body(format, number))?;
         }
     }
 }
 
-fn send(stream: &mut impl Write, reply: &Reply, body: &[u8]) -> Fallible<()> {
+fn send(stream: &mut impl Write, reply: &Reply, format: Format, body: &[u8]) -> Fallible<()> {
     if matches!(reply.then, Some(reply::Then::Drop)) {
         return Err("dropped on purpose".into());
     }
     let kind = if reply.body.is_some() || reply.status.is_some() {
         "application/json"
+    } else if format == Format::Ollama {
+        "application/x-ndjson"
     } else {
         "text/event-stream"
     };
