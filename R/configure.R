@@ -66,7 +66,10 @@
 #' @param audit_file A file that each entry of [hal_audit()] is appended to, as
 #'   JSON Lines.
 #' @param context_tokens The size of the model's context window, in tokens. When it is 80% full, the
-#'   conversation is [shortened][hal_compact]. Default 128,000.
+#'   conversation is [shortened][hal_compact]. Unset, it is the size that hal
+#'   [knows for the model][hal_models], or else 128,000. Ollama loads its model with this size.
+#' @param effort How hard the model thinks before it answers: `"low"`, `"medium"` or `"high"`. More
+#'   effort is slower and costs more. Unset, the vendor decides.
 #' @returns `hal_configure()`: invisibly, a named list with one string for each
 #'   change. `hal_config()`: a list of all the values in effect, and
 #'   `current_user`.
@@ -106,7 +109,8 @@ hal_configure <- function(
   undo_limit = NULL,
   undo_days = NULL,
   audit_file = NULL,
-  context_tokens = NULL
+  context_tokens = NULL,
+  effort = NULL
 ) {
   check_flag(quiet)
   values <- Filter(Negate(is.null), mget(names(setting_rules)))

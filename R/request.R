@@ -89,6 +89,8 @@ request_for_rust <- function(request, agent) {
     max_steps = if (identical(agent$mode, "autopilot")) .Machine$integer.max else limits$max_steps,
     conclude = isTRUE(limits$conclude),
     sampling = as_object(limits$sampling),
+    effort = settings$effort,
+    wants_thoughts = settings$show_thoughts || !is.null(agent$on_thought),
     answer = request$answer,
     context_tokens = settings$context_tokens,
     result_limit = limits$result_limit,

@@ -58,10 +58,11 @@ setting_rules <- list(
   undo_days = rule_amount(7, "days"),
   audit_file = rule_text,
   context_tokens = rule(
-    128000L,
+    NULL,
     \(x) is_number(x, 1000, whole = TRUE),
     "a whole number, 1,000 or more"
-  )
+  ),
+  effort = rule_choice(NULL, c("low", "medium", "high"))
 )
 
 # The variables that carry a setting to workers and renders.

@@ -36,7 +36,8 @@ hal_configure(
   undo_limit = NULL,
   undo_days = NULL,
   audit_file = NULL,
-  context_tokens = NULL
+  context_tokens = NULL,
+  effort = NULL
 )
 
 hal_config()
@@ -130,7 +131,11 @@ no longer be undone. Default 1e9.}
 JSON Lines.}
 
 \item{context_tokens}{The size of the model's context window, in tokens. When it is 80\% full, the
-conversation is \link[=hal_compact]{shortened}. Default 128,000.}
+conversation is \link[=hal_compact]{shortened}. Unset, it is the size that hal
+\link[=hal_models]{knows for the model}, or else 128,000. Ollama loads its model with this size.}
+
+\item{effort}{How hard the model thinks before it answers: \code{"low"}, \code{"medium"} or \code{"high"}. More
+effort is slower and costs more. Unset, the vendor decides.}
 }
 \value{
 \code{hal_configure()}: invisibly, a named list with one string for each

@@ -18,6 +18,14 @@ pub enum Error {
     Status { origin: String, status: u16, message: String },
     #[error("The reply from {origin} failed: {cause}")]
     Reply { origin: String, cause: String },
+    #[error("{origin} refused the API key: {message}")]
+    Key { origin: String, message: String },
+    #[error("Can't attach {name}: {cause}.")]
+    Attachment { name: String, cause: String },
+    #[error("Did not attach {0}, because `private` or `share_data` keeps it from the model.")]
+    Withheld(String),
+    #[error("Nothing was sent, because \"{model}\" can't take {kind}, such as {name}.")]
+    CannotTake { model: String, kind: &'static str, name: String },
     #[error("The MCP server {0}")]
     Mcp(String),
     #[error("The adapter failed: {0}")]
@@ -116,6 +124,15 @@ impl Error {
                 _ => ("http", "Try another model, or begin anew with `hal_reset()`."),
             },
             Self::Reply { .. } => ("reply", "Try again. If it keeps failing, check the base URL."),
+            Self::Key { .. } => ("auth", "Check your API key."),
+            Self::Attachment { .. } => (
+                "attachment",
+                "`?hal` says what can be attached. For other data, let the model read the file with R.",
+            ),
+            Self::Withheld(_) => ("withheld", "To send it, change that setting."),
+            Self::CannotTake { .. } => {
+                ("attachment", "Choose a model that can: see `vignette(\"backends\")`.")
+            }
             Self::Mcp(_) => ("mcp", "Check its command or address, and connect again."),
             Self::Adapter(_) => {
                 ("adapter", "See `?hal_adapter` for what its functions must return.")
@@ -182,6 +199,7 @@ impl Serialize for Error {
                 | Self::Certificate { .. }
                 | Self::Silent { .. }
                 | Self::Status { .. }
+                | Self::Key { .. }
                 | Self::Reply { .. }
                 | Self::Context(_)
                 | Self::Cli { .. }

@@ -8,6 +8,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::{
+    Error,
+    attachment::{Attachment, Media},
     govern::egress::{Egress, Scanned, ScannedJson},
     image::Image,
 };
@@ -19,15 +21,23 @@ const IMAGES_KEPT: usize = 2;
 const MAX_IMAGE_BYTES: usize = 15 << 20;
 
 pub(crate) const NO_IMAGE: &str = "\n[This plot is no longer attached.]";
+const FEWER_IMAGES: &str = "\n[The first of these plots are no longer attached.]";
 const DROPPED: &str = "[Output dropped to fit the context window. Ask for less of it.]";
 pub(crate) const GO_ON: &str = "[Go on.]";
 
 #[derive(Debug)]
 pub(crate) enum Message {
-    Prompt(Scanned),
+    Prompt(Prompt),
     Reply(Reply),
     /// One for each call of the reply before it, in the same order.
     Results(Vec<ToolResult>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Prompt {
+    pub text: Scanned,
+    /// They come before the text.
+    pub attachments: Vec<Attachment>,
 }
 
 #[derive(Debug)]
@@ -58,7 +68,7 @@ pub(crate) struct Reasoning {
 pub(crate) struct ToolResult {
     pub call_id: String,
     pub text: Scanned,
-    pub image: Option<Image>,
+    pub images: Vec<Image>,
     pub failed: bool,
     /// What is kept of a text that was dropped to save room. Only a summary is made from it.
     pub dropped: Option<String>,
@@ -120,19 +130,28 @@ impl History {
     }
 
     /// The prompt that this turn is answering.
-    pub fn current_prompt(&self) -> Option<&Scanned> {
+    pub fn current_prompt(&self) -> Option<&Prompt> {
         match self.messages.get(self.turn_start) {
-            Some(Message::Prompt(text)) => Some(text),
+            Some(Message::Prompt(prompt)) => Some(prompt),
             _ => None,
         }
+    }
+
+    /// Refuses this turn's prompt if it has an attachment that `model` does not take.
+    pub fn check_attachments(&self, model: &str, takes: Media) -> Result<(), Error> {
+        let mut attachments = self.current_prompt().into_iter().flat_map(|it| &it.attachments);
+        attachments.find(|attachment| !takes.includes(attachment)).map_or(Ok(()), |attachment| {
+            let kind = if attachment.is_pdf() { "PDFs" } else { "images" };
+            Err(Error::CannotTake { model: model.into(), kind, name: attachment.name.to_string() })
+        })
     }
 
     pub fn has_call(&self, id: &str) -> bool {
         self.results().any(|result| result.call_id == id)
     }
 
-    pub fn push_prompt(&mut self, text: Scanned) {
-        self.messages.push(Message::Prompt(text));
+    pub fn push_prompt(&mut self, prompt: impl Into<Prompt>) {
+        self.messages.push(Message::Prompt(prompt.into()));
     }
 
     /// Vendors refuse a message with neither text nor calls, so such a reply is left out.
@@ -140,7 +159,7 @@ impl History {
         let not_run = |call: &Call| ToolResult {
             call_id: call.id.clone(),
             text: Scanned::fixed("This call did not run: the turn was stopped first."),
-            image: None,
+            images: Vec::new(),
             failed: true,
             dropped: None,
         };
@@ -180,7 +199,7 @@ impl History {
     }
 
     pub fn has_images(&self) -> bool {
-        self.results().any(|result| result.image.is_some())
+        self.results().any(|result| !result.images.is_empty())
     }
 
     /// Drops the images and long outputs of calls, and says whether there were any. The last
@@ -190,7 +209,7 @@ impl History {
         let end = self.messages.len().saturating_sub(usize::from(!newest));
         let mut changed = false;
         for result in results_mut(&mut self.messages[..end]) {
-            if result.image.take().is_some() || result.text.len() > 400 {
+            if !std::mem::take(&mut result.images).is_empty() || result.text.len() > 400 {
                 result.dropped = Some(keep(result.text.to_string()));
                 result.text = Scanned::fixed(DROPPED);
                 changed = true;
@@ -216,7 +235,7 @@ impl History {
             self.turn_start = 2;
         } else {
             if matches!(self.messages.get(cut), Some(Message::Reply(_))) {
-                new.push(Message::Prompt(Scanned::fixed(GO_ON)));
+                new.push(Message::Prompt(Scanned::fixed(GO_ON).into()));
             }
             if self.turn_start > 0 {
                 self.turn_start = self.turn_start - cut + 1 + new.len();
@@ -235,7 +254,7 @@ impl History {
         let mut changed = false;
         for message in &mut self.messages {
             match message {
-                Message::Prompt(text) => changed |= egress.recheck(text),
+                Message::Prompt(prompt) => changed |= egress.recheck(&mut prompt.text),
                 Message::Results(results) => {
                     for result in results {
                         changed |= egress.recheck(&mut result.text);
@@ -258,7 +277,7 @@ impl History {
     }
 
     fn thin_images(&mut self) {
-        let images = self.results().filter_map(|result| result.image.as_ref());
+        let images = self.results().flat_map(|result| &result.images);
         let sizes: Vec<usize> = images.map(|image| image.base64().len()).collect();
         if sizes.len() <= MAX_IMAGES && sizes.iter().sum::<usize>() <= MAX_IMAGE_BYTES {
             return;
@@ -266,7 +285,7 @@ impl History {
         // The model has not seen the newest batch yet, so that stays whole if it fits.
         let unseen = match self.messages.last() {
             Some(Message::Results(results)) => {
-                results.iter().filter(|result| result.image.is_some()).count()
+                results.iter().map(|result| result.images.len()).sum()
             }
             _ => 0,
         };
@@ -276,10 +295,13 @@ impl History {
             bytes <= MAX_IMAGE_BYTES
         });
         let kept = fitting.count().min(unseen.max(IMAGES_KEPT));
-        let with_image = results_mut(&mut self.messages).filter(|result| result.image.is_some());
-        for result in with_image.take(sizes.len() - kept) {
-            result.image = None;
-            result.text.append(NO_IMAGE);
+        let mut to_drop = sizes.len() - kept;
+        for result in results_mut(&mut self.messages) {
+            let dropped = result.images.drain(..to_drop.min(result.images.len())).len();
+            if dropped > 0 {
+                result.text.append(if result.images.is_empty() { NO_IMAGE } else { FEWER_IMAGES });
+            }
+            to_drop -= dropped;
         }
         self.revision += 1;
     }
@@ -306,7 +328,7 @@ impl Message {
         const WRAPPING: usize = 40;
         let call = |call: &Call| WRAPPING + call.name.len() + call.input.to_string().len();
         match self {
-            Self::Prompt(text) => WRAPPING + text.len(),
+            Self::Prompt(prompt) => WRAPPING + prompt.text.len(),
             Self::Reply(reply) => {
                 WRAPPING + reply.text.len() + reply.calls.iter().map(call).sum::<usize>()
             }
@@ -317,6 +339,21 @@ impl Message {
     }
 }
 
+impl From<Scanned> for Prompt {
+    fn from(text: Scanned) -> Self {
+        Self { text, attachments: Vec::new() }
+    }
+}
+
+impl Prompt {
+    /// The text, after a line for each attachment: its label if `sent` includes it, and otherwise
+    /// a note that it is absent.
+    pub fn labelled(&self, sent: Media) -> String {
+        let line = |it: &Attachment| if sent.includes(it) { it.label() } else { it.absence() };
+        Vec::from_iter(self.attachments.iter().map(line).chain([self.text.to_string()])).join("\n")
+    }
+}
+
 impl Reply {
     /// The reply's [`Reasoning`], if it came from `origin`.
     pub fn reasoning_from(&self, origin: u64) -> Option<&Value> {
@@ -324,24 +361,26 @@ impl Reply {
     }
 }
 
-/// The messages as plain text. With `vision` it marks those that have an image.
-pub(crate) fn transcript(messages: &[Message], vision: bool) -> String {
-    transcribe(messages, |result| {
-        let image = if vision && result.image.is_some() { " [image]" } else { "" };
-        format!("{}{image}", result.text)
+/// The messages as plain text. It marks the images and attachments that `sent` includes.
+pub(crate) fn transcript(messages: &[Message], sent: Media) -> String {
+    transcribe(messages, sent, |result| {
+        let images = if sent.images { result.images.len() } else { 0 };
+        format!("{}{}", result.text, " [image]".repeat(images))
     })
 }
 
 /// The messages as plain text to be summarised, with what was kept of each dropped output.
 pub(crate) fn full_transcript(messages: &[Message]) -> String {
-    transcribe(messages, |result| result.dropped.as_deref().unwrap_or(&result.text).into())
+    transcribe(messages, Media::NONE, |result| {
+        result.dropped.as_deref().unwrap_or(&result.text).into()
+    })
 }
 
-fn transcribe(messages: &[Message], output: impl Fn(&ToolResult) -> String) -> String {
+fn transcribe(messages: &[Message], sent: Media, output: impl Fn(&ToolResult) -> String) -> String {
     let mut parts = Vec::new();
     for message in messages {
         match message {
-            Message::Prompt(text) => parts.push(format!("[user] {text}")),
+            Message::Prompt(prompt) => parts.push(format!("[user] {}", prompt.labelled(sent))),
             Message::Reply(reply) => {
                 let line = |call: &Call| format!("[call] {} {}", call.name, *call.input);
                 let text = (!reply.text.is_empty()).then(|| format!("[assistant] {}", reply.text));

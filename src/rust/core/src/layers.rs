@@ -10,7 +10,7 @@ const LAYERS: [&[&str]; 7] = [
     &["platform", "host", "task", "watchdog", "net", "files", "image"],
     &["govern"],
     &["undo", "mcp", "tool"],
-    &["history", "context", "backend"],
+    &["attachment", "history", "context", "backend"],
     &["turn"],
     &["pipeline", "excel"],
 ];

@@ -8,6 +8,7 @@
 //! The modules are in layers, and each uses only those before it. `layers.rs` lists them in order,
 //! and holds the sources to that.
 
+mod attachment;
 mod backend;
 pub mod console;
 mod context;

@@ -22,6 +22,11 @@ pub struct Settings {
     /// After the last step, one more request asks for an answer with the tools off.
     pub(crate) conclude: bool,
     pub(crate) sampling: Sampling,
+    /// How hard the model is to think, if not as its vendor decides.
+    pub(crate) effort: Option<Effort>,
+    /// The host shows or keeps the model's reasoning, so a vendor that hides it is asked for it.
+    #[serde(default)]
+    pub(crate) wants_thoughts: bool,
     /// The most bytes of a tool's result that the model is sent, if not the default.
     pub(crate) result_limit: Option<usize>,
     /// The host can say whether an editor has unsaved changes to a file.
@@ -32,8 +37,8 @@ pub struct Settings {
     pub(crate) plot_vision: Option<bool>,
     /// The JSON Schema that the last reply must fit.
     pub(crate) answer: Option<Value>,
-    /// The size of the model's context window.
-    pub(crate) context_tokens: u64,
+    /// The size of the model's context window, if the user has given one.
+    pub(crate) context_tokens: Option<u64>,
     /// The most that one turn may cost, in US dollars.
     pub(crate) max_cost: Option<f64>,
     pub(crate) memory_files: Vec<String>,
@@ -65,6 +70,15 @@ pub(crate) struct Sampling {
     pub max_tokens: Option<u32>,
 }
 
+/// It serialises as the word that vendors use.
+#[derive(Debug, Clone, Copy, PartialEq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Effort {
+    Low,
+    Medium,
+    High,
+}
+
 #[derive(Debug, Hash, Deserialize)]
 pub(crate) struct CliSettings {
     pub kind: CliKind,
@@ -94,6 +108,15 @@ pub(crate) struct Endpoint {
     pub key: Option<String>,
     /// The host can say what a request cost.
     pub priced: bool,
+    pub facts: Facts,
+}
+
+/// What is known of a model. An unknown model has the default.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Facts {
+    /// The most tokens that a request may have.
+    pub context: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]

@@ -13,6 +13,8 @@ use crate::{
 /// A rough estimate, which is often too high. The vendor's own count is used as well once there is
 /// one.
 const BYTES_PER_TOKEN: u64 = 4;
+/// The context window of a model of which nothing is known.
+const DEFAULT_CONTEXT_TOKENS: u64 = 128_000;
 /// A summary of less text than this is not worth a request.
 const MIN_BYTES: usize = 400;
 /// The length that is asked for. A shorter summary has no room for the findings, and a longer one
@@ -37,11 +39,13 @@ pub(crate) enum Cause {
 }
 
 pub(crate) fn is_due(context: &Context) -> bool {
+    let settings = &context.settings;
+    let window = settings.context_tokens.or(settings.endpoint.facts.context);
     let mut history = context.history();
     let size = history.size();
     let tokens = history.tokens.max(size as u64 / BYTES_PER_TOKEN);
     let refused = history.refused.get(&context.settings.endpoint.id);
-    tokens > context.settings.context_tokens / 5 * 4
+    tokens > window.unwrap_or(DEFAULT_CONTEXT_TOKENS) / 5 * 4
         || refused.is_some_and(|refused| size > refused / 4 * 3)
 }
 
@@ -59,7 +63,9 @@ pub(crate) async fn shorten(
     if cause != Cause::Asked {
         let mut history = context.history();
         // The prompt is most of the history, so shortening the rest would not make room for it.
-        if history.current_prompt().is_some_and(|prompt| prompt.len() > before / 4 * 3) && !images {
+        if history.current_prompt().is_some_and(|prompt| prompt.text.len() > before / 4 * 3)
+            && !images
+        {
             return Ok(false);
         }
         if cause == Cause::Overflow && !images {

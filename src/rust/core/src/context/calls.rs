@@ -24,18 +24,18 @@ impl Context {
     }
 
     async fn run_call(&self, request: &Request) -> Result<(), Error> {
-        let set_result = |text, image, failed| {
+        let set_result = |text, images, failed| {
             if let Some(result) = self.history().open_result(&request.id) {
-                (result.text, result.image, result.failed) = (text, image, failed);
+                (result.text, result.images, result.failed) = (text, images, failed);
             }
         };
-        let on_run = || set_result(Scanned::fixed(INTERRUPTED), None, true);
+        let on_run = || set_result(Scanned::fixed(INTERRUPTED), Vec::new(), true);
         let ended = self.tools.call(request, on_run).await?;
         self.progress().calls.push(ended.record.clone());
         let failed = ended.record.status != CallStatus::Completed;
-        set_result(Scanned::fixed(UNSENT), None, failed);
-        let (text, image) = self.tools.release(request, ended).await?;
-        set_result(text, image, failed);
+        set_result(Scanned::fixed(UNSENT), Vec::new(), failed);
+        let (text, images) = self.tools.release(request, ended).await?;
+        set_result(text, images, failed);
         Ok(())
     }
 

@@ -29,17 +29,14 @@ impl Context {
     pub fn answer_mcp_call(&self, call: &Incoming, destination: &str) -> Result<(), Error> {
         let mut history = self.history();
         if let Some(result) = history.last_open_result() {
-            // The client has the image from here on, and a transcript holds only text.
-            let image = result.image.take();
-            let bytes = result.text.len() + image.as_ref().map_or(0, |image| image.base64().len());
-            let sent = format!(
-                "[result] {}{}",
-                result.text,
-                if image.is_some() { " [image]" } else { "" }
-            );
+            // The client has the images from here on, and a transcript holds only text.
+            let images = std::mem::take(&mut result.images);
+            let bytes =
+                result.text.len() + images.iter().map(|image| image.base64().len()).sum::<usize>();
+            let sent = format!("[result] {}{}", result.text, " [image]".repeat(images.len()));
             self.auditor.request(&self.egress, destination, bytes, sent)?;
             let mut content = vec![json!({"type": "text", "text": result.text})];
-            content.extend(image.map(
+            content.extend(images.iter().map(
                 |image| json!({"type": "image", "mimeType": image.mime(), "data": image.base64()}),
             ));
             call.respond("result", json!({"content": content, "isError": result.failed}));

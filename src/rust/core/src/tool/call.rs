@@ -113,16 +113,16 @@ impl Toolbox {
         Ok(Ended { record, refusal, output, preview })
     }
 
-    /// The text and image of a result that may go to the model.
+    /// The text and images of a result that may go to the model.
     pub async fn release(
         &self,
         request: &Request,
         ended: Ended,
-    ) -> Result<(Scanned, Option<Image>), Error> {
-        let Output { mut text, mut image, outline, .. } = ended.output;
+    ) -> Result<(Scanned, Vec<Image>), Error> {
+        let Output { mut text, mut images, outline, .. } = ended.output;
         if self.settings.share_data == ShareData::Schema {
             text = outline.unwrap_or_else(|| "The user keeps this result local.".into());
-            image = None;
+            images.clear();
         }
         if text.trim().is_empty() {
             text = "(no output)".into();
@@ -134,7 +134,7 @@ impl Toolbox {
             Ok(text) => text,
             Err(blocked) => {
                 self.host.notice(Notice::Secret, blocked.to_string());
-                return Ok((self.egress.echo(format!("Error: {blocked}")), None));
+                return Ok((self.egress.echo(format!("Error: {blocked}")), Vec::new()));
             }
         };
         if self.settings.share_data == ShareData::Review {
@@ -142,16 +142,17 @@ impl Toolbox {
                 call: request.id.clone(),
                 tool: request.name.clone(),
                 text: text.to_string(),
-                image: image.is_some(),
+                image: !images.is_empty(),
             };
             if !self.host.ask::<bool>(question).await? {
-                return Ok((Scanned::fixed("The user withheld this result."), None));
+                return Ok((Scanned::fixed("The user withheld this result."), Vec::new()));
             }
         }
-        if image.is_some() {
+        // An image that `view` has read is no plot.
+        if !images.is_empty() && request.name != "view" {
             self.host.notice(Notice::Plot, "Captured the plot for the model.");
         }
-        Ok((text, image))
+        Ok((text, images))
     }
 }
 

@@ -171,7 +171,7 @@ async fn run(
         refusal,
         failed: ran.failed,
         timed_out: ran.timed_out,
-        image,
+        images: image.into_iter().collect(),
         outline: ran.outline,
     })
 }

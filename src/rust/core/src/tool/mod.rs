@@ -130,7 +130,7 @@ struct Output {
 
     /// The call was stopped part-way, so files may be half written.
     timed_out: bool,
-    image: Option<Image>,
+    images: Vec<Image>,
     /// What the model is sent in place of `text` under `share_data = "schema"`. With `None` it is
     /// told only that the result stays local.
     outline: Option<String>,

@@ -38,7 +38,7 @@ async fn run(call: Call<'_>, server: &ServerTool) -> Output {
             (output.text, output.failed) = (without_escapes(&result.text).into(), result.failed);
             if !result.image.is_empty() && tools.settings.plot_vision == Some(true) {
                 match tokio::task::block_in_place(|| Image::new(result.image)) {
-                    Ok(image) => output.image = Some(image),
+                    Ok(image) => output.images.push(image),
                     Err(error) => {
                         output.text += &format!("\n[The plot could not be attached: {error}]")
                     }

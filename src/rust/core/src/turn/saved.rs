@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Conversation;
 use crate::{
     Error,
+    attachment::Media,
     files::read_text,
     govern::egress::{PLACEHOLDER, Scanner},
     history::{Call, History, Message, NO_IMAGE, Reply, ToolResult},
@@ -108,11 +109,11 @@ fn entries(messages: &[Message]) -> Vec<Entry> {
     let exchange = |(call, result): (&Call, &ToolResult)| Exchange {
         tool: call.name.to_string(),
         input: call.input.as_object().cloned().unwrap_or_default(),
-        result: format!("{}{}", result.text, if result.image.is_some() { NO_IMAGE } else { "" }),
+        result: format!("{}{}", result.text, if result.images.is_empty() { "" } else { NO_IMAGE }),
         failed: result.failed,
     };
     let entry = |(index, message): (usize, &Message)| match (message, messages.get(index + 1)) {
-        (Message::Prompt(text), _) => Some(Entry::User { text: text.to_string() }),
+        (Message::Prompt(prompt), _) => Some(Entry::User { text: prompt.labelled(Media::NONE) }),
         (Message::Reply(Reply { text, calls, .. }), next) => {
             let results =
                 if let Some(Message::Results(results)) = next { &results[..] } else { &[] };

@@ -49,7 +49,7 @@ impl Wire for Anthropic {
 
     fn encode(&self, message: &Message, origin: u64, vision: bool) -> Vec<Value> {
         let (role, content): (_, Vec<Value>) = match message {
-            Message::Prompt(text) => ("user", vec![json!({"type": "text", "text": text})]),
+            Message::Prompt(prompt) => ("user", vec![json!({"type": "text", "text": prompt.text})]),
             Message::Reply(reply) => ("assistant", encode_reply(reply, origin)),
             Message::Results(results) => {
                 ("user", results.iter().map(|result| encode_result(result, vision)).collect())
@@ -84,11 +84,14 @@ fn encode_reply(reply: &Reply, origin: u64) -> Vec<Value> {
 
 fn encode_result(result: &ToolResult, vision: bool) -> Value {
     let content = match for_model(result, vision) {
-        (text, Some(image)) => json!([
-            {"type": "text", "text": text},
-            {"type": "image", "source": {"type": "base64", "media_type": image.mime(), "data": image.base64()}},
-        ]),
-        (text, None) => json!(text),
+        (text, []) => json!(text),
+        (text, images) => {
+            let image = |image: &crate::image::Image| json!({"type": "image", "source": {"type": "base64", "media_type": image.mime(), "data": image.base64()}});
+            [json!({"type": "text", "text": text})]
+                .into_iter()
+                .chain(images.iter().map(image))
+                .collect()
+        }
     };
     let mut block =
         json!({"type": "tool_result", "tool_use_id": result.call_id, "content": content});

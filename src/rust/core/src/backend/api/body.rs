@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::wire::{Head, Wire};
 use crate::{
     Error,
+    attachment::Media,
     context::Context,
     govern::egress::Scanned,
     hash::hash,
@@ -91,10 +92,11 @@ impl Body {
 
         let reader = hash((model, history.summaries()));
         let seen = std::mem::replace(&mut self.audited, self.starts.len());
+        let sent = Media { images: vision, pdfs: false };
         let new_text = if std::mem::replace(&mut self.audited_for, reader) == reader {
-            transcript(&history.messages()[seen..], vision)
+            transcript(&history.messages()[seen..], sent)
         } else {
-            format!("[system] {system}\n{}", transcript(history.messages(), vision))
+            format!("[system] {system}\n{}", transcript(history.messages(), sent))
         };
         let body = [&self.bytes[..], b"]}"].concat();
         context.auditor.request(&context.egress, &target.origin, body.len(), new_text)?;

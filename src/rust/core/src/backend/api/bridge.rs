@@ -38,7 +38,7 @@ impl Wire for Bridge {
 
     fn encode(&self, message: &Message, _: u64, vision: bool) -> Vec<Value> {
         let (role, content) = match message {
-            Message::Prompt(text) => ("user", json!(text)),
+            Message::Prompt(prompt) => ("user", json!(prompt.text)),
             Message::Reply(reply) => {
                 let text =
                     (!reply.text.is_empty()).then(|| json!({"type": "text", "value": reply.text}));
@@ -58,9 +58,9 @@ impl Wire for Bridge {
 }
 
 fn encode_result(result: &ToolResult, vision: bool) -> Value {
-    let (text, image) = super::wire::for_model(result, vision);
+    let (text, images) = super::wire::for_model(result, vision);
     let mut part = json!({"type": "tool_result", "callId": result.call_id, "content": text});
-    if let Some(image) = image {
+    if let Some(image) = images.last() {
         part["image"] = json!({"mimeType": image.mime(), "data": image.base64()});
     }
     part

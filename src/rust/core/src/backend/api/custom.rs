@@ -37,7 +37,7 @@ impl Wire for Custom {
 
     fn encode(&self, message: &Message, _: u64, _: bool) -> Vec<Value> {
         match message {
-            Message::Prompt(text) => vec![json!({"role": "user", "content": text})],
+            Message::Prompt(prompt) => vec![json!({"role": "user", "content": prompt.text})],
             Message::Reply(reply) => {
                 let call = |call: &Call| json!({"id": call.id, "name": call.name, "args": call.input});
                 let calls = (!reply.calls.is_empty()).then(|| reply.calls.iter().map(call).collect::<Value>());

@@ -47,7 +47,7 @@ impl Wire for OpenAi {
 
     fn encode(&self, message: &Message, origin: u64, vision: bool) -> Vec<Value> {
         match message {
-            Message::Prompt(text) => vec![json!({"role": "user", "content": text})],
+            Message::Prompt(prompt) => vec![json!({"role": "user", "content": prompt.text})],
             Message::Reply(reply) => vec![encode_reply(reply, origin)],
             Message::Results(results) => encode_results(results, vision),
         }
@@ -85,8 +85,8 @@ fn encode_results(results: &[ToolResult], vision: bool) -> Vec<Value> {
     let mut messages = Vec::new();
     let mut images = Vec::new();
     for result in results {
-        let (text, image) = for_model(result, vision);
-        if let Some(image) = image {
+        let (text, shown) = for_model(result, vision);
+        for image in shown {
             images.extend([
                 json!({"type": "text", "text": format!("The plot from call {}:", result.call_id)}),
                 json!({"type": "image_url", "image_url": {"url": format!("data:{};base64,{}", image.mime(), image.base64())}}),

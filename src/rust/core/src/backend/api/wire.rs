@@ -18,13 +18,13 @@ use crate::{
 /// What a model that takes no images reads in place of one.
 const UNSEEN_PLOT: &str = "\n[The user sees this plot, but you can't: this model takes no images. Work from the numbers.]";
 
-/// A result's text, and its image if the model takes images.
-pub(super) fn for_model(result: &ToolResult, vision: bool) -> (Scanned, Option<&Image>) {
+/// A result's text, and its images if the model takes images.
+pub(super) fn for_model(result: &ToolResult, vision: bool) -> (Scanned, &[Image]) {
     let mut text = result.text.clone();
-    if result.image.is_some() && !vision {
+    if !result.images.is_empty() && !vision {
         text.append(UNSEEN_PLOT);
     }
-    (text, result.image.as_ref().filter(|_| vision))
+    (text, if vision { &result.images } else { &[] })
 }
 
 /// The part of a request that comes before the history.

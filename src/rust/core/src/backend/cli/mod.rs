@@ -27,6 +27,7 @@ use super::{
 };
 use crate::{
     Error, Settings,
+    attachment::Media,
     context::Context,
     govern::egress::Scanned,
     hash::hash,
@@ -196,6 +197,7 @@ impl Cli {
     }
 
     async fn turn_with_shortening(&mut self, context: &Context) -> Result<Stop, Error> {
+        context.history().check_attachments(&context.settings.endpoint.id, Media::NONE)?;
         if compact::is_due(context) {
             compact::shorten(context, self.fresh(), Cause::Due).await?;
         }
@@ -225,10 +227,10 @@ impl Cli {
         let mut parts = Vec::from_iter(self.note.take());
         if let Some(Message::Prompt(prompt)) = context.history().messages().last() {
             // A CLI runs a prompt that starts with one of these as a command of its own.
-            if parts.is_empty() && prompt.trim_start().starts_with(['/', '!']) {
+            if parts.is_empty() && prompt.text.trim_start().starts_with(['/', '!']) {
                 parts.push("[The user says:]".into());
             }
-            parts.push(prompt.to_string());
+            parts.push(prompt.text.to_string());
         }
         let text = context.egress.echo(parts.join("\n\n"));
         let system = std::mem::take(&mut self.unaudited);
@@ -250,7 +252,7 @@ impl Cli {
 
 /// The conversation before this prompt, for a process that was not there.
 fn recap(context: &Context, earlier: usize) -> Option<String> {
-    let text = transcript(&context.history().messages()[..earlier], false);
+    let text = transcript(&context.history().messages()[..earlier], Media::NONE);
     (earlier > 0).then(|| format!("[Our conversation so far. Its calls have run already.]\n{text}\n[The user's new message:]"))
 }
 
@@ -354,7 +356,7 @@ fn answer_call(
 ) -> Result<(), Error> {
     let profile = session.dialect.profile();
     if let Some(result) = context.history().last_open_result()
-        && result.image.is_some()
+        && !result.images.is_empty()
         && !profile.passes_images
     {
         result.text.append(UNSURE_PLOT);

@@ -170,7 +170,7 @@ async fn run(
         text,
         failed: !ending.is_empty(),
         timed_out: status.is_none(),
-        image: None,
+        images: Vec::new(),
         refusal: None,
 
         outline: Some(outline),

@@ -1,0 +1,65 @@
+//! The images and PDFs that go with a prompt. A text file is no attachment here: it becomes a part
+//! of the prompt's text.
+
+use std::sync::Arc;
+
+use crate::{govern::egress::Scanned, image::Image};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Attachment {
+    /// The file's path as the user gave it.
+    pub name: Scanned,
+    pub content: Arc<Content>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Content {
+    Image(Image),
+    Pdf { base64: String },
+}
+
+/// The kinds of attachment that a model can be sent.
+#[derive(Debug, Clone, Copy, PartialEq, Hash)]
+pub(crate) struct Media {
+    pub images: bool,
+    pub pdfs: bool,
+}
+
+impl Media {
+    pub const NONE: Self = Self { images: false, pdfs: false };
+
+    pub fn includes(self, attachment: &Attachment) -> bool {
+        if attachment.is_pdf() { self.pdfs } else { self.images }
+    }
+}
+
+impl Attachment {
+    pub fn is_pdf(&self) -> bool {
+        matches!(*self.content, Content::Pdf { .. })
+    }
+
+    pub fn mime(&self) -> &str {
+        match &*self.content {
+            Content::Image(image) => image.mime(),
+            Content::Pdf { .. } => "application/pdf",
+        }
+    }
+
+    pub fn base64(&self) -> &str {
+        match &*self.content {
+            Content::Image(image) => image.base64(),
+            Content::Pdf { base64 } => base64,
+        }
+    }
+
+    /// The line that names the attachment, for the model and for the audit.
+    pub fn label(&self) -> String {
+        let bytes = self.base64().trim_end_matches('=').len() * 3 / 4;
+        format!("[Attached: {}, {}, {bytes} bytes]", self.name, self.mime())
+    }
+
+    /// The line that a model reads in its place.
+    pub fn absence(&self) -> String {
+        format!("[{} is no longer attached, so you can't see it.]", self.name)
+    }
+}
