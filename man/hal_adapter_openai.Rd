@@ -48,10 +48,12 @@ replaces any earlier one with the same \code{id}. For another format, see \code{
 }
 \section{Network}{
 
-hal follows \code{HTTPS_PROXY}, \code{HTTP_PROXY}, \code{ALL_PROXY} and \code{NO_PROXY}, but never
-uses a proxy for this machine's loopback. It trusts the system's
-certificates, or those in \code{SSL_CERT_FILE} and \code{SSL_CERT_DIR}. It follows no
-redirect.
+hal follows \code{HTTPS_PROXY}, \code{HTTP_PROXY}, \code{ALL_PROXY} and \code{NO_PROXY}. Without them, on Windows and
+macOS, it uses the proxy in the system's settings, but it runs no script that chooses one (PAC).
+It never uses a proxy for this machine's loopback, and follows no redirect.
+
+hal trusts the system's certificates, and also those in \code{NODE_EXTRA_CA_CERTS}, \code{SSL_CERT_FILE}
+and \code{SSL_CERT_DIR}. Prefer the first: other programs take the last two in place of the system's.
 
 A request that fails with HTTP 408, 409, 429 or 5xx, or whose stream breaks,
 is tried up to three more times, after the server's \code{Retry-After} or a growing

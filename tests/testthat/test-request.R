@@ -133,9 +133,15 @@ test_that("a proxy that is set after loading is used, but never for loopback", {
   expect_equal(proxy$requests()[[1]]$path, "http://model.invalid/v1/chat/completions")
 })
 
-test_that("a private authority is trusted once SSL_CERT_FILE names it", {
+test_that("a private authority is trusted once a variable names it, and others still are", {
   model <- local_model(tls = TRUE)
   expect_error(ask(), "certificate", class = "hal_error_certificate")
-  withr::local_envvar(SSL_CERT_FILE = model$authority)
+  withr::local_envvar(NODE_EXTRA_CA_CERTS = model$authority)
   expect_equal(ask(), "Done.")
+
+  other <- start_model(list(says("Other")), tls = TRUE)
+  withr::defer(other$process$kill())
+  hal_register_adapter(hal_adapter_openai("other", "other/", other$url))
+  withr::local_envvar(SSL_CERT_FILE = other$authority)
+  expect_equal(c(ask(), ask(model = "other/m")), c("Done.", "Other"))
 })

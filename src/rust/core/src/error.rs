@@ -107,7 +107,7 @@ impl Error {
             ),
             Self::Certificate { .. } => (
                 "certificate",
-                "If you trust its issuer, set `SSL_CERT_FILE` to a file with the issuer's certificate.",
+                "If you trust its issuer, add the issuer's certificate to the system's, or set `NODE_EXTRA_CA_CERTS` to a file that holds it.",
             ),
             Self::Silent { .. } => {
                 ("timeout", "Try again, or raise `prompt_timeout` with `hal_configure()`.")

@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, HashMap},
     ffi::OsString,
     net::IpAddr,
+    path::Path,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -13,25 +14,38 @@ use reqwest::{
     header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
     redirect,
 };
+use rustls::{RootCertStore, pki_types::CertificateDer};
+use rustls_native_certs::load_certs_from_paths;
+use rustls_platform_verifier::Verifier;
 
 use crate::{
     Error,
     platform::{Environment, PerProcess, lock},
 };
 
-/// A client reads these variables when it is built, so a change to one needs new clients.
-const NETWORK_VARS: [&str; 10] = [
+/// The variables that tell programs of a network's proxy and authorities.
+const NETWORK_VARS: [&str; 12] = [
     "HTTP_PROXY",
-    "http_proxy",
     "HTTPS_PROXY",
-    "https_proxy",
     "ALL_PROXY",
-    "all_proxy",
     "NO_PROXY",
-    "no_proxy",
+    "NODE_USE_ENV_PROXY",
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "NODE_USE_SYSTEM_CA",
+    "UV_NATIVE_TLS",
 ];
+
+/// Those of them that are set, in upper or lower case.
+pub(crate) fn variables(environment: &Environment) -> Vec<(OsString, OsString)> {
+    let all = environment.vars.iter();
+    all.filter(|(name, _)| NETWORK_VARS.iter().any(|known| name.eq_ignore_ascii_case(known)))
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
+}
 
 static CLIENTS: PerProcess<Mutex<Clients>> = PerProcess::new();
 
@@ -41,7 +55,8 @@ pub(crate) fn close_connections() {
 
 #[derive(Default)]
 struct Clients {
-    vars: Vec<Option<OsString>>,
+    /// A client reads these when it is built, so a change to one needs new clients.
+    vars: Vec<(OsString, OsString)>,
     by_route: HashMap<Route, Client>,
 }
 
@@ -102,40 +117,71 @@ impl Target {
 
 impl Clients {
     fn get(&mut self, route: Route, environment: &Environment) -> Result<Client, Error> {
-        let vars: Vec<_> =
-            NETWORK_VARS.iter().map(|name| environment.get(name).map(Into::into)).collect();
+        let vars = variables(environment);
         if vars != self.vars {
             *self = Self { vars, by_route: HashMap::new() };
         }
         if let Some(client) = self.by_route.get(&route) {
             return Ok(client.clone());
         }
-        let client = build(route)
+        let client = build(route, environment)
             .map_err(|error| Error::Setting(format!("Can't set up an HTTP client: {error}.")))?;
         self.by_route.insert(route, client.clone());
         Ok(client)
     }
 }
 
-fn build(route: Route) -> Result<Client, Box<dyn std::error::Error>> {
-    let mut roots = rustls::RootCertStore::empty();
-    // Loading the certificates takes milliseconds, and plain HTTP to this machine never uses them.
-    if route.tls || !route.loopback {
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    }
+fn build(route: Route, environment: &Environment) -> Result<Client, Box<dyn std::error::Error>> {
     #[allow(
         deprecated,
         reason = "the provider with post-quantum key exchange is a far larger C build"
     )]
-    let provider = rustls::crypto::ring::default_provider();
-    let tls = rustls::ClientConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let tls = rustls::ClientConfig::builder_with_provider(provider.clone())
+        .with_safe_default_protocol_versions()?;
+    // Loading the certificates takes milliseconds, and plain HTTP to this machine never uses them.
+    let verifier = (route.tls || !route.loopback)
+        .then(|| Verifier::new_with_extra_roots(extra_authorities(environment), provider));
+    let tls = match verifier {
+        Some(Ok(verifier)) => tls.dangerous().with_custom_certificate_verifier(Arc::new(verifier)),
+        Some(Err(error)) if route.tls => return Err(error.into()),
+        _ => tls.with_root_certificates(RootCertStore::empty()),
+    };
     let builder = Client::builder()
-        .tls_backend_preconfigured(tls)
+        .tls_backend_preconfigured(tls.with_no_client_auth())
         .user_agent(concat!("hal/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
         .connect_timeout(Duration::from_secs(30));
     Ok(if route.loopback { builder.no_proxy() } else { builder }.build()?)
+}
+
+/// The authorities to trust besides those that the system's verifier finds.
+///
+/// On Linux that verifier reads `SSL_CERT_FILE` and `SSL_CERT_DIR` in place of the system's
+/// folders, which would cut off every other host. So those folders are then among the extras.
+fn extra_authorities(environment: &Environment) -> Vec<CertificateDer<'static>> {
+    let [file, node_file, folders] =
+        ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR"].map(|name| environment.get(name));
+    let system = openssl_probe::candidate_cert_dirs().filter(|_| file.or(folders).is_some());
+    let folders = folders.into_iter().flat_map(std::env::split_paths).chain(system.map(Into::into));
+    let files = file.into_iter().chain(node_file);
+    files
+        .map(|file| load_certs_from_paths(Some(Path::new(file)), None))
+        .chain(folders.map(|folder| load_certs_from_paths(None, Some(&folder))))
+        .flat_map(|loaded| loaded.certs)
+        .filter(|certificate| RootCertStore::empty().add(certificate.clone()).is_ok())
+        .collect()
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_systems_authorities_are_kept_when_a_variable_names_others() {
+        let mut environment = Environment::default();
+        assert!(extra_authorities(&environment).is_empty());
+        environment.vars.insert("SSL_CERT_FILE".into(), "/dev/null".into());
+        assert!(extra_authorities(&environment).len() > 10);
+    }
 }
