@@ -5,7 +5,7 @@
 #'
 #' hal starts a `command` itself, and ends it with `hal_mcp_disconnect()` or with R. It
 #' runs with your privileges, but of your environment it gets only `PATH`, `HOME`, the
-#' locale and the like. Pass what else it needs in `env`.
+#' locale, the proxy and certificate variables and the like. Pass what else it needs in `env`.
 #'
 #' A change to the server's tools takes effect on the next turn. Progress shows in the console.
 #' Ctrl-C, or `eval_timeout`, cancels a call at the server. The first image of a result goes to the

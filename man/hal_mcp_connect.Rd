@@ -38,7 +38,7 @@ read-only just runs. Any other counts as external, so by default it asks first.
 \details{
 hal starts a \code{command} itself, and ends it with \code{hal_mcp_disconnect()} or with R. It
 runs with your privileges, but of your environment it gets only \code{PATH}, \code{HOME}, the
-locale and the like. Pass what else it needs in \code{env}.
+locale, the proxy and certificate variables and the like. Pass what else it needs in \code{env}.
 
 A change to the server's tools takes effect on the next turn. Progress shows in the console.
 Ctrl-C, or \code{eval_timeout}, cancels a call at the server. The first image of a result goes to the

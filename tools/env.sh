@@ -133,6 +133,17 @@ need_node_modules() {
   done
 }
 
+# A Python with the vendors' own packages, which the tests hold hal against.
+need_python() {
+  local prefix="$tools/python" wanted="$root/tests/requirements.txt"
+  cmp -s "$wanted" "$prefix/.installed" && return
+  [ -x "$prefix/bin/python" ] || conda_install "$prefix" 'python=3.13' pip ||
+    die "This needs micromamba, to install Python."
+  say "Installing the Python packages of tests/requirements.txt"
+  logged "$tools/python.log" "$prefix/bin/python" -m pip install --requirement "$wanted"
+  cp "$wanted" "$prefix/.installed"
+}
+
 # offline COMMAND...: runs it with only loopback, where the system allows that.
 offline() {
   if PATH="$PATH:/usr/sbin:/sbin" unshare --net ip link set lo up 2>/dev/null; then

@@ -49,7 +49,59 @@ for (transport in c("stdio", "http")) {
   })
 }
 
-for (backend in c("claude", "copilot")) {
+# The server of Python's official SDK. `revision` is "any", or "newest" for 2026-07-28 alone.
+local_python_server <- function(transport, revision, .env = parent.frame()) {
+  python <- real_part(".tools/python/bin/python")
+  arguments <- c(real_part("tests/cli/mcp_server.py"), revision)
+  withr::defer(server_drop("py"), .env)
+  if (transport == "stdio") {
+    return(hush(hal_mcp_connect("py", python, arguments)))
+  }
+  port <- free_port()
+  process <- processx::process$new(python, c(arguments, port), stderr = "|")
+  withr::defer(process$kill(), .env)
+  wait_until(\() any(grepl("running on", process$read_error_lines())))
+  hush(hal_mcp_connect("py", url = sprintf("http://127.0.0.1:%s/mcp", port)))
+}
+
+for (transport in c("stdio", "http")) {
+  for (revision in c("any", "newest")) {
+    test_that(paste("the Python SDK's server works:", transport, revision), {
+      model <- local_model(
+        uses("py__revision"),
+        uses("py__squares", numbers = list(2, 3)),
+        uses("py__sales"),
+        uses("py__find", name = "ash"),
+        uses("py__fail"),
+        uses("py__grow"),
+        says("Grown."),
+        uses("py__grown")
+      )
+      local_python_server(transport, revision)
+      expect_match(notes_of(hal("Go")), "1 of 2 halfway")
+      wait_until(\() client_status(the$servers$py)[[2]])
+      ask()
+      expect_equal(
+        results(model)[-5],
+        c(
+          if (revision == "any") "2025-11-25" else "2026-07-28",
+          "4\n9",
+          "Found 1 row.\n{\"rows\":[{\"town\":\"Malm\u00f6\",\"sold\":7}]}",
+          "ash",
+          "grew",
+          "new"
+        )
+      )
+      expect_match(results(model)[[5]], "not today")
+      find <- offered(last_body(model))$py__find
+      expect_equal(find$description, "Finds a tree.\nGive id, or name.")
+      expect_named(find$schema, c("type", "properties"), ignore.order = TRUE)
+      expect_named(find$schema$properties, c("id", "name"))
+    })
+  }
+}
+
+for (backend in names(cli_names)) {
   test_that(paste("a CLI reaches them through hal:", backend), {
     model <- local_backend(backend, uses("demo__echo", message = "na\u00efve"))
     local_server("demo", everything_server())
@@ -60,7 +112,7 @@ for (backend in c("claude", "copilot")) {
 
 test_that("a server gets only the variables that it needs, and a secret among them goes no further", {
   model <- local_model(uses("demo__get-env"))
-  withr::local_envvar(MY_COLOUR = "teal")
+  withr::local_envvar(MY_COLOUR = "teal", https_proxy = "http://127.0.0.1:9", SSL_CERT_DIR = "/ca")
   local_server(
     "demo",
     everything_server(),
@@ -68,7 +120,9 @@ test_that("a server gets only the variables that it needs, and a secret among th
   )
   expect_warning(ask(), class = "hal_warning_secret")
   expect_match(results(model), "DEMO_MODE\": \"quiet")
-  expect_match(results(model), "\"PATH\"")
+  for (name in c("PATH", "https_proxy", "SSL_CERT_DIR")) {
+    expect_match(results(model), sprintf("\"%s\"", name))
+  }
   expect_no_match(results(model), "teal|OPENAI|plum-otter")
 })
 

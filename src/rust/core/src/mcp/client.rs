@@ -2,9 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    convert::Infallible,
-    path::PathBuf,
-    process::Command,
     sync::{
         Arc, Mutex, Weak,
         atomic::{AtomicBool, AtomicU32, Ordering},
@@ -12,29 +9,24 @@ use std::{
     time::Duration,
 };
 
-use reqwest::header::CONTENT_TYPE;
 use rmcp::{
-    ClientHandler, Peer, RoleClient, ServiceError, ServiceExt,
+    ClientHandler, Peer, RoleClient, ServiceError,
     model::{
         CallToolRequest, CallToolRequestParams, ClientConfig, Implementation,
-        ProgressNotificationParam, ProgressToken,
+        ProgressNotificationParam, ProgressToken, ProtocolVersion, SubscriptionFilter,
     },
     service::{
-        NotificationContext, PeerRequestOptions, RequestHandle, RunningService, RxJsonRpcMessage,
-        TxJsonRpcMessage,
-    },
-    transport::{
-        StreamableHttpClientTransport, Transport, common::client_side_sse::FixedInterval,
-        streamable_http_client::StreamableHttpClientTransportConfig,
+        ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, ClientServiceExt,
+        NotificationContext, PeerRequestOptions, RequestHandle, RunningService,
     },
 };
-use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::{runtime::Handle, sync::mpsc, time::timeout};
+use tokio::{runtime::Handle, time::timeout};
 
 use super::{
     content::{self, CallResult},
     quote_output,
+    transport::{Address, over_http, over_pipes},
 };
 use crate::{
     Error, Task,
@@ -42,51 +34,16 @@ use crate::{
     net::Target,
     platform::{
         Environment, PerProcess, ProcessBound,
-        json_process::{JsonProcess, Writer, over_limit},
+        json_process::{JsonProcess, over_limit},
         lock,
     },
     task::Done,
 };
 
-/// What a program needs to run at all. A server gets no other variable unless it is given one.
-const INHERITED: [&str; 21] = [
-    "PATH",
-    "HOME",
-    "USER",
-    "LOGNAME",
-    "SHELL",
-    "TERM",
-    "LANG",
-    "LC_ALL",
-    "LC_CTYPE",
-    "TZ",
-    "TMPDIR",
-    "APPDATA",
-    "LOCALAPPDATA",
-    "USERPROFILE",
-    "USERNAME",
-    "SYSTEMROOT",
-    "SYSTEMDRIVE",
-    "PROGRAMFILES",
-    "COMSPEC",
-    "PATHEXT",
-    "TEMP",
-];
 /// The first start may download the server.
 const TIMEOUT: Duration = Duration::from_secs(120);
+const WAIT_FOR_SUBSCRIPTION: Duration = Duration::from_secs(5);
 const MAX_PAGES: usize = 1000;
-/// Room for the largest image that vendors take. rmcp parses a message before hal can count its values.
-const MAX_HTTP_MESSAGE_BYTES: usize = 8 << 20;
-
-/// Either a `command` or a `url`.
-#[derive(Deserialize)]
-pub struct Address {
-    command: Option<PathBuf>,
-    args: Vec<String>,
-    env: BTreeMap<String, String>,
-    url: Option<String>,
-    headers: BTreeMap<String, String>,
-}
 
 /// Dropping it ends a server that it started.
 pub struct Client(ProcessBound<Arc<State>>);
@@ -97,13 +54,14 @@ static CLIENTS: PerProcess<Mutex<HashMap<u32, Weak<State>>>> = PerProcess::new()
 #[derive(Default)]
 struct State {
     id: u32,
-    service: Mutex<Option<RunningService<RoleClient, Listener>>>,
+    service: Mutex<Option<Service>>,
     process: Mutex<Option<JsonProcess>>,
     listener: Listener,
     /// Each tool's schema, as last listed.
     schemas: Mutex<BTreeMap<String, Value>>,
 }
 
+type Service = RunningService<RoleClient, Listener>;
 type OnProgress = Box<dyn FnMut(String) + Send>;
 
 /// Takes the notifications that a server sends.
@@ -147,20 +105,23 @@ impl Client {
         let target = |url| Target::new(url, &address.headers, TIMEOUT, &environment);
         let target = address.url.as_deref().map(target).transpose()?;
         Task::start(async move {
-            let listener = state.listener.clone();
-            let opened = match target {
-                Some(target) => timeout(TIMEOUT, listener.serve(over_http(target))).await,
-                None => {
-                    timeout(TIMEOUT, listener.serve(state.start(&address, &environment)?)).await
-                }
-            };
+            let connect = |mode| state.connect(&address, target.as_ref(), &environment, mode);
+            // Some older servers end at a request that they don't know, so theirs is tried first.
+            let mut opened = connect(ClientLifecycleMode::Initialize).await?;
+            if let Err(error) = &opened
+                && (target.is_some() || matches!(error, ClientInitializeError::JsonRpcError(_)))
+            {
+                let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+                let newer = connect(ClientLifecycleMode::Discover { preferred_versions }).await?;
+                opened = newer.or(opened);
+            }
             let service = match opened {
-                Ok(Ok(service)) => service,
-                Ok(Err(error)) => {
-                    return Err(state.failed(&format!("did not start ({error})")).await);
-                }
-                Err(_) => return Err(state.failed("did not answer").await),
+                Ok(service) => service,
+                Err(error) => return Err(state.failed(&format!("did not start ({error})")).await),
             };
+            // The tools are listed only when they are known to have changed.
+            service.set_response_cache_config(ClientCacheConfig::disabled()).await;
+            state.listener.subscribe(service.peer()).await;
             *lock(&state.service) = Some(service);
             Ok(Done::default())
         })
@@ -178,13 +139,14 @@ impl Client {
                     return Err(state.failed(&format!("did not list its tools ({error})")).await);
                 }
             };
-            let tools: Vec<Value> = tools.iter().map(|tool| json!(tool)).collect();
+            let tools: Vec<Value> =
+                tools.iter().map(|tool| content::describe_tool(&json!(tool))).collect();
             *lock(&state.schemas) = tools
                 .iter()
-                .map(|tool| (content::text(&tool["name"]), tool["inputSchema"].clone()))
+                .map(|tool| (content::text(&tool["name"]), tool["parameters"].clone()))
                 .collect();
             // As text, since R's vectors would lose which parts of a schema are arrays.
-            let tools: Value = tools.iter().map(content::describe_tool).collect();
+            let tools = Value::from(tools);
             Ok(Done { value: tools.to_string().into(), bytes: Vec::new() })
         })
     }
@@ -273,15 +235,29 @@ impl Client {
 }
 
 impl State {
-    fn start(&self, address: &Address, environment: &Environment) -> Result<Pipes, Error> {
-        let inherited = INHERITED.iter().filter_map(|name| Some((name, environment.get(name)?)));
-        let mut command = Command::new(address.command.clone().unwrap_or_default());
-        command.args(&address.args).env_clear().envs(inherited).envs(&address.env);
-        let mut process = JsonProcess::start(command, None)
-            .map_err(|error| Error::Mcp(format!("could not be started: {error}.")))?;
-        let (writer, lines) = process.take_pipes();
-        *lock(&self.process) = Some(process);
-        Ok(Pipes { writer, lines })
+    /// Starts the server if it is a program, and greets it. The inner error is the server's refusal.
+    async fn connect(
+        &self,
+        address: &Address,
+        target: Option<&Target>,
+        environment: &Environment,
+        mode: ClientLifecycleMode,
+    ) -> Result<Result<Service, ClientInitializeError>, Error> {
+        let listener = self.listener.clone();
+        let opened = match target {
+            Some(target) => {
+                timeout(TIMEOUT, listener.serve_with_lifecycle(over_http(target), mode)).await
+            }
+            None => {
+                let (process, pipes) = over_pipes(address, environment)?;
+                *lock(&self.process) = Some(process);
+                timeout(TIMEOUT, listener.serve_with_lifecycle(pipes, mode)).await
+            }
+        };
+        match opened {
+            Ok(opened) => Ok(opened),
+            Err(_) => Err(self.failed("did not answer").await),
+        }
     }
 
     async fn peer(&self) -> Result<Peer<RoleClient>, Error> {
@@ -308,20 +284,6 @@ fn elsewhere() -> Error {
     Error::Mcp("was connected in another R process.".into())
 }
 
-fn over_http(mut target: Target) -> StreamableHttpClientTransport<reqwest::Client> {
-    target.headers.remove(CONTENT_TYPE);
-    let headers = target.headers.iter().map(|(name, value)| (name.clone(), value.clone()));
-    let mut config = StreamableHttpClientTransportConfig::with_uri(target.url.as_str())
-        .custom_headers(headers.collect());
-    // By default a broken stream is tried for ever, and its call never ends.
-    let mut retries = FixedInterval::default();
-    retries.max_times = Some(2);
-    config.max_json_response_size = MAX_HTTP_MESSAGE_BYTES;
-    config.max_sse_event_size = MAX_HTTP_MESSAGE_BYTES;
-    config.retry_config = Arc::new(retries);
-    StreamableHttpClientTransport::with_client(target.client, config)
-}
-
 /// A call that is dropped before its answer is cancelled at the server.
 struct Running<'a> {
     /// `None` once the call has been answered.
@@ -335,6 +297,25 @@ impl Drop for Running<'_> {
         lock(&self.listener.progress).remove(&self.token);
         if let (Some(handle), Ok(runtime)) = (self.handle.take(), Handle::try_current()) {
             runtime.spawn(handle.cancel(None));
+        }
+    }
+}
+
+impl Listener {
+    /// From revision 2026-07-28, a server tells of changes to its tools only if it is asked to.
+    async fn subscribe(&self, peer: &Peer<RoleClient>) {
+        if peer.peer_info().is_none_or(|info| info.protocol_version.has_initialize()) {
+            return;
+        }
+        let mut wanted = SubscriptionFilter::new();
+        wanted.tools_list_changed = Some(true);
+        if let Ok(Ok(mut changes)) = timeout(WAIT_FOR_SUBSCRIPTION, peer.listen(wanted)).await {
+            let changed = self.changed.clone();
+            tokio::spawn(async move {
+                while let Ok(Some(_)) = changes.next().await {
+                    changed.store(true, Ordering::Relaxed);
+                }
+            });
         }
     }
 }
@@ -360,43 +341,5 @@ impl ClientHandler for Listener {
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
         self.changed.store(true, Ordering::Relaxed);
-    }
-}
-
-/// rmcp's own transport for a child would take the SIGCHLD handler, which R's packages need.
-struct Pipes {
-    writer: Writer,
-    lines: mpsc::Receiver<Option<Value>>,
-}
-
-impl Transport<RoleClient> for Pipes {
-    type Error = Infallible;
-
-    fn send(
-        &mut self,
-        message: TxJsonRpcMessage<RoleClient>,
-    ) -> impl Future<Output = Result<(), Infallible>> + Send + 'static {
-        self.writer.send(json!(message));
-        std::future::ready(Ok(()))
-    }
-
-    async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleClient>> {
-        loop {
-            let Some(line) = self.lines.recv().await? else { continue };
-            // Without some answer, the request would wait for ever.
-            let error = json!({"code": -32603, "message": "The server's answer is not valid MCP."});
-            let stand_in = line["method"]
-                .is_null()
-                .then(|| json!({"jsonrpc": "2.0", "id": line["id"], "error": error}))
-                .filter(|answer| !answer["id"].is_null());
-            let mut readings = [line].into_iter().chain(stand_in);
-            if let Some(message) = readings.find_map(|json| serde_json::from_value(json).ok()) {
-                return Some(message);
-            }
-        }
-    }
-
-    async fn close(&mut self) -> Result<(), Infallible> {
-        Ok(())
     }
 }

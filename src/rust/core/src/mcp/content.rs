@@ -4,6 +4,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::schema::{Merged, merge};
 use crate::protocol::Effect;
 
 pub(super) fn text(value: &Value) -> String {
@@ -12,13 +13,15 @@ pub(super) fn text(value: &Value) -> String {
 
 pub(super) fn describe_tool(tool: &Value) -> Value {
     let reads = tool["annotations"]["readOnlyHint"] == true;
-    let mut parameters = tool["inputSchema"].clone();
-    if let Some(fields) = parameters.as_object_mut() {
-        fields.shift_remove("$schema");
+    let Merged { schema: parameters, alternatives } = merge(&tool["inputSchema"]);
+    let mut description = text(&tool["description"]);
+    if alternatives.len() > 1 && alternatives.iter().all(|names| !names.is_empty()) {
+        let sets: Vec<_> = alternatives.iter().map(|names| names.join(" and ")).collect();
+        description = format!("{description}\nGive {}.", sets.join(", or ")).trim().into();
     }
     json!({
         "name": tool["name"],
-        "description": text(&tool["description"]),
+        "description": description,
         "parameters": parameters,
         "effect": if reads { Effect::Read } else { Effect::External },
     })
@@ -76,10 +79,28 @@ pub(super) fn read_result(result: &Value) -> CallResult {
         }
     }
     let value = result["structuredContent"].clone();
-    if lines.is_empty() && !value.is_null() {
+    if !value.is_null() && !repeats(&lines, &value) {
         lines.push(value.to_string());
     }
-    CallResult { text: lines.join("\n"), value, failed: result["isError"] == true, image }
+    let unfinished = result["resultType"] == "input_required";
+    if unfinished {
+        lines.push("The server needs more input from the user, which hal can't give it.".into());
+    }
+    let failed = unfinished || result["isError"] == true;
+    CallResult { text: lines.join("\n"), value, failed, image }
+}
+
+/// Whether the text of a result is its structured value over again, as it often is. Python's SDK
+/// puts a value that is no object under `result`, and gives each item of a list its own text.
+fn repeats(lines: &[String], value: &Value) -> bool {
+    let is = |line: &String, value: &Value| {
+        value == line || serde_json::from_str(line).is_ok_and(|parsed: Value| parsed == *value)
+    };
+    let alone = value.as_object().filter(|fields| fields.len() == 1);
+    let inner = alone.and_then(|fields| fields.get("result")).unwrap_or(value);
+    let items = inner.as_array().filter(|items| !items.is_empty() && items.len() == lines.len());
+    lines.iter().any(|line| is(line, value) || is(line, inner))
+        || items.is_some_and(|items| lines.iter().zip(items).all(|(line, item)| is(line, item)))
 }
 
 #[cfg(test)]

@@ -6,6 +6,8 @@ mod content;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
 mod http;
+mod schema;
+mod transport;
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -14,8 +16,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::govern::egress::Scanner;
 
-pub use client::{Address, Client};
+pub use client::Client;
 pub(crate) use http::HttpServer;
+pub use transport::Address;
 
 /// Clients give up on a call that stays silent for much longer.
 pub(crate) const PROGRESS: Duration = Duration::from_secs(5);
