@@ -10,7 +10,10 @@ volatile_output <- c(
   address = "\\b0x[0-9a-fA-F]{6,16}\\b|<(environment|bytecode|pointer): [0-9a-fA-F]+>",
   bytecode = "(?m)^<bytecode: [^>]*>$",
   temporary = "[^\\s\"'<>]*Rtmp[[:alnum:]]{6}[^\\s\"'<>]*|\\bfile[0-9a-f]{9,}\\b",
-  hal_note = "(?m)^\\[((created|changed|removed): .*|Drew a plot\\.|The plot could not .*)\\]$",
+  hal_note = paste0(
+    "(?m)^\\[((created|changed|removed|wrote|deleted):|Drew|The plot could not|Data notes on|Raised",
+    "|Variables of|In statement|The user sees the plot,|Opened the data viewer) .*\\]$"
+  ),
   system_time = "(?m)^ *(user +system +)?elapsed *\n[ 0-9.e-]+$",
   elapsed = "(?i)[0-9.]+ *(ms|s|secs?|seconds) elapsed"
 )

@@ -46,6 +46,12 @@ stack_address <- function() {
 
 # What the model is told of the last error, as far as `share_data` allows.
 error_summary <- function(settings) {
+  texts <- error_texts()
+  if (!is.null(texts)) shared_text(texts$text, texts$outline, "the last error", settings)
+}
+
+# The last error as `text`, and as an `outline` without its message.
+error_texts <- function() {
   error <- error_read()
   if (is.null(error)) {
     return(NULL)
@@ -56,8 +62,8 @@ error_summary <- function(settings) {
     if (!is.null(top) && !identical(call_outline(top), call_outline(error[["call"]]))) {
       paste("The user ran:", call_outline(top))
     },
-    call_stack(c(list(NULL), error$calls), 1),
-    error$place
+    call_stack(error$calls, call_names(error$calls) %in% names(globalenv())),
+    if (!is.null(error$place)) paste("At:", error$place)
   )
   summary <- function(message) {
     join_lines("[The last error in the R session]", message, where)
@@ -67,7 +73,7 @@ error_summary <- function(settings) {
     lines <- text_lines(text_mask(error$message))
     lines <- c(substr(utils::head(lines, max_error_lines), 1, 400), "...")
   }
-  shared_text(summary(lines), summary("Its message stays local."), "the last error", settings)
+  list(text = summary(lines), outline = summary("Its message stays local."))
 }
 
 # The `message`, the `call` that raised it, and the `calls` that led there, outermost first.
@@ -130,12 +136,6 @@ call_from_text <- function(text) {
   )
   parsed <- tryCatch(str2lang(paste(text, collapse = "\n")), error = \(error) NULL)
   if (is.call(parsed)) parsed else call(c(name, "<function>")[[1]], quote(...))
-}
-
-call_place <- function(call) {
-  source <- attr(call, "srcref")
-  file <- if (!is.null(source)) utils::getSrcFilename(source, full.names = TRUE)
-  if (is_text(file) && file.exists(file)) sprintf("At: %s:%d", file, source[[1]])
 }
 
 # A call with its names and without its values, which after `do.call()` are the data.

@@ -2,7 +2,12 @@
 
 max_listed_objects <- 30
 max_listed_columns <- 50
+# Of a table up to this wide, the columns that are not listed with their types are still named.
+max_named_columns <- 200
 max_summary_bytes <- 5000
+
+# With one of these, a prompt means a table without naming it.
+table_words <- "\\b(my|the|this|these|that|our) (data|dataset|data ?frame|table|tibble|df)s?\\b"
 
 # As words of a prompt these are not names, unless they are written as code.
 everyday_words <- words(
@@ -64,8 +69,9 @@ peek_all <- function(names, frames) {
   values
 }
 
-# The list of objects for a prompt, and the names that called for it.
-objects_summary <- function(prompt, env, use_env) {
+# The list of objects for a prompt, and the names that called for it. With `labels`, columns have
+# theirs, as haven gives them.
+objects_summary <- function(prompt, env, use_env, labels = FALSE) {
   if (isFALSE(use_env)) {
     return(NULL)
   }
@@ -75,14 +81,19 @@ objects_summary <- function(prompt, env, use_env) {
   words <- prompt_names(prompt)
   columns <- tolower(words)
   lists <- which(vapply(values, is.list, NA, USE.NAMES = FALSE))
+  means_any <- grepl(table_words, substr(prompt, 1, 2000), ignore.case = TRUE)
   has_column <- vapply(
     lists,
     function(i) {
-      is_table(values[[i]]) && any(column_words(values[[i]]) %in% columns)
+      is_table(values[[i]]) && (means_any || any(column_words(values[[i]]) %in% columns))
     },
     NA
   )
-  matches <- union(intersect(words, names), sort_names(names(values)[lists[has_column]]))
+  matches <- unique(c(
+    intersect(words, names),
+    sort_names(names[tolower(as_valid_text(names)) %in% columns[nchar(columns) > 2]]),
+    sort_names(names(values)[lists[has_column]])
+  ))
   if (!length(names) || (is.null(use_env) && !length(matches))) {
     return(NULL)
   }
@@ -98,7 +109,7 @@ objects_summary <- function(prompt, env, use_env) {
       paste0(
         as_code(name),
         ": ",
-        if (known) describe_object(values[[name]], columns) else "not evaluated"
+        if (known) describe_listed(values[[name]], columns, labels) else "not evaluated"
       )
     },
     ""
@@ -116,6 +127,11 @@ objects_summary <- function(prompt, env, use_env) {
     shown = as_valid_text(shown),
     matches = if (is.null(use_env)) as_valid_text(matches)
   )
+}
+
+# What the user is told of a list of objects.
+objects_subject <- function(objects) {
+  sprintf("the names and types of your objects (%s)", listed(objects$shown, 5))
 }
 
 # A table's column names, in the form in which they are compared with a prompt's words.
@@ -159,13 +175,60 @@ value_size <- function(x) {
   }
 }
 
-# The same with a data frame's columns, those in `first` before the others.
-describe_object <- function(x, first = character()) {
+# An object as the list has it. `words` are those of the prompt, in small letters.
+describe_listed <- function(x, words, labels) {
+  remote <- or_else(remote_columns(x), NULL)
+  if (length(remote)) {
+    return(sprintf("%s (%s)", describe_value(x), listed(as_code(remote), max_named_columns)))
+  }
   if (!is_table(x) || !stored_length(x)) {
     return(describe_value(x))
   }
   names <- stored_names(x)
-  shown <- sort(utils::head(order(!column_words(x) %in% first), max_listed_columns))
+  texts <- if (labels) column_labels(x) else character(length(names))
+  # "pressure" finds `bp_pressure`, and a column that has that word in its label.
+  stems <- unique(substr(words[nchar(words) > 3 & !grepl("[^[:alnum:]]", words)], 1, 6))
+  about <- tolower(paste(as_valid_text(names), texts))
+  score <- 100 * (column_words(x) %in% words)
+  for (stem in utils::head(stems, 30)) {
+    found <- grepl(stem, about, fixed = TRUE)
+    score <- score + found / max(1, sum(found))
+  }
+  ranked <- order(-score)
+  texts[utils::tail(ranked, -20)] <- ""
+  shown <- sort(utils::head(ranked, max_listed_columns))
+  rest <- if (length(names) <= max_named_columns) as_code(names[-shown])
+  describe_object(x, shown, labels = texts, rest = rest)
+}
+
+column_labels <- function(table) {
+  labels <- character(stored_length(table))
+  for (i in seq_along(labels)) {
+    label <- attr(.subset2(table, i), "label", exact = TRUE)
+    labels[[i]] <- if (is_string(label)) as_valid_text(label) else ""
+  }
+  labels
+}
+
+# The column names of a table that is held by a database or by arrow. Asking runs no query.
+remote_columns <- function(x) {
+  if (has_class(x, "tbl_lazy") && isNamespaceLoaded("dbplyr")) {
+    dbplyr::op_vars(.subset2(x, "lazy_query"))
+  } else if (has_class(x, "arrow_dplyr_query")) {
+    names(.subset2(x, "selected_columns"))
+  } else if (has_class(x, c("ArrowTabular", "Dataset")) && isNamespaceLoaded("arrow")) {
+    .subset2(x, "schema")$names
+  }
+}
+
+# Class and size, and of a data frame the columns at `shown`, with any `labels`. The others are counted,
+# unless `rest` has their names. `size` describes the object itself.
+describe_object <- function(x, shown = NULL, labels = NULL, rest = NULL, size = describe_value) {
+  if (!is_table(x) || !stored_length(x)) {
+    return(size(x))
+  }
+  names <- stored_names(x)
+  shown <- shown %||% seq_len(min(length(names), max_listed_columns))
   types <- character()
   for (i in shown) {
     types <- c(types, class(.subset2(x, i))[[1]])
@@ -175,9 +238,15 @@ describe_object <- function(x, first = character()) {
     types
   ]
   left <- length(names) - length(shown)
+  labels <- as.character(labels[shown])
+  labels <- ifelse(nzchar(labels), paste0(" ", encodeString(strtrim(labels, 80), quote = "\"")), "")
   columns <- c(
-    paste(as_code(names[shown]), ifelse(is.na(short), types, short)),
-    if (left) sprintf("... and %d more columns", left)
+    paste0(as_code(names[shown]), " ", ifelse(is.na(short), types, short), labels),
+    if (length(rest)) {
+      rest
+    } else if (left) {
+      sprintf("... and %d more columns", left)
+    }
   )
-  sprintf("%s (%s)", describe_value(x), paste(columns, collapse = ", "))
+  sprintf("%s (%s)", size(x), paste(columns, collapse = ", "))
 }

@@ -4,6 +4,10 @@
 
 page_hooks <- c("before.plot.new", "before.grid.newpage")
 
+# The most pictures that one call sends.
+max_plots <- 6
+plot_inches <- c(10, 20 / 3)
+
 # Entries of a display list that only set state.
 state_operations <- c(
   "C_par",
@@ -15,8 +19,13 @@ state_operations <- c(
   "palette2"
 )
 
-plots_watch <- function() {
+# With `render` false, the plots are only counted.
+plots_watch <- function(turn, render) {
   watch <- new.env(parent = emptyenv())
+  watch$turn <- turn
+  watch$render <- render
+  # How many pictures there are, and how many figures were begun on any device.
+  watch$count <- watch$figures <- 0
   the$own_devices <- the$own_devices[the$own_devices %in% grDevices::dev.list()]
   # The user's devices, each with the number of entries that are not new.
   watch$seen <- list()
@@ -27,32 +36,35 @@ plots_watch <- function() {
 
   # R calls this only when code needs a device and has opened none itself.
   watch$default <- getOption("device")
-  watch$opener <- function(...) {
-    default <- watch$default
-    if (is.character(default)) {
-      default <- get0(default, globalenv(), mode = "function") %||%
-        getExportedValue("grDevices", default)
-    }
-    default(...)
-    watch$opened <- c(watch$opened, grDevices::dev.cur())
-    plots_follow(watch, 0)
-  }
+  watch$opener <- function(...) plots_open(watch, ...)
   options(device = watch$opener)
 
-  watch$hook <- function() {
-    device <- as.character(grDevices::dev.cur())
-    if (!is.null(watch$seen[[device]])) {
-      watch$seen[[device]] <- 0
-      # As after `plot(fit)`: nobody would see the request to press Return.
-      grDevices::devAskNewPage(FALSE)
-    }
-  }
+  watch$hooks <- list(
+    before.plot.new = function() plots_before_figure(watch, is_grid = FALSE),
+    before.grid.newpage = function() plots_before_figure(watch, is_grid = TRUE)
+  )
   # `setHook()` takes ten times as long.
   hooks <- .userHooksEnv
   for (name in page_hooks) {
-    hooks[[name]] <- c(hooks[[name]], watch$hook)
+    hooks[[name]] <- c(hooks[[name]], watch$hooks[[name]])
   }
   watch
+}
+
+plots_open <- function(watch, ...) {
+  default <- watch$default
+  if (is.character(default)) {
+    default <- get0(default, globalenv(), mode = "function") %||%
+      getExportedValue("grDevices", default)
+  }
+  pdf <- attr(grDevices::pdf, "hal_original") %||% grDevices::pdf
+  if (!interactive() && identical(default, pdf) && !...length()) {
+    # The code may add to the last turn's plot, unless it has just asked for a new page.
+    return(offscreen_open(watch, if (watch$figures == 0) the$cache$offscreen_page))
+  }
+  default(...)
+  watch$opened <- c(watch$opened, grDevices::dev.cur())
+  plots_follow(watch, 0)
 }
 
 plots_follow <- function(watch, seen) {
@@ -61,6 +73,44 @@ plots_follow <- function(watch, seen) {
     grDevices::dev.control("enable")
   }
   watch$seen[[as.character(grDevices::dev.cur())]] <- seen
+}
+
+plots_before_figure <- function(watch, is_grid) {
+  device <- as.character(grDevices::dev.cur())
+  watch$figures <- watch$figures + 1
+  if (is.null(watch$seen[[device]])) {
+    return(invisible())
+  }
+  # As after `plot(fit)`: nobody would see the request to press Return.
+  grDevices::devAskNewPage(FALSE)
+  if (!is_grid && !margins_fit()) {
+    offscreen_take_over(watch)
+  }
+  if (is_grid || graphics::par("page")) {
+    plots_keep_page(watch)
+    watch$seen[[as.character(grDevices::dev.cur())]] <- 0
+  }
+}
+
+# Keeps the page of the current device, if the call has drawn on it.
+plots_keep_page <- function(watch, failed = FALSE) {
+  page <- grDevices::recordPlot()
+  entries <- as.list(page[[1]])
+  seen <- watch$seen[[as.character(grDevices::dev.cur())]]
+  # An error can come between the hook and the new page.
+  is_old <- failed && identical(entries, watch$last_entries)
+  watch$last_entries <- entries
+  if (!is_old && !is.null(Find(draws, entries[seq_along(entries) > seen]))) {
+    plots_add(watch, \() plot_render(page))
+  }
+}
+
+# `picture()` is called once the code has ended, and gives a temporary file, or `NULL` for none.
+plots_add <- function(watch, picture) {
+  watch$count <- watch$count + 1
+  if (watch$count <= max_plots) {
+    watch$pictures <- c(watch$pictures, picture)
+  }
 }
 
 plots_unwatch <- function(watch) {
@@ -73,7 +123,7 @@ plots_unwatch <- function(watch) {
   hooks <- .userHooksEnv
   for (name in page_hooks) {
     all <- as.list(hooks[[name]])
-    hooks[[name]] <- all[!vapply(all, identical, NA, watch$hook)]
+    hooks[[name]] <- all[!vapply(all, identical, NA, watch$hooks[[name]])]
   }
 }
 
@@ -93,37 +143,43 @@ devices_settle <- function(before, watch, close) {
   }
 }
 
-# `NULL` if nothing new was drawn. Otherwise a note for the model, and with
-# `render` the PNG's `file`.
-plots_capture <- function(watch, render) {
-  devices <- as.integer(names(watch$seen))
-  devices <- devices[devices %in% grDevices::dev.list() & !devices %in% the$own_devices]
-  if (!length(devices)) {
+# `NULL` if nothing new was drawn. Otherwise the pictures' `files`, and `notes` for the model.
+plots_capture <- function(watch, failed) {
+  if (!length(watch$seen) && !length(watch$pictures)) {
     return(NULL)
   }
-  device <- devices[[length(devices)]]
   current <- grDevices::dev.cur()
-  if (device != current) {
-    grDevices::dev.set(device)
+  on.exit(if (current > 1 && grDevices::dev.cur() != current) grDevices::dev.set(current))
+  for (device in setdiff(intersect(names(watch$seen), grDevices::dev.list()), the$own_devices)) {
+    if (device != grDevices::dev.cur()) {
+      grDevices::dev.set(as.integer(device))
+    }
+    plots_keep_page(watch, failed)
   }
-  on.exit(if (grDevices::dev.cur() != current) grDevices::dev.set(current))
-  page <- grDevices::recordPlot()
-  seen <- watch$seen[[as.character(device)]]
-  if (
-    length(page[[1]]) <= seen ||
-      !any(vapply(utils::tail(as.list(page[[1]]), length(page[[1]]) - seen), draws, NA))
-  ) {
+  if (watch$count == 0) {
     return(NULL)
   }
-  if (!render) {
-    return(list())
+  if (!watch$render) {
+    return(list(notes = "[The user sees the plot, but keeps it local.]"))
   }
-  tryCatch(
-    list(file = plot_render(page), note = "[Drew a plot.]"),
-    error = function(error) {
-      list(note = sprintf("[The plot could not be captured: %s]", plain_message(error)))
-    }
+  problems <- NULL
+  take <- function(picture) {
+    tryCatch(picture(), error = function(error) {
+      problems <<- sprintf("[The plot could not be captured: %s]", plain_message(error))
+      NULL
+    })
+  }
+  files <- unlist(lapply(watch$pictures, take))
+  left <- watch$count - length(watch$pictures)
+  count <- length(files) + left
+  drew <- sprintf(
+    "[Drew %s%s.%s%s]",
+    if (count == 1) "a plot" else paste(count, "plots"),
+    if (failed) " before the error" else "",
+    if (left) sprintf(" You see only the first %d.", length(files)) else "",
+    if (isTRUE(watch$moved)) " The user's plot pane is too small to show it." else ""
   )
+  list(files = files, notes = c(if (count) drew, problems))
 }
 
 draws <- function(entry) {
@@ -137,8 +193,13 @@ draws <- function(entry) {
 
 plot_render <- function(page) {
   file <- tempfile("hal-plot-", fileext = ".png")
-  grDevices::png(gsub("%", "%%", file, fixed = TRUE), width = 1200, height = 800, res = 120)
-  on.exit(grDevices::dev.off())
+  current <- grDevices::dev.cur()
+  inches <- plot_inches
+  grDevices::png(gsub("%", "%%", file, fixed = TRUE), inches[[1]], inches[[2]], "in", res = 120)
+  on.exit({
+    grDevices::dev.off()
+    if (current > 1) grDevices::dev.set(current)
+  })
   suppressMessages(suppressWarnings(grDevices::replayPlot(page)))
   file
 }

@@ -7,12 +7,22 @@ run_code <- function(turn, inspection) {
   progress$done <- 0
   progress$shapes <- character()
   on.exit(script_add(turn, inspection, progress$done))
-  answer <- run_watched(turn, inspection, printed = turn$printed, function() {
-    for (expr in inspection$exprs) {
-      eval_visibly(expr, inspection$env, progress, turn$request$settings$share_data == "schema")
-      progress$done <- progress$done + 1
+  work <- function() {
+    # Without this, R does not know the lines of a script in which an error is raised.
+    if (any(inspection$symbols == "source") && !turn$request$repeatable) {
+      local_options(keep.source = TRUE)
     }
-  })
+    for (expr in inspection$exprs) {
+      eval_visibly(expr, inspection, progress, turn$request$settings$share_data == "schema")
+      progress$done <- progress$done + 1
+      sinks_mend(turn$printed)
+    }
+    if (any(inspection$symbols == "View")) {
+      cat("[Opened the data viewer for the user.]\n")
+    }
+  }
+  place <- \() statement_note(inspection$exprs, progress$done)
+  answer <- run_watched(turn, inspection, turn$printed, work, place)
   reached <- if (answer$stopped) {
     sprintf("%d of its %d expressions had run.", progress$done, length(inspection$exprs))
   }
@@ -78,8 +88,8 @@ run_provider <- function(tool, json) {
 
 # Runs `work()` with its changes tracked, its plot captured and its time limited,
 # and returns the answer for Rust. With `printed`, its output goes there. A model's
-# own code, which has `exprs`, can't change hal's settings.
-run_watched <- function(turn, code, printed, work) {
+# own code, which has `exprs`, can't change hal's settings. `place()` says how far it got.
+run_watched <- function(turn, code, printed, work, place = \() NULL) {
   settings <- turn$request$settings
   snapshot <- turn$snapshot
   snapshot$search <- snapshot$search %||% search()
@@ -112,18 +122,16 @@ run_watched <- function(turn, code, printed, work) {
     check_interrupt()
   }
 
-  unseen <- if (ran$drew && settings$share_data == "schema") {
-    "[The user sees the plot, but keeps it local.]"
-  }
-  notes <- c(changes, ran$plot_note, restored)
+  where <- if (!is.null(ran$problem) && !ran$stopped) c(ran$whereabouts, place())
+  notes <- c(ran$plots$notes, restored)
   list(
     printed = printed$path,
-    text = paste(c(ran$problem, notes), collapse = "\n"),
-    outline = c(ran$outline, changes, unseen, restored),
+    text = paste(c(ran$problem, where, changes, notes), collapse = "\n"),
+    outline = c(ran$outline, where, changes, notes),
     failed = !is.null(ran$problem),
     stopped = ran$stopped,
     timed_out = ran$timed_out,
-    plot = ran$plot,
+    plots = as.list(ran$plots$files),
     problem = ran$problem
   )
 }
@@ -136,7 +144,7 @@ run_captured <- function(work, printed, turn, code) {
   suspendInterrupts({
     watch <- watch_begin(turn, code)
     on.exit(watch_end(watch))
-    plots <- if (request$plots) plots_watch()
+    plots <- watch$plots <- if (request$plots) plots_watch(turn, settings$share_data != "schema")
     devices <- grDevices::dev.list()
     sinks <- if (!is.null(printed)) sinks_open(printed)
     watchdog_arm(list(
@@ -152,7 +160,7 @@ run_captured <- function(work, printed, turn, code) {
       cause
     }
     on.exit(release())
-    ended <- run_handled(work, console = !is.null(printed), request$repeatable)
+    ended <- run_handled(work, console = !is.null(printed), request$repeatable, code$env)
     on.exit()
     cause <- release()
     # The watchdog's last interrupt may still be waiting.
@@ -176,6 +184,7 @@ run_captured <- function(work, printed, turn, code) {
       "Error: The code printed over 2 GiB and was stopped. It may have had effects."
     }
   } else if (ended$how == "failed") {
+    ran$whereabouts <- ended$notes
     ran$problem <- paste(c(paste("Error:", ended$message), ended$calls), collapse = "\n")
     ran$outline <- paste(
       c(sprintf("Error: of class %s; its message stays local.", ended$class), ended$calls),
@@ -183,16 +192,15 @@ run_captured <- function(work, printed, turn, code) {
     )
   }
   devices_settle(devices, plots, close = ended$how != "returned")
-  # Half a plot from code that failed would only mislead.
-  captured <- if (ended$how == "returned") {
-    plots_capture(plots, render = settings$share_data != "schema")
+  if (ended$how %in% c("returned", "failed")) {
+    ran$plots <- plots_capture(plots, failed = ended$how == "failed")
   }
-  c(ran, list(drew = !is.null(captured), plot = captured$file, plot_note = captured$note))
+  ran
 }
 
-# How `work()` ended. With `console`, messages and warnings join the output.
-run_handled <- function(work, console, repeatable) {
-  calls <- NULL
+# How `work()` ended, which runs code in `env`. With `console`, messages and warnings join the output.
+run_handled <- function(work, console, repeatable, env) {
+  where <- NULL
   depth <- NULL
   start <- function() {
     depth <<- sys.nframe()
@@ -226,14 +234,18 @@ run_handled <- function(work, console, repeatable) {
           tryInvokeRestart("muffleWarning")
         }
       },
-      error = function(condition) calls <<- call_stack(sys.calls(), depth)
+      error = function(condition) {
+        last <- sys.nframe() - 1
+        where <<- or_else(error_whereabouts(condition, depth + seq_len(last - depth), env), NULL)
+      }
     ),
     error = function(error) {
       list(
         how = "failed",
         message = plain_message(error),
         class = class(error)[[1]],
-        calls = calls
+        calls = where$calls,
+        notes = where$notes
       )
     },
     interrupt = function(condition) list(how = "interrupted")
@@ -244,62 +256,4 @@ run_handled <- function(work, console, repeatable) {
 condition_text <- function(condition) {
   text <- paste(conditionMessage(condition), collapse = "\n")
   if (inherits(condition, "rlang_message") && !endsWith(text, "\n")) paste0(text, "\n") else text
-}
-
-# The names of the functions that led to an error. Arguments are left out: after
-# `do.call()` they are the data itself.
-call_stack <- function(calls, depth) {
-  names <- vapply(
-    calls[-seq_len(depth)],
-    function(call) {
-      head <- call[[1]]
-      if (is.symbol(head) || is_call(head, c("::", ":::"))) deparse(head)[[1]] else "<function>"
-    },
-    ""
-  )
-  plumbing <- c(
-    "work",
-    "eval_visibly",
-    "watch_before",
-    "watch_around",
-    "withVisible",
-    "eval",
-    "do.call",
-    "tool_result",
-    "force",
-    "withCallingHandlers",
-    "tryCatch",
-    "<function>",
-    "h",
-    "stop"
-  )
-  signal <- "^(rlang:::?|cli::)?(\\.|abort|cli_abort|signal|with(One)?Restart|doWithOneRestart|tryCatch.|doTryCatch)"
-  names <- names[!names %in% plumbing & !grepl(signal, names)]
-  if (length(names) > 8) {
-    names <- c(names[1:4], "...", names[length(names) - 2:0])
-  }
-  if (length(names)) paste("Calls:", paste(names, collapse = " -> "))
-}
-
-# Evaluates one expression and prints its value as the console would. It drops
-# its own references to the value, or the user's next write would copy it.
-eval_visibly <- function(expr, env, progress, describe) {
-  result <- withVisible(eval(expr, env))
-  on.exit(list_release(result))
-  if (!result$visible || (has_class(result$value, "data.table") && table_is_quiet(result$value))) {
-    return(invisible())
-  }
-  if (describe) {
-    progress$shapes <- c(progress$shapes, paste("Value:", describe_object(result$value)))
-  }
-  holder <- new.env(parent = env)
-  holder$x <- result$value
-  on.exit(holder$x <- NULL, add = TRUE)
-  eval(quote(base::print(x)), holder)
-  invisible()
-}
-
-# After `:=` a table is visible, and it is the console that does not print it.
-table_is_quiet <- function(table) {
-  isNamespaceLoaded("data.table") && !data.table::shouldPrint(table)
 }

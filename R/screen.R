@@ -3,6 +3,8 @@
 
 max_body_lines <- 40
 max_result_lines <- 4
+# A line of a result that starts with this is always shown, and whole.
+data_notes_start <- "[Data notes"
 
 screen_new <- function(settings, echo, streams = settings$stream) {
   attended <- is_interactive()
@@ -248,12 +250,18 @@ screen_result <- function(screen, event) {
 
 # The start of a result, or for a failure its end, where the error is.
 result_excerpt <- function(lines, failed, width) {
-  lines <- lines[nzchar(lines)]
+  notes <- lines[startsWith(lines, data_notes_start)]
+  lines <- lines[
+    nzchar(lines) & !lines %in% notes & !grepl("^\\[(Variables of|In statement) ", lines)
+  ]
   left <- length(lines) - max_result_lines
   if (left > 1) {
     more <- sprintf("... %d more lines", left)
     lines <- if (failed) {
-      c(more, lines[-seq_len(left)])
+      # The message of an error matters more than the notes after it.
+      first <- min(left + 1, utils::tail(grep("^Error: ", lines), 1))
+      shown <- lines[first - 1 + seq_len(max_result_lines)]
+      if (first > 1) c(more, shown) else c(shown, more)
     } else {
       c(lines[seq_len(max_result_lines)], more)
     }
@@ -263,7 +271,7 @@ result_excerpt <- function(lines, failed, width) {
   if (any(long)) {
     lines[long] <- paste0(strtrim(lines[long], most - 3), "...")
   }
-  lines
+  c(lines, notes)
 }
 
 text_lines <- function(text) {

@@ -1,5 +1,5 @@
 # Collects what a model's code prints. It goes to a file, so that any amount takes
-# no memory. Rust reads the file's two ends and empties it.
+# no memory. Rust reads the file and empties it.
 
 printed_new <- function() {
   printed <- new.env(parent = emptyenv())
@@ -23,14 +23,46 @@ printed_close <- function(printed) {
 }
 
 sinks_open <- function(printed) {
+  sinks <- list(printed = printed, messages = sink.number("message"))
+  sinks_start(printed)
+  sinks
+}
+
+# While the sinks are open, `printed$depth` is the number of them.
+sinks_start <- function(printed) {
   if (!printed_is_open(printed) || !file.exists(printed$path)) {
-    printed_close(printed)
+    if (printed_is_open(printed)) {
+      close(printed$connection)
+    }
     printed$connection <- file(printed$path, "ab")
   }
-  sinks <- list(printed = printed, depth = sink.number(), messages = sink.number("message"))
   sink(printed$connection)
   sink(printed$connection, type = "message")
-  sinks
+  printed$depth <- sink.number()
+}
+
+# Call this after each statement, which may have closed the sinks, as `closeAllConnections()` does.
+sinks_mend <- function(printed) {
+  if (sink.number() < printed$depth) {
+    sinks_start(printed)
+  }
+}
+
+# A program writes to the process's own output, which no sink catches. That goes to the file too,
+# until the function in `frame` returns. It is not left so, since `readline()` prompts there.
+printed_include_programs <- function(printed, frame) {
+  if (!is.null(printed$depth) && printed_is_open(printed)) {
+    flush(printed$connection)
+    printed$has_streams <- streams_divert(printed$path)
+    eval_bare(call2(on.exit, call2(printed_exclude_programs, printed), add = TRUE), frame)
+  }
+}
+
+printed_exclude_programs <- function(printed) {
+  if (isTRUE(printed$has_streams)) {
+    streams_divert(NULL)
+    printed$has_streams <- FALSE
+  }
 }
 
 # The code may have left sinks of its own.
@@ -38,9 +70,12 @@ sinks_close <- function(sinks) {
   if (is.null(sinks)) {
     return(invisible())
   }
+  printed_exclude_programs(sinks$printed)
+  extra <- sink.number() - sinks$printed$depth + 1
+  sinks$printed$depth <- NULL
   earlier <- sinks$messages != 2 && sinks$messages %in% getAllConnections()
   sink(if (earlier) getConnection(sinks$messages), type = "message")
-  for (i in seq_len(max(0, sink.number() - sinks$depth))) {
+  for (i in seq_len(max(0, extra))) {
     sink()
   }
   if (printed_is_open(sinks$printed)) {

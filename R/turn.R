@@ -152,6 +152,7 @@ turn_close <- function(turn) {
   the$turns <- Filter(\(other) !identical(other, turn), the$turns)
   turn$agent$turn <- NULL
   printed_close(turn$printed)
+  offscreen_close(turn)
 
   request <- turn$request
   outcome <- c(turn$outcome, list(kind = request$kind, ran = turn$ran))

@@ -28,6 +28,39 @@ test_that("everyday words are names only when written as code", {
   }
 })
 
+test_that("a prompt finds a table by its name in capitals, or as \"my data\"", {
+  for (prompt in c("Summarise Sales", "Plot my data")) {
+    expect_match(objects_for(prompt, sales = data.frame(n = 1)), "sales: data.frame")
+  }
+  expect_null(objects_for("Plot my data", x = 1))
+})
+
+test_that("a table in a database or in arrow is listed with its columns", {
+  connection <- withr::local_db_connection(DBI::dbConnect(RSQLite::SQLite()))
+  cars <- datasets::cars
+  text <- objects_for(
+    "Hello",
+    lazy = dplyr::mutate(dplyr::copy_to(connection, cars), twice = 2 * speed),
+    held = arrow::arrow_table(cars),
+    query = dplyr::select(arrow::arrow_table(cars), dist),
+    use_env = TRUE
+  )
+  expect_match(
+    text,
+    "held: Table \\(speed, dist\\)\nlazy: .* \\(speed, dist, twice\\)\nquery: .* \\(dist\\)"
+  )
+})
+
+test_that("a wide table names every column, and gives the types and labels of those asked about", {
+  survey <- as.data.frame(matrix(0, 1, 144))
+  survey$V140 <- haven::labelled(1, label = "Household income")
+  names(survey)[[143]] <- "sys_pressure"
+  prompt <- "In survey, does income predict blood pressure?"
+  text <- objects_summary(prompt, list2env(list(survey = survey)), NULL, labels = TRUE)$text
+  expect_match(text, "V140 haven_labelled \"Household income\", sys_pressure num, V49, .*V144\\)")
+  expect_no_match(objects_for(prompt, survey = survey), "Household")
+})
+
 test_that("TRUE always lists the objects, and FALSE never", {
   expect_match(
     objects_for("Hello", m = matrix(0, 2, 3), use_env = TRUE),

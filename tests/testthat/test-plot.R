@@ -55,17 +55,65 @@ test_that("base, lattice and ggplot2 plots are seen", {
   expect_true(all(vapply(seen$images, \(image) sum(redness(image)) > 0.01, NA)))
 })
 
-test_that("a grid is seen whole, an addition with its plot, and of several pages the last", {
+test_that("a grid is seen whole, an addition with its plot, and several pages in order", {
   red <- "plot(1, cex = 20, pch = 15, col = 'red')"
   seen <- plots_of(
-    sprintf("%s; plot(1)", red),
+    sprintf("%s; lattice::xyplot(1 ~ 1)", red),
     sprintf("par(mfrow = c(1, 2)); %s; plot(1)", red),
     "abline(h = 1, col = 'red', lwd = 30)"
   )
   expect_equal(
     lapply(seen$images, \(image) redness(image) > 0.005),
-    list(c(FALSE, FALSE), c(TRUE, FALSE), c(TRUE, TRUE))
+    list(c(TRUE, TRUE), c(FALSE, FALSE), c(TRUE, FALSE), c(TRUE, TRUE))
   )
+})
+
+test_that("every page is sent up to six, and the rest are counted", {
+  expect_length(plots_of("plot(lm(mpg ~ wt, mtcars))")$images, 4)
+  seen <- plots_of("invisible(lapply(1:9, plot))")
+  expect_length(seen$images, 6)
+  expect_equal(seen$results, "[Drew 9 plots. You see only the first 6.]")
+})
+
+test_that("what was drawn before an error is sent, and once", {
+  seen <- plots_of("plot(1); hist(1:3); par(mar = rep(90, 4)); plot(2)")
+  expect_length(seen$images, 2)
+  expect_match(seen$results, "margins too large.*Drew 2 plots before the error")
+})
+
+test_that("the model gets its picture when the user's pane is too small for it", {
+  local_session()
+  grDevices::png("pane.png", 200, 200)
+  pane <- grDevices::dev.cur()
+  red <- "plot(1, cex = 20, pch = 15, col = 'red')"
+  seen <- plots_of(
+    sprintf("old <- par(mfrow = c(1, 4)); %s; plot(1); plot(1); plot(1)", red),
+    "abline(h = 1, col = 'red', lwd = 30); par(old)"
+  )
+  expect_match(seen$results[[1]], "pane is too small")
+  expect_equal(
+    lapply(seen$images, \(image) redness(image) > 0.001),
+    list(c(TRUE, FALSE), c(TRUE, TRUE))
+  )
+  expect_equal(grDevices::dev.list(), pane)
+  expect_equal(graphics::par("mfrow"), c(1, 1))
+})
+
+test_that("with no screen, a plot goes only to the model, which can add to it in a later turn", {
+  model <- local_model(
+    runs("plot(1, cex = 20, pch = 15, col = 'red')"),
+    says("Done."),
+    runs("abline(h = 0.7)")
+  )
+  devices <- in_new_r({
+    hal("Go")
+    hal("Go")
+    dev.list()
+  })
+  expect_null(devices)
+  expect_equal(list.files(), character())
+  expect_equal(results(model), rep("[Drew a plot.]", 2))
+  expect_gt(sum(redness(images(last_body(model))[[2]])), 0.01)
 })
 
 test_that("code that draws nothing new attaches nothing", {

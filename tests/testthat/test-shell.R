@@ -73,7 +73,7 @@ test_that("what a confined command writes to tests/ can be undone", {
   write_files(`tests/t.R` = "t")
   expect_equal(
     shell_result("rm tests/t.R; echo n > tests/n.R; echo s > $TMPDIR/s; cat $TMPDIR/s"),
-    "s"
+    "s\n[wrote: tests/n.R (2 B)]\n[deleted: tests/t.R]"
   )
   hush(hal_undo())
   expect_equal(list.files("tests"), "t.R")

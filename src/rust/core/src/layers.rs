@@ -12,7 +12,7 @@ const LAYERS: [&[&str]; 7] = [
     &["undo", "mcp", "tool"],
     &["attachment", "history", "context", "backend"],
     &["turn"],
-    &["pipeline", "excel"],
+    &["pipeline", "excel", "table"],
 ];
 
 /// What is wrong with the source of a file in `module`, if anything. The file's own module is

@@ -32,6 +32,7 @@ pub mod pipeline;
 mod platform;
 pub mod protocol;
 mod settings;
+pub mod table;
 mod task;
 mod tool;
 mod turn;
@@ -41,12 +42,12 @@ pub mod watchdog;
 pub use backend::fetch;
 pub use error::Error;
 pub use files::write::replace_text;
-pub use platform::use_linux_features;
+pub use platform::{divert_streams, use_linux_features};
 pub use turn::{Conversation, Job, Turn, serve};
 
 pub use settings::{Policy, Settings};
 pub use task::{Done, Task};
-pub use tool::{builtin_tool_names, watch};
+pub use tool::{builtin_tool_names, output_so_far, recent_output, watch};
 
 /// Ends hal's threads and connections. A later turn starts them again.
 pub fn shutdown() {

@@ -90,6 +90,10 @@ pub enum Question {
     CheckRules { call: String, index: Option<usize>, input: Arguments },
     /// Does an editor have unsaved changes to this file?
     Unsaved { call: String, path: String },
+    /// This call has changed a file of R code from `old` to `new`. What should the model know?
+    Edited { call: String, path: String, old: String, new: String },
+    /// What does the user have in front of them: in their plot pane, console, editor or session?
+    Look { call: String, what: String },
     /// Run this call.
     Run { call: String, index: Option<usize>, input: Arguments },
     /// What does R's help say?
@@ -144,6 +148,8 @@ pub enum CallStatus {
 pub enum Notice {
     Retry,
     Plot,
+    /// The model has been shown something of the user's.
+    Told,
     NoVision,
     Shortened,
     Refused,

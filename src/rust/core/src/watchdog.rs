@@ -5,7 +5,6 @@
 
 use std::{
     fs,
-    io::Write,
     path::PathBuf,
     sync::{Condvar, Mutex, PoisonError},
     time::{Duration, Instant},
@@ -15,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error,
-    platform::{PerProcess, lock, signals},
+    platform::{PerProcess, lock, signals, write_to_console},
 };
 
 /// Output is collected in a file, which must not fill the disk.
@@ -156,5 +155,5 @@ impl Armed {
 }
 
 fn show(line: &str) {
-    let _ = write!(std::io::stderr(), "\r\x1b[K{line}");
+    write_to_console(&format!("\r\x1b[K{line}"));
 }

@@ -8,6 +8,7 @@ pub(crate) mod json_process;
 #[cfg_attr(windows, path = "open_windows.rs")]
 mod open;
 pub(crate) mod signals;
+mod streams;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
@@ -21,6 +22,8 @@ use std::{
 pub(crate) use environment::Environment;
 pub(crate) use fork::{PerProcess, ProcessBound};
 pub(crate) use open::{OwnFiles, free_bytes, is_locked, protect_locks, written_by_others};
+pub use streams::divert_streams;
+pub(crate) use streams::write_to_console;
 pub(crate) use system::{Tree, shell, spawn};
 pub(crate) use threads::{blocking, lock, runtime, stop_runtime};
 

@@ -5,11 +5,7 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{
-    Failure, Output, Plan, Request, Toolbox,
-    catalog::Tool,
-    output::{MAX_OUTPUT, clip},
-};
+use super::{Failure, Output, Plan, Request, Toolbox, catalog::Tool, kept, output::for_record};
 use crate::{
     Error,
     govern::{
@@ -99,6 +95,7 @@ impl Toolbox {
             Err(Failure::Turn(error)) => return Err(error),
         };
         self.workspace.check_rules()?;
+        kept::remember(&output.text);
         let record = CallRecord {
             call: request.id.clone(),
             tool: name.clone(),
@@ -106,7 +103,7 @@ impl Toolbox {
             effect,
             input: input.clone(),
             status,
-            output: clip(&self.egress.scanner(), output.text.clone(), MAX_OUTPUT),
+            output: for_record(&self.egress.scanner(), &output.text),
         };
         let (call, shown) = (request.id.clone(), record.output.clone());
         self.host.emit(Event::CallEnded { call, status, output: shown, refusal: refusal.clone() });
@@ -119,7 +116,7 @@ impl Toolbox {
         request: &Request,
         ended: Ended,
     ) -> Result<(Scanned, Vec<Image>), Error> {
-        let Output { mut text, mut images, outline, .. } = ended.output;
+        let Output { mut text, mut images, outline, is_printed, .. } = ended.output;
         if self.settings.share_data == ShareData::Schema {
             text = outline.unwrap_or_else(|| "The user keeps this result local.".into());
             images.clear();
@@ -127,11 +124,9 @@ impl Toolbox {
         if text.trim().is_empty() {
             text = "(no output)".into();
         }
-        let limit = self.settings.result_limit.unwrap_or(MAX_OUTPUT);
-        let text = clip(&self.egress.scanner(), text, limit);
         let source = format!("the result of `{}`", request.name);
         let text = match self.egress.pass_answer(text, &source, &ended.preview.summary()) {
-            Ok(text) => text,
+            Ok(text) => self.shorten(text, is_printed),
             Err(blocked) => {
                 self.host.notice(Notice::Secret, blocked.to_string());
                 return Ok((self.egress.echo(format!("Error: {blocked}")), Vec::new()));
@@ -148,8 +143,8 @@ impl Toolbox {
                 return Ok((Scanned::fixed("The user withheld this result."), Vec::new()));
             }
         }
-        // An image that `view` has read is no plot.
-        if !images.is_empty() && request.name != "view" {
+        // An image that `view` has read is no plot, and `look` has a notice of its own.
+        if !images.is_empty() && !["view", "look"].contains(&request.name.as_str()) {
             self.host.notice(Notice::Plot, "Captured the plot for the model.");
         }
         Ok((text, images))
@@ -218,9 +213,14 @@ impl Call<'_> {
         on_run();
         let mut output = run.await;
         let timed_out = output.as_ref().is_ok_and(|output| output.timed_out);
-        if let (Some(message), Ok(output)) = (recorder.end_call(timed_out).await, &mut output) {
-            host.notice(Notice::HalfWritten, &message);
-            output.add_line(&message);
+        let changed = recorder.end_call().await;
+        if let Ok(output) = &mut output {
+            if let Some(message) = timed_out.then(|| recorder.half_written(&changed)).flatten() {
+                host.notice(Notice::HalfWritten, &message);
+                output.add_line(&message);
+            } else if output.is_printed {
+                recorder.describe(&changed).iter().for_each(|line| output.add_line(line));
+            }
         }
         output
     }

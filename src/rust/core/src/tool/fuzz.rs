@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use super::{
-    output::{Capture, MAX_OUTPUT},
+    fold,
+    output::{Capture, MAX_OUTPUT, for_record},
     schema,
 };
 use crate::{
@@ -35,7 +36,11 @@ impl Fuzz {
         let mut capture = Capture::default();
         let times = (1 << (trailer.len() % 12)).min(400_000 / bytes.len().max(1));
         (0..times).for_each(|_| capture.push(bytes));
-        let text = capture.finish(&SCANNER, &trailer);
+        let whole = capture.finish(&SCANNER, &trailer);
+        for folded in [fold::runs(&whole), fold::alike(&whole, MAX_OUTPUT)].into_iter().flatten() {
+            assert!(folded.len() < whole.len());
+        }
+        let text = for_record(&SCANNER, &whole);
         assert!(text.len() <= MAX_OUTPUT && !text.contains('\0'));
     }
 }

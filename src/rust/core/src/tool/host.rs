@@ -17,7 +17,6 @@ use crate::{
         gate::{Claim, Risk},
         inspection::{Inspection, private_claim},
     },
-    image::Image,
     protocol::{Effect, Preview, Question},
     settings::Source,
 };
@@ -35,7 +34,9 @@ struct Ran {
     outline: Option<String>,
     failed: bool,
     timed_out: bool,
-    plot: Option<PathBuf>,
+    /// Temporary files with the plots that it drew.
+    #[serde(default)]
+    plots: Vec<PathBuf>,
 }
 
 pub(super) async fn plan_code(call: Call<'_>) -> Result<Plan<'_>, Failure> {
@@ -141,20 +142,14 @@ async fn run(
 ) -> Result<Output, Failure> {
     let question = Question::Run { call: id.into(), index: tool.index, input: input.to_string() };
     let ran: Ran = tools.host.ask(question).await?;
-    let mut trailer = ran
+    let trailer = ran
         .value
         .map(|value| value.to_string())
         .into_iter()
         .chain(ran.text)
         .collect::<Vec<_>>()
         .join("\n");
-    let image = ran.plot.and_then(|path| {
-        let image = tokio::task::block_in_place(|| Image::read(&path));
-        let _ = std::fs::remove_file(path);
-        image
-            .inspect_err(|error| trailer += &format!("\n[The plot could not be attached: {error}]"))
-            .ok()
-    });
+    let is_printed = ran.printed.is_some();
     let printed = ran.printed.map(|path| Capture::drain(&path)).transpose();
     let printed =
         printed.map_err(|error| format!("The code ran, but its output was lost: {error}."))?;
@@ -166,12 +161,9 @@ async fn run(
         None => without_escapes(trailer).into_owned(),
     };
     let refusal = watching.and_then(|watching| watching.refusal());
-    Ok(Output {
-        text,
-        refusal,
-        failed: ran.failed,
-        timed_out: ran.timed_out,
-        images: image.into_iter().collect(),
-        outline: ran.outline,
-    })
+    let Ran { failed, timed_out, outline, .. } = ran;
+    let mut output =
+        Output { text, is_printed, refusal, failed, timed_out, outline, ..Output::default() };
+    output.attach_plots(ran.plots);
+    Ok(output)
 }

@@ -5,13 +5,17 @@ mod builtin;
 mod call;
 mod catalog;
 mod edit;
+mod fold;
 pub(crate) mod folder;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
 mod glob;
 mod grep;
 mod host;
+mod kept;
 mod located;
+mod look;
+mod nearest;
 mod output;
 mod schema;
 mod server;
@@ -47,7 +51,9 @@ use crate::{
 
 pub use builtin::builtin_tool_names;
 pub(crate) use catalog::{Catalog, Offer, wire_name};
+pub use kept::recent_output;
 pub(crate) use output::clip;
+pub use output::output_so_far;
 pub(crate) use schema::conform;
 
 /// The tools of one conversation, and all that they may use.
@@ -124,6 +130,8 @@ impl<'a> Plan<'a> {
 #[derive(Default)]
 struct Output {
     text: String,
+    /// The text is what a program or R code printed, so its repeats may be folded.
+    is_printed: bool,
     failed: bool,
     /// Why the gate stopped it part-way, if it did.
     refusal: Option<Refusal>,
@@ -142,6 +150,17 @@ impl Output {
         for text in self.outline.iter_mut().chain([&mut self.text]) {
             *text += if text.is_empty() { "" } else { "\n" };
             *text += line;
+        }
+    }
+
+    /// Attaches the images in these temporary files, and deletes the files.
+    fn attach_plots(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+        for path in paths {
+            match tokio::task::block_in_place(|| Image::read(&path)) {
+                Ok(image) => self.images.push(image),
+                Err(error) => self.add_line(&format!("[The plot could not be attached: {error}]")),
+            }
+            let _ = std::fs::remove_file(path);
         }
     }
 

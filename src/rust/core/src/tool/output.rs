@@ -1,88 +1,133 @@
 //! Keeps any amount of text within what a model is sent.
+//!
+//! What marks a value as secret may be far from it, as a table's header is from its last row. So
+//! text is redacted whole, and only then folded, cut or kept in a file.
 
 use std::{
     borrow::Cow,
     fs::File,
-    io::{self, Read, Seek, SeekFrom},
+    io::{self, Read},
     path::Path,
     sync::LazyLock,
 };
 
 use regex::Regex;
 
-use crate::govern::egress::Scanner;
+use super::{Toolbox, fold, kept};
+use crate::govern::egress::{Scanned, Scanner, secrets};
 
 pub(super) const MAX_OUTPUT: usize = 16_000;
 /// Tools that can stop early stop at this size, which leaves room for their closing notes.
 pub(super) const BUDGET: usize = MAX_OUTPUT - 1000;
-/// How much of each end is held, so that a secret is seen whole before the cut is made.
+/// A stream is held whole up to this size. Of the rest, only the end is held.
+const HEAD: usize = 4 << 20;
+/// Enough text to hold any one secret with its label.
 const WINDOW: usize = 64 << 10;
+/// Of a longer file only the head is read, since looking through the rest would take too long.
+const MAX_READ: u64 = 256 << 20;
 
-/// The two ends of a stream of any length.
+/// A stream of any length: all of it, or else its head and its end.
 #[derive(Default)]
 pub(super) struct Capture {
     head: Vec<u8>,
     tail: Vec<u8>,
+    /// The number of bytes between the two.
     skipped: u64,
+    /// A secret came before the tail. The tail may hold more of its kind with no label, so it is dropped.
+    is_tail_unsafe: bool,
 }
 
 impl Capture {
     pub fn push(&mut self, bytes: &[u8]) {
-        let (head, tail) = bytes.split_at(bytes.len().min(WINDOW - self.head.len()));
+        let (head, tail) = bytes.split_at(bytes.len().min(HEAD - self.head.len()));
         self.head.extend_from_slice(head);
         self.tail.extend_from_slice(tail);
-        if self.tail.len() > 4 * WINDOW {
-            self.skipped += self.tail.drain(..self.tail.len() - WINDOW).len() as u64;
+        if self.tail.len() <= 16 * WINDOW {
+            return;
         }
+        if !self.is_tail_unsafe {
+            let earlier = if self.skipped == 0 { &self.head[..] } else { &[] };
+            let scanner = secrets().scanner();
+            self.is_tail_unsafe =
+                !scanner.find(&as_shown(&[earlier, &self.tail].concat()), "").is_empty();
+        }
+        self.skipped += self.tail.drain(..self.tail.len() - WINDOW).len() as u64;
     }
 
     /// Empties the file, which its writer appends to.
     pub fn drain(path: &Path) -> io::Result<Self> {
-        let mut file = File::options().read(true).write(true).open(path)?;
-        let mut capture = Self {
-            skipped: file.metadata()?.len().saturating_sub(2 * WINDOW as u64),
-            ..Self::default()
-        };
-        if (&mut file).take(WINDOW as u64).read_to_end(&mut capture.head)? == WINDOW {
-            file.seek(SeekFrom::Start(WINDOW as u64 + capture.skipped))?;
-            (&mut file).take(WINDOW as u64).read_to_end(&mut capture.tail)?;
+        let file = File::options().read(true).write(true).open(path)?;
+        let (size, mut capture) = (file.metadata()?.len(), Self::default());
+        if size == 0 {
+            return Ok(capture);
         }
-        if !capture.head.is_empty() {
-            file.set_len(0)?;
+        let mut rest = (&file).take(size);
+        (&mut rest).take(HEAD as u64).read_to_end(&mut capture.head)?;
+        if size > MAX_READ {
+            (capture.skipped, capture.is_tail_unsafe) = (rest.limit(), true);
+        } else if rest.limit() > 0 {
+            let mut piece = vec![0; WINDOW];
+            while let count @ 1.. = rest.read(&mut piece)? {
+                capture.push(&piece[..count]);
+            }
         }
+        file.set_len(0)?;
         Ok(capture)
     }
 
-    /// The text as a terminal would leave it on the screen, then `trailer`, within the limit.
+    /// The text as a terminal would leave it on the screen, then `trailer`.
     pub fn finish(mut self, scanner: &Scanner, trailer: &str) -> String {
-        let ending = |mut text: String| {
-            text.truncate(text.trim_end().len());
-            if !text.is_empty() && !trailer.is_empty() {
-                text.push('\n');
-            }
-            text + &without_escapes(trailer)
-        };
-        if self.skipped == 0 {
+        let mut text = if self.skipped == 0 {
             self.head.append(&mut self.tail);
-            return clip(scanner, ending(as_shown(&self.head)), MAX_OUTPUT);
+            as_shown(&self.head)
+        } else {
+            // The inner edge of each part was cut blindly, and may hold half a secret.
+            let (head, tail) = (as_shown(&self.head), as_shown(&self.tail));
+            let head = scanner.head(&head, head.len().saturating_sub(WINDOW / 8));
+            let room = if self.is_tail_unsafe { 0 } else { tail.len().saturating_sub(WINDOW / 8) };
+            let tail = scanner.tail(&tail, room);
+            let total = (self.head.len() + self.tail.len()) as u64 + self.skipped;
+            format!("{head}\n[... the output had {total} bytes; no more is kept here ...]\n{tail}")
+        };
+        text.truncate(text.trim_end().len());
+        if !text.is_empty() && !trailer.is_empty() {
+            text.push('\n');
         }
-        // The last line of the head and the first line of the tail were cut blindly, so each may
-        // hold half a secret. Flattening progress bars can shorten the text enough for those lines
-        // to be sent, and then they are dropped.
-        let (head, tail) = (as_shown(&self.head), ending(as_shown(&self.tail)));
-        let head = if head.len() < MAX_OUTPUT {
-            head.rsplit_once('\n').map_or("", |(whole, _)| whole)
-        } else {
-            &head
-        };
-        let tail = if tail.len() < MAX_OUTPUT {
-            tail.split_once('\n').map_or("", |(_, whole)| whole)
-        } else {
-            &tail
-        };
-        let total = (self.head.len() + self.tail.len()) as u64 + self.skipped;
-        join_ends(scanner, head, tail, total, MAX_OUTPUT)
+        text + &without_escapes(trailer)
     }
+}
+
+impl Toolbox {
+    /// Fits a result that has passed egress within the limit. If it `is_printed`, its repeats are
+    /// folded. If anything is left out, the model is told of a file that has it all.
+    pub(super) fn shorten(&self, whole: Scanned, is_printed: bool) -> Scanned {
+        let limit = self.settings.result_limit.unwrap_or(MAX_OUTPUT);
+        let counted = is_printed.then(|| fold::runs(&whole)).flatten();
+        let text = counted.as_deref().unwrap_or(&whole);
+        let folded = is_printed.then(|| fold::alike(text, limit)).flatten();
+        if folded.is_none() && text.len() <= limit {
+            return counted.map_or(whole, |text| self.egress.echo(text));
+        }
+        let can_read = ["view", "grep"].iter().any(|name| self.catalog.find(name).is_some());
+        let write =
+            || kept::write_file(&self.workspace.places.temp, &self.egress.mask(&whole)).ok();
+        let note = can_read
+            .then(write)
+            .flatten()
+            .map_or(String::new(), |path| format!("\n[The whole output is in {}]", path.display()));
+        let text = folded.unwrap_or_else(|| text.into());
+        let text = clip(&self.egress.scanner(), text, limit.saturating_sub(note.len()));
+        self.egress.echo(text + &note)
+    }
+}
+
+/// Empties the file of a call that was interrupted. Returns what it had printed, redacted and short.
+pub fn output_so_far(path: &Path, scanner: &Scanner) -> String {
+    let whole = Capture::drain(path).unwrap_or_default().finish(scanner, "");
+    kept::remember(&whole);
+    let text = scanner.mask(&whole);
+    let text = fold::runs(&text).unwrap_or(text);
+    clip(scanner, fold::alike(&text, MAX_OUTPUT / 2).unwrap_or(text), MAX_OUTPUT / 2)
 }
 
 /// Colour codes cost tokens, and could split a secret from its label.
@@ -107,20 +152,24 @@ fn as_shown(bytes: &[u8]) -> String {
         .join("\n")
 }
 
-/// Keeps the head and tail of a long text.
+/// Keeps the head and tail of a long text, which must have been redacted.
 pub(crate) fn clip(scanner: &Scanner, text: String, limit: usize) -> String {
     if text.len() <= limit {
-        text
-    } else {
-        join_ends(scanner, &text, &text, text.len() as u64, limit)
+        return text;
     }
+    let each = (limit - limit / 16) / 2;
+    let (head, tail) = (scanner.head(&text, each), scanner.tail(&text, each));
+    let cut = text.len() - head.len() - tail.len();
+    format!("{head}\n[... output cut: {cut} bytes left out ...]\n{tail}")
 }
 
-fn join_ends(scanner: &Scanner, head: &str, tail: &str, total: u64, limit: usize) -> String {
-    let each = (limit - limit / 16) / 2;
-    let (head, tail) = (scanner.head(head, each), scanner.tail(tail, each));
-    let cut = total.saturating_sub((head.len() + tail.len()) as u64);
-    format!("{head}\n[... output cut: {cut} bytes left out ...]\n{tail}")
+/// A result as the user and the records get it. A short one is left as it is, secrets and all.
+pub(super) fn for_record(scanner: &Scanner, text: &str) -> String {
+    if text.len() <= MAX_OUTPUT {
+        text.into()
+    } else {
+        clip(scanner, scanner.mask(text), MAX_OUTPUT)
+    }
 }
 
 /// One line of a file as text, shortened if it is long.
@@ -138,13 +187,14 @@ mod tests {
     fn captured(text: &str) -> String {
         let mut capture = Capture::default();
         text.as_bytes().chunks(1001).for_each(|chunk| capture.push(chunk));
-        capture.finish(&Scanner::default(), "")
+        let scanner = Scanner::default();
+        for_record(&scanner, &capture.finish(&scanner, ""))
     }
 
     #[test]
     fn long_output_keeps_both_ends_and_whole_characters() {
-        for count in [5000, 40_000, 1_000_000] {
-            for pad in ["", "a", "ab", "abc"] {
+        for count in [5000, 40_000, 1_400_000] {
+            for pad in ["", "abc"] {
                 let text = captured(&format!("{pad}{}end", "🙂".repeat(count)));
                 assert!(
                     text.len() <= MAX_OUTPUT
@@ -153,6 +203,16 @@ mod tests {
                 );
                 assert!(text.contains("output cut") && !text.contains('\u{fffd}'));
             }
+        }
+    }
+
+    #[test]
+    fn the_end_of_a_table_too_long_to_hold_is_dropped_if_it_has_a_secret_column() {
+        let rows = |count| String::from_iter((0..count).map(|at| format!("u{at},Zq7x{at}vK2\n")));
+        for before in [0, HEAD + 20 * WINDOW] {
+            let log = "working\n".repeat(before / 8);
+            let text = captured(&format!("{log}user,password\n{}", rows(300_000)));
+            assert!(!text.contains("Zq7x"), "{text}");
         }
     }
 

@@ -4,6 +4,7 @@
 //! the project find what changed with no claim. They run while the model thinks, and round a program.
 
 use std::{
+    collections::BTreeSet,
     io,
     path::{Path, PathBuf},
     pin::pin,
@@ -35,7 +36,7 @@ const IDLE: Duration = Duration::from_millis(15);
 /// The first call waits for this much of the mirror to be copied, which is all of most projects.
 const FIRST_FILES: usize = 2000;
 const FIRST_BYTES: u64 = 32 << 20;
-/// The most half-written files that a message names.
+/// The most files that a message names.
 const MAX_NAMED: usize = 10;
 
 pub(super) static TRACKER: PerProcess<Tracker> = PerProcess::new();
@@ -260,8 +261,8 @@ impl Recorder {
         })
     }
 
-    /// Ends the running call. If it was `stopped`, says which files may be half written.
-    pub async fn end_call(&self, stopped: bool) -> Option<String> {
+    /// Ends the running call, and returns the paths that it has written or deleted.
+    pub async fn end_call(&self) -> Vec<PathBuf> {
         let recording = self.recording.clone();
         let wrote_nothing = lock(&recording.log)
             .running
@@ -269,14 +270,31 @@ impl Recorder {
             .is_none_or(|call| call.targets.is_empty() && call.program.is_none());
         if wrote_nothing {
             lock(&recording.log).end_call();
-            return None;
+            return Vec::new();
         }
         let settle = move |reader: &Reader| {
-            let written =
-                recording.with_mirror(reader, |mirror| recording.settle(reader, mirror))?;
-            recording.half_written(written).filter(|_| stopped)
+            recording.with_mirror(reader, |mirror| recording.settle(reader, mirror))
         };
-        blocking(move || with_reader(settle)).await
+        blocking(move || with_reader(settle)).await.unwrap_or_default()
+    }
+
+    /// Says which of the paths that a stopped call changed may be half written.
+    pub fn half_written(&self, changed: &[PathBuf]) -> Option<String> {
+        self.recording.half_written(changed)
+    }
+
+    /// Lines that tell a model which of these paths its call wrote, and which it deleted.
+    pub fn describe(&self, changed: &[PathBuf]) -> Vec<String> {
+        let size = |path: &Path| match path.metadata().map_or(0, |meta| meta.len()) {
+            bytes @ ..10_000 => format!(" ({bytes} B)"),
+            bytes @ ..10_000_000 => format!(" ({} kB)", bytes / 1000),
+            bytes => format!(" ({} MB)", bytes / 1_000_000),
+        };
+        let wrote = self.recording.names(changed, Path::is_file, size);
+        let is_gone = |path: &Path| path.symlink_metadata().is_err();
+        let deleted = self.recording.names(changed, is_gone, |_| String::new());
+        let line = |(verb, names): (&str, Option<String>)| Some(format!("[{verb}: {}]", names?));
+        [("wrote", wrote), ("deleted", deleted)].into_iter().filter_map(line).collect()
     }
 
     pub fn has_calls(&self) -> bool {
@@ -435,7 +453,7 @@ impl Recording {
         self.with_mirror(reader, claim_all).unwrap_or(Ok(()))
     }
 
-    /// Ends the running call, and returns the files that it has written.
+    /// Ends the running call, and returns the paths that it has changed.
     fn settle(&self, reader: &Reader, mirror: &mut Mirror) -> Vec<PathBuf> {
         let mut written = Vec::new();
         let mut log = lock(&self.log);
@@ -457,33 +475,42 @@ impl Recording {
             if before.is_current(reader, &path, &after) {
                 log.kept_bytes -= before.bytes();
             } else {
-                written.extend(after.file().map(|_| path.clone()));
+                written.push(path.clone());
                 log.note(Change { path, before, after }, Cause::Call);
             }
         }
         drop(log);
         if ran_program {
             let found = self.tracker.sync(reader, mirror, &self.workspace).into_iter();
-            written.extend(
-                found.filter(|change| change.after.file().is_some()).map(|change| change.path),
-            );
+            written.extend(found.map(|change| change.path));
         }
         lock(&self.log).end_call();
         written
     }
 
     /// A stop changes no file, as in plain R: these may hold the finished part of a long job.
-    fn half_written(&self, mut paths: Vec<PathBuf>) -> Option<String> {
-        paths.retain(|path| self.follows(path));
-        paths.sort();
-        let name = |path: &PathBuf| {
-            path.strip_prefix(self.workspace.root()).unwrap_or(path).display().to_string()
+    fn half_written(&self, changed: &[PathBuf]) -> Option<String> {
+        let names = self.names(changed, Path::is_file, |_| String::new())?;
+        Some(format!("The stopped call may have left these half written: {names}."))
+    }
+
+    /// Lists the first of the paths that are `wanted`, each with its `detail`. `None` if none is.
+    fn names(
+        &self,
+        paths: &[PathBuf],
+        wanted: impl Fn(&Path) -> bool,
+        detail: impl Fn(&Path) -> String,
+    ) -> Option<String> {
+        let paths: BTreeSet<_> =
+            paths.iter().filter(|path| wanted(path) && self.follows(path)).collect();
+        let name = |path: &&PathBuf| {
+            let short = path.strip_prefix(self.workspace.root()).unwrap_or(path);
+            format!("{}{}", short.display(), detail(path))
         };
         let names = Vec::from_iter(paths.iter().take(MAX_NAMED).map(name)).join(", ");
         let others = paths.len().saturating_sub(MAX_NAMED);
         let more = if others > 0 { format!(" and {others} more") } else { String::new() };
-        (!paths.is_empty())
-            .then(|| format!("The stopped call may have left these half written: {names}{more}."))
+        (!paths.is_empty()).then(|| names + &more)
     }
 
     fn save(&self, reader: &Reader, mirror: &mut Mirror, prompt: &str) -> Result<Saved, Error> {
@@ -520,7 +547,7 @@ impl Recording {
         })?;
         Ok(Saved {
             checkpoint,
-            half_written: self.half_written(written),
+            half_written: self.half_written(&written),
             caveat: lock(&self.caveat).take(),
         })
     }

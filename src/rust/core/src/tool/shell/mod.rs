@@ -168,6 +168,7 @@ async fn run(
     text += hint;
     Ok(Output {
         text,
+        is_printed: true,
         failed: !ending.is_empty(),
         timed_out: status.is_none(),
         images: Vec::new(),
