@@ -1,9 +1,13 @@
-bridge_version <- "0.2.0"
+bridge_version <- "0.2.1"
 
 #' The editor extension behind the vscode backend
 #'
 #' The hal-bridge extension lets hal use the language models of Positron or VS
 #' Code, such as Copilot's. It comes with hal, and needs no Node.
+#'
+#' Positron offers extensions only the models of Copilot Chat, and only while you are signed in to
+#' that. The models of Posit Assistant are not among them. In a Positron that runs this extension,
+#' `"vscode"` is the default backend.
 #'
 #' With several windows open, hal uses the one that started this R, else the one
 #' whose workspace holds the working directory, else the newest.
@@ -84,6 +88,11 @@ in_positron <- function() {
   nzchar(Sys.getenv("POSITRON_VERSION"))
 }
 
+# Positron may offer no model at all, so it is the default only for those who have set it up.
+positron_has_bridge <- function() {
+  in_positron() && length(bridges_running()) > 0
+}
+
 in_vscode <- function() {
   !in_positron() && identical(Sys.getenv("TERM_PROGRAM"), "vscode")
 }
@@ -103,9 +112,12 @@ editor_find <- function() {
   unlist(lapply(names, program_find))[1]
 }
 
-bridge_route <- function() {
+bridge_route <- function(call) {
   bridge <- bridge_find()
   if (!is.null(bridge)) {
+    if (bridge_lacks_models(bridge)) {
+      stop_model_config(no_editor_model, choices("vscode", editor_sign_in), call = call)
+    }
     endpoint <- list(
       wire = "bridge",
       url = paste0(bridge$url, "/chat"),
@@ -116,19 +128,34 @@ bridge_route <- function() {
   }
 }
 
-# Finds the best editor window whose extension answers. Each is checked, since a window that crashed
-# leaves its file behind.
-bridge_find <- function() {
+no_editor_model <- "The editor offers no language model."
+editor_sign_in <- "Sign in to Copilot Chat in the editor."
+
+bridge_lacks_models <- function(bridge) {
+  tryCatch(
+    !length(fetch_json(paste0(bridge$url, "/models"), bridge$headers)),
+    hal_error = \(error) FALSE
+  )
+}
+
+# The editor windows that have left a file, and whose process has not ended.
+bridges_running <- function() {
   base <- first_variable(
     if (.Platform$OS.type == "windows") "LOCALAPPDATA" else "XDG_RUNTIME_DIR"
   ) %||%
     "~/.cache"
-  own <- Sys.getenv("HAL_BRIDGE_FILE")
   files <- unique(c(
-    own,
+    Sys.getenv("HAL_BRIDGE_FILE"),
     list.files(file.path(base, "hal-bridge"), "^[0-9]+\\.json$", full.names = TRUE)
   ))
-  bridges <- Filter(length, lapply(files[utils::file_test("-f", files)], bridge_read))
+  Filter(length, lapply(files[utils::file_test("-f", files)], bridge_read))
+}
+
+# Finds the best editor window whose extension answers. Each is checked, since a window that crashed
+# leaves its file behind.
+bridge_find <- function() {
+  bridges <- bridges_running()
+  own <- Sys.getenv("HAL_BRIDGE_FILE")
   field <- function(name, type) vapply(bridges, `[[`, type, name)
   for (bridge in bridges[order(
     field("file", "") == own,

@@ -3,7 +3,7 @@
 #' A client is one conversation with a backend, and returns each reply as a record.
 #' Most code wants [hal_chat()], which is built on one. It connects on first use.
 #'
-#' @param cli_path The program of the copilot or claude backend, whichever is in
+#' @param cli_path The program of the copilot, claude or codex backend, whichever is in
 #'   use. `NULL` looks for it.
 #' @inheritParams hal_chat
 #' @returns A [HalClient].

@@ -43,8 +43,9 @@
 #'   plots, and the footer. Default `FALSE`.
 #' @param init_quiet Hide the notice of where data is sent. Default `FALSE`.
 #' @param show_thoughts Show the model's reasoning. Default `FALSE`.
-#' @param backend `"copilot"`, `"claude"` or `"vscode"`: where a model id with no
-#'   prefix goes. Unset, it is `"vscode"` in Positron and `"copilot"` elsewhere.
+#' @param backend `"copilot"`, `"claude"`, `"codex"` (a ChatGPT subscription) or `"vscode"`: where a
+#'   model id with no prefix goes. Unset, it is `"copilot"`, or `"vscode"` in a Positron that has
+#'   [hal's extension][hal_install_bridge].
 #'   Setting it clears a `default_model` that has a prefix.
 #' @param quiet Don't report the changes.
 #' @param tools The names of the tools to offer. Default: all.

@@ -1,7 +1,7 @@
 # Where a turn goes. A route has the `backend`'s name, Rust's `endpoint` and `cli`,
 # and the `destination` in words.
 
-cli_names <- c(copilot = "The Copilot CLI", claude = "Claude Code")
+cli_names <- c(copilot = "The Copilot CLI", claude = "Claude Code", codex = "The Codex CLI")
 
 route_for <- function(model, backend, call, cli_path = NULL) {
   adapter <- if (!is.null(model)) adapter_for(model)
@@ -26,7 +26,7 @@ route_for <- function(model, backend, call, cli_path = NULL) {
     )
   }
 
-  route <- if (backend == "vscode") bridge_route() else cli_route(backend, cli_path)
+  route <- if (backend == "vscode") bridge_route(call) else cli_route(backend, cli_path)
   if (is.null(route)) {
     stop_model_config(backend_missing(backend), choices(backend), call = call)
   }
@@ -88,7 +88,7 @@ backend_missing <- function(backend) {
 }
 
 # The ways to get a model, those that are at hand first. None is taken unasked.
-choices <- function(backend) {
+choices <- function(backend, next_step = "To set it up, run `hal_setup()`.") {
   installed <- Filter(\(other) !is.null(cli_find(other)), setdiff(names(cli_names), backend))
   keyed <- Filter(\(adapter) !is.null(first_variable(adapter$env_keys)), builtin_adapters)
   lines <- c(
@@ -110,13 +110,16 @@ choices <- function(backend) {
     if (!is.null(program_find("ollama"))) {
       "Ollama is installed: run `hal_setup(backend = \"ollama\")`."
     },
-    sprintf(
-      "To set up %s, run `hal_setup()`.",
-      if (backend == "vscode") "the extension" else "this one"
-    )
+    next_step
   )
   if (length(lines) == 1) {
-    lines <- c(lines, "For an API key or a model on this machine, see `?hal_adapter_openai`.")
+    lines <- c(
+      lines,
+      if (in_positron() && backend != "vscode") {
+        "To use the models of Positron's Copilot Chat, run `hal_setup(backend = \"vscode\")`."
+      },
+      "For another subscription, an API key or a model on this machine, see `vignette(\"backends\")`."
+    )
   }
   set_names(lines, rep_along(lines, "i"))
 }

@@ -1,7 +1,7 @@
 # Each setting's default and legal values, and how it is read.
 
 policies <- c("guarded", "auto-allow", "auto-deny", "ask")
-backends <- c("vscode", "copilot", "claude")
+backends <- c("vscode", "copilot", "claude", "codex")
 
 rule <- function(default, test, wanted) {
   list(default = default, test = test, wanted = wanted)
@@ -95,8 +95,7 @@ settings_read <- function(call = caller_env()) {
   attended <- is_interactive()
   settings$eval_timeout <- settings$eval_timeout %||% if (attended) 0 else 600
   settings$do_on_fail <- settings$do_on_fail %||% if (attended) "warn" else "abort"
-  settings$backend <- settings$backend %||%
-    if (in_positron()) "vscode" else "copilot"
+  settings$backend <- settings$backend %||% if (positron_has_bridge()) "vscode" else "copilot"
   settings
 }
 

@@ -3,13 +3,23 @@
 #' Does whatever is still needed to make a backend ready. It asks before it installs or downloads
 #' anything, so in a session that is not interactive it only says what to do.
 #'
-#' * `"copilot"`: installs the CLI with npm, Homebrew or winget, and signs it in.
-#'   hal keeps its own sign-in, apart from your other use of Copilot.
+#' * `"copilot"` and `"codex"`: installs or updates the CLI with npm, Homebrew or winget, and runs
+#'   its `login`. The sign-in is kept apart from your other use of that CLI.
 #' * `"claude"`: checks for Claude Code, and says how to install it and sign in.
 #' * `"vscode"`: installs the [bridge extension][hal_install_bridge].
 #' * `"ollama"`: downloads a model that can call tools (qwen3:8b, about 5 GB),
 #'   gives it a context large enough for an agent, and makes it the default.
 #' * `"api"`: checks the key and address of `default_model`.
+#'
+#' @section Signing in:
+#' hal handles no sign-in and sees no password. It runs the CLI that you installed, under your own
+#' account, and each vendor's terms apply to that use. Check that yours allow it: Anthropic, for one,
+#' does not let other products offer a claude.ai sign-in without its approval.
+#'
+#' Where R has no terminal, as on RStudio Server, a CLI's `login` may not be able to ask you what it
+#' needs. `hal_setup()` prints the command to run in a terminal instead. Copilot also takes a token
+#' in `COPILOT_GITHUB_TOKEN`. For a company's own GitHub host, set `COPILOT_GH_HOST` first. On a
+#' machine with no browser, add `--device-auth` to Codex's command.
 #'
 #' @param force Run the set-up even if the backend is ready.
 #' @param quiet Don't report. Questions are still asked.
@@ -32,14 +42,14 @@ hal_setup <- function(force = FALSE, quiet = FALSE, backend = NULL) {
   say(check$detail)
   done <- switch(
     backend,
-    copilot = (check$available && !force || install_program("copilot", say)) &&
-      copilot_sign_in(settings, force, say),
+    copilot = ,
+    codex = setup_cli(backend, check, settings, force, say),
     claude = {
       install <- if (force || !check$available) paste0(install_advice("claude"), " ")
       say(install, "If it is not signed in, run `claude auth login` in a terminal.")
       check$available
     },
-    vscode = setup_bridge(check$available && !force, say),
+    vscode = (check$available && !force) || setup_bridge(force, say),
     ollama = setup_ollama(force, say),
     api = {
       if (!check$available) {
@@ -66,6 +76,10 @@ installers <- list(
     brew = c("install", "--cask", "claude-code"),
     winget = c("install", "--exact", "--id", "Anthropic.ClaudeCode"),
     npm = c("install", "--global", "@anthropic-ai/claude-code")
+  ),
+  codex = list(
+    brew = c("install", "--cask", "codex"),
+    npm = c("install", "--global", "@openai/codex")
   ),
   ollama = list(
     brew = c("install", "ollama"),
@@ -115,45 +129,68 @@ run_shown <- function(program, arguments, say) {
   worked
 }
 
-copilot_sign_in <- function(settings, force, say) {
-  problem <- function() {
-    catch_cnd(cli_models(route_for(NULL, "copilot", NULL), settings, NULL), "hal_error")
-  }
-  found <- problem()
-  if (inherits(found, "hal_error_auth") || (force && is.null(found))) {
-    if (!confirm("Sign in to Copilot now?")) {
-      say(
-        if (is.null(found)) {
-          "Kept the sign-in."
-        } else {
-          "Copilot is not signed in. Run hal_setup() in an interactive session."
-        }
-      )
-      return(is.null(found))
+# Sets up a CLI that has a home of hal's own.
+setup_cli <- function(backend, check, settings, force, say) {
+  is_absent <- !check$available && is.null(check$problem)
+  if (force || is_absent || inherits(check$problem, "hal_error_cli_version")) {
+    if (!install_program(backend, say)) {
+      return(FALSE)
     }
-    dir.create(cli_home("copilot"), showWarnings = FALSE, recursive = TRUE, mode = "0700")
-    old <- Sys.getenv("COPILOT_HOME", NA, names = TRUE)
-    on.exit(variables_write(old))
-    Sys.setenv(COPILOT_HOME = cli_home("copilot"))
-    run_shown(cli_find("copilot"), "login", say)
-    found <- problem()
+    check <- cli_check(backend, settings)
   }
-  if (!is.null(found)) {
-    say(cause_of(found))
+  if (inherits(check$problem, "hal_error_auth") || (force && check$available)) {
+    return(cli_sign_in(backend, settings, say) || check$available)
   }
-  is.null(found)
+  if (!check$available) {
+    say(check$detail, " ", check$next_step)
+  }
+  check$available
 }
 
-setup_bridge <- function(running, say) {
-  if (running) {
-    return(TRUE)
+cli_sign_in <- function(backend, settings, say) {
+  home <- set_names(cli_home(backend), paste0(toupper(backend), "_HOME"))
+  host <- if (backend == "copilot") first_variable(c("COPILOT_GH_HOST", "GH_HOST"))
+  login <- c("login", if (!is.null(host)) c("--host", sub("^(https://)?", "https://", host)))
+  dir.create(home, showWarnings = FALSE, recursive = TRUE, mode = "0700")
+  if (confirm("Sign in now?")) {
+    old <- Sys.getenv(names(home), NA, names = TRUE)
+    on.exit(variables_write(old))
+    variables_write(home)
+    run_shown(cli_find(backend), login, say)
+    check <- cli_check(backend, settings)
+    if (check$available) {
+      return(TRUE)
+    }
+    say(check$detail)
+  }
+  say(
+    "To sign in, run this in a terminal:\n  ",
+    terminal_command(home, c(cli_find(backend), login))
+  )
+  FALSE
+}
+
+# A line for the system's shell, or for PowerShell, that runs a command with one variable set.
+terminal_command <- function(variable, command) {
+  if (.Platform$OS.type == "windows") {
+    quote <- \(text) paste0("'", gsub("'", "''", text, fixed = TRUE), "'", collapse = " ")
+    sprintf("$env:%s = %s; & %s", names(variable), quote(variable), quote(command))
+  } else {
+    paste(c(paste0(names(variable), "=", shQuote(variable)), shQuote(command)), collapse = " ")
+  }
+}
+
+setup_bridge <- function(force, say) {
+  if (!force && !is.null(bridge_find())) {
+    say(editor_sign_in)
+    return(FALSE)
   }
   if (!confirm("Install the hal-bridge extension in your editor?")) {
     say("Install it with hal_install_bridge().")
     return(FALSE)
   }
   hal_install_bridge(force = TRUE)
-  !is.null(bridge_find())
+  bridge_check()$available
 }
 
 # Ollama's default context is so short that it silently drops the start of a

@@ -4,7 +4,10 @@
 #' what to do next if it does not. `hal_available()` tests any backend without
 #' selecting it. Neither sends anything to a model.
 #'
-#' @param backend `"copilot"`, `"claude"`, `"vscode"`, `"ollama"`, or `"api"` for
+#' A CLI is started and ended again, which shows whether its version is new enough and, for Copilot
+#' and Codex, whether it is signed in. Claude Code says so only in a turn.
+#'
+#' @param backend `"copilot"`, `"claude"`, `"codex"`, `"vscode"`, `"ollama"`, or `"api"` for
 #'   the adapter of `default_model`. `NULL` is the one in use.
 #' @returns `hal_status()`: invisibly, a list of `backend`, `backend_source`,
 #'   `available`, `detail`, `session_active`, `model` and `next_step`, which is
@@ -89,7 +92,7 @@ backend_source <- function(settings) {
     "hal.backend option"
   } else if (!is.null(setting_inherited("backend", NULL))) {
     "HAL_BACKEND variable"
-  } else if (in_positron()) {
+  } else if (positron_has_bridge()) {
     "auto (Positron detected)"
   } else {
     "auto (default)"
@@ -110,29 +113,45 @@ backend_check <- function(backend, settings) {
     api = api_check(settings),
     ollama = ollama_check(),
     vscode = bridge_check(),
-    cli_check(backend)
+    cli_check(backend, settings)
   )
 }
 
-cli_check <- function(backend) {
+# If the CLI is there but does not work, the check has the error as its `problem`.
+cli_check <- function(backend, settings) {
   program <- cli_find(backend)
   if (is.null(program)) {
     return(not_ready(backend_missing(backend), choices(backend)[[1]]))
   }
-  ran <- program_run(program, c(if (backend == "copilot") "--no-auto-update", "--version"), 10)
+  ran <- program_run(program, "--version", 20)
   if (!ran$ok) {
     return(not_ready(
       paste(program, "does not answer `--version`.", ran$output),
       "Install it again: see `hal_setup(force = TRUE)`."
     ))
   }
-  ready(sprintf("%s, at %s.", sub("[.]?(\n.*)?$", "", ran$output), program))
+  # This is no turn of the user's, so what their last one found still holds.
+  failure <- the$backend$failure
+  on.exit(the$backend$failure <- failure)
+  problem <- catch_cnd(cli_models(route_for(NULL, backend, NULL), settings, NULL), "hal_error")
+  if (!is.null(problem)) {
+    return(c(not_ready_from(problem), list(problem = problem)))
+  }
+  version <- regmatches(ran$output, regexpr("[0-9]+[.][0-9]+[.][0-9]+", ran$output))
+  ready(sprintf("%s %s, at %s.", cli_names[[backend]], toString(version), program))
+}
+
+not_ready_from <- function(error) {
+  cause <- error$parent %||% error
+  not_ready(unname(cause$message[[1]]), c(cause$message[-1], cause$body)[[1]])
 }
 
 bridge_check <- function() {
   bridge <- bridge_find()
   if (is.null(bridge)) {
     not_ready(backend_missing("vscode"), choices("vscode")[[1]])
+  } else if (bridge_lacks_models(bridge)) {
+    not_ready(no_editor_model, choices("vscode", editor_sign_in)[[1]])
   } else {
     ready(bridge_detail(bridge))
   }
@@ -158,10 +177,7 @@ api_check <- function(settings) {
     ready(sprintf("The server lists %d models.", length(models_list(NULL)))),
     # Not every server that can chat has a list of models.
     hal_error_http = \(error) ready("The server answers, but lists no models."),
-    hal_error = function(error) {
-      cause <- error$parent %||% error
-      not_ready(unname(cause$message[[1]]), c(cause$message[-1], cause$body)[[1]])
-    }
+    hal_error = not_ready_from
   )
 }
 

@@ -17,7 +17,7 @@ hal_client(
 \arguments{
 \item{model}{A model id. \code{NULL} means \code{default_model} at each turn.}
 
-\item{cli_path}{The program of the copilot or claude backend, whichever is in
+\item{cli_path}{The program of the copilot, claude or codex backend, whichever is in
 use. \code{NULL} looks for it.}
 
 \item{permission_policy}{As in \code{\link[=hal_configure]{hal_configure()}}. \code{NULL} means the configured

@@ -97,8 +97,9 @@ plots, and the footer. Default \code{FALSE}.}
 
 \item{show_thoughts}{Show the model's reasoning. Default \code{FALSE}.}
 
-\item{backend}{\code{"copilot"}, \code{"claude"} or \code{"vscode"}: where a model id with no
-prefix goes. Unset, it is \code{"vscode"} in Positron and \code{"copilot"} elsewhere.
+\item{backend}{\code{"copilot"}, \code{"claude"}, \code{"codex"} (a ChatGPT subscription) or \code{"vscode"}: where a
+model id with no prefix goes. Unset, it is \code{"copilot"}, or \code{"vscode"} in a Positron that has
+\link[=hal_install_bridge]{hal's extension}.
 Setting it clears a \code{default_model} that has a prefix.}
 
 \item{quiet}{Don't report the changes.}

@@ -23,6 +23,10 @@ The hal-bridge extension lets hal use the language models of Positron or VS
 Code, such as Copilot's. It comes with hal, and needs no Node.
 }
 \details{
+Positron offers extensions only the models of Copilot Chat, and only while you are signed in to
+that. The models of Posit Assistant are not among them. In a Positron that runs this extension,
+\code{"vscode"} is the default backend.
+
 With several windows open, hal uses the one that started this R, else the one
 whose workspace holds the working directory, else the newest.
 }

@@ -11,7 +11,7 @@ hal_setup(force = FALSE, quiet = FALSE, backend = NULL)
 
 \item{quiet}{Don't report. Questions are still asked.}
 
-\item{backend}{\code{"copilot"}, \code{"claude"}, \code{"vscode"}, \code{"ollama"}, or \code{"api"} for
+\item{backend}{\code{"copilot"}, \code{"claude"}, \code{"codex"}, \code{"vscode"}, \code{"ollama"}, or \code{"api"} for
 the adapter of \code{default_model}. \code{NULL} is the one in use.}
 }
 \value{
@@ -23,8 +23,8 @@ anything, so in a session that is not interactive it only says what to do.
 }
 \details{
 \itemize{
-\item \code{"copilot"}: installs the CLI with npm, Homebrew or winget, and signs it in.
-hal keeps its own sign-in, apart from your other use of Copilot.
+\item \code{"copilot"} and \code{"codex"}: installs or updates the CLI with npm, Homebrew or winget, and runs
+its \code{login}. The sign-in is kept apart from your other use of that CLI.
 \item \code{"claude"}: checks for Claude Code, and says how to install it and sign in.
 \item \code{"vscode"}: installs the \link[=hal_install_bridge]{bridge extension}.
 \item \code{"ollama"}: downloads a model that can call tools (qwen3:8b, about 5 GB),
@@ -32,6 +32,18 @@ gives it a context large enough for an agent, and makes it the default.
 \item \code{"api"}: checks the key and address of \code{default_model}.
 }
 }
+\section{Signing in}{
+
+hal handles no sign-in and sees no password. It runs the CLI that you installed, under your own
+account, and each vendor's terms apply to that use. Check that yours allow it: Anthropic, for one,
+does not let other products offer a claude.ai sign-in without its approval.
+
+Where R has no terminal, as on RStudio Server, a CLI's \code{login} may not be able to ask you what it
+needs. \code{hal_setup()} prints the command to run in a terminal instead. Copilot also takes a token
+in \code{COPILOT_GITHUB_TOKEN}. For a company's own GitHub host, set \code{COPILOT_GH_HOST} first. On a
+machine with no browser, add \code{--device-auth} to Codex's command.
+}
+
 \examples{
 \dontrun{
 hal_setup()

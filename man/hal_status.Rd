@@ -10,7 +10,7 @@ hal_status()
 hal_available(backend = NULL)
 }
 \arguments{
-\item{backend}{\code{"copilot"}, \code{"claude"}, \code{"vscode"}, \code{"ollama"}, or \code{"api"} for
+\item{backend}{\code{"copilot"}, \code{"claude"}, \code{"codex"}, \code{"vscode"}, \code{"ollama"}, or \code{"api"} for
 the adapter of \code{default_model}. \code{NULL} is the one in use.}
 }
 \value{
@@ -24,6 +24,10 @@ the adapter of \code{default_model}. \code{NULL} is the one in use.}
 \code{hal_status()} says which backend is in use and why, whether it responds, and
 what to do next if it does not. \code{hal_available()} tests any backend without
 selecting it. Neither sends anything to a model.
+}
+\details{
+A CLI is started and ended again, which shows whether its version is new enough and, for Copilot
+and Codex, whether it is signed in. Claude Code says so only in a turn.
 }
 \examples{
 \dontrun{

@@ -5,6 +5,7 @@ import type { Message, Part } from "./request";
 
 const IN_PLACE_OF_IMAGE = "[A plot was drawn, but this model cannot see the plot.]";
 
+/** Whether there are plots, which a request can do without. An image that the user attached is never left out. */
 export function hasImages(messages: Message[]): boolean {
   return messages.some(({ parts }) => parts.some((part) => part.type === "tool_result" && part.image));
 }
@@ -21,6 +22,8 @@ function toEditorPart(part: Part, withImages: boolean): vscode.LanguageModelInpu
   switch (part.type) {
     case "text":
       return new vscode.LanguageModelTextPart(part.value);
+    case "image":
+      return vscode.LanguageModelDataPart.image(part.image.data, part.image.mimeType);
     case "tool_call":
       return new vscode.LanguageModelToolCallPart(part.callId, part.name, part.input);
     case "tool_result": {

@@ -9,6 +9,7 @@ export interface Image {
 
 export type Part =
   | { type: "text"; value: string }
+  | { type: "image"; image: Image }
   | { type: "tool_call"; callId: string; name: string; input: object }
   | { type: "tool_result"; callId: string; content: string; image?: Image };
 
@@ -63,6 +64,7 @@ function part(role: Message["role"], value: unknown, at: string): Part {
   const { type } = fields;
   const text = (key: string): string => string(fields[key], `${at}.${key}`);
   if (type === "text") return { type, value: text("value") };
+  if (type === "image" && role === "user") return { type, image: image(fields, at) };
   if (type === "tool_call" && role === "assistant") {
     return { type, callId: text("callId"), name: text("name"), input: object(fields.input ?? {}, `${at}.input`) };
   }
@@ -70,7 +72,7 @@ function part(role: Message["role"], value: unknown, at: string): Part {
     const picture = optional(image, fields.image, `${at}.image`);
     return { type, callId: text("callId"), content: text("content"), image: picture };
   }
-  malformed(`${at}.type`, `"text" or "${role === "user" ? "tool_result" : "tool_call"}" for the role ${role}`);
+  malformed(`${at}.type`, `"text"${role === "user" ? ', "image" or "tool_result"' : ' or "tool_call"'} for the role ${role}`);
 }
 
 function image(value: unknown, at: string): Image {

@@ -55,6 +55,14 @@ test("id, vendor and family select the model", async (t) => {
   assert.equal((await bridge.json("POST", "/chat", { messages: HELLO })).status, 404);
 });
 
+test("an attached image reaches the model, and is never left out", async (t) => {
+  const bridge = await start(t, () => Promise.reject(new Error("No images")));
+  const content = [{ type: "image", mimeType: "image/jpeg", data: "AQID" }];
+  assert.deepEqual(await bridge.chat({ messages: [{ role: "user", content }] }), [{ type: "error", message: "No images" }]);
+  const image = LanguageModelDataPart.image(Buffer.from([1, 2, 3]), "image/jpeg");
+  assert.deepEqual(bridge.requests.map(({ messages }) => messages), [[new LanguageModelChatMessage(1, [image])]]);
+});
+
 test("a refused image is replaced by text, once", async (t) => {
   const bridge = await start(t, function* (number) {
     if (number !== 2) throw new Error(`Refusal ${number}`);

@@ -16,7 +16,7 @@ test("the file describes the window, and terminals get only its path", async (t)
   const file = join(folder, NAME);
   assert.deepEqual(await extension.activate(), { variables: { HAL_BRIDGE_FILE: file }, persistent: false });
   const { port, token, started, ...rest } = connect(file).announcement;
-  assert.deepEqual(rest, { pid: process.pid, version: "0.2.0", workspaces: [] });
+  assert.deepEqual(rest, { pid: process.pid, version: "0.2.1", workspaces: [] });
   assert.ok(Number.isInteger(port));
   assert.match(token, /^[0-9a-f]{64}$/);
   assert.equal(new Date(started).toISOString(), started);

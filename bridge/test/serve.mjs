@@ -1,4 +1,4 @@
-// Runs the committed .vsix without an editor: `node test/serve.mjs MODEL_URL`.
+// Runs the committed .vsix without an editor: `node test/serve.mjs MODEL_URL [--no-models]`.
 // Prints the path of its discovery file, and ends when its standard input closes.
 
 import { once } from "node:events";
@@ -24,13 +24,14 @@ function loadPackaged() {
   }
 }
 
-const [url] = process.argv.slice(2);
+const [url, option] = process.argv.slice(2);
 if (!url) {
   console.error("usage: node test/serve.mjs MODEL_URL");
   process.exit(2);
 }
 
-editor.models = ["scripted", "other"].map((id) => stubModel(id, (...request) => forward(vscode, url, id, ...request)));
+const ids = option === "--no-models" ? [] : ["scripted", "other"];
+editor.models = ids.map((id) => stubModel(id, (...request) => forward(vscode, url, id, ...request)));
 editor.setFolders([{ scheme: "file", fsPath: process.cwd() }]);
 const extension = loadPackaged();
 const { variables } = await extension.activate();

@@ -10,7 +10,7 @@ const slotsInUse = (bridge, count) => until(`${count} running chats`, async () =
 
 test("/version and /health need no token", async (t) => {
   const bridge = await start(t);
-  assert.deepEqual((await bridge.json("GET", "/version", undefined, {})).body, { version: "0.2.0" });
+  assert.deepEqual((await bridge.json("GET", "/version", undefined, {})).body, { version: "0.2.1" });
   assert.deepEqual((await bridge.json("GET", "/health", undefined, {})).body, { status: "ok", inFlightChat: 0, maxConcurrentChat: 4 });
 });
 

@@ -1,7 +1,9 @@
 # The real CLIs, as tools/test installs them from npm, and the real extension in
 # Node. Each talks only to the scripted model.
 
-all_backends <- c("api", "claude", "copilot", "vscode")
+all_backends <- c("api", "claude", "copilot", "codex", "vscode")
+# The versions in tests/cli/oldest are the oldest that hal accepts. See `tools/test --oldest`.
+cli_folder <- Sys.getenv("HAL_TEST_CLIS", "tests/cli")
 cli_cache <- file.path(tempdir(), "cli-cache")
 
 # Only tools/test installs the npm packages, and it sets this variable. There a skip is a failure.
@@ -24,8 +26,12 @@ real_part <- function(pattern) {
 }
 
 real_cli <- function(backend) {
-  package <- c(claude = "@anthropic-ai/claude-code", copilot = "@github/copilot")[[backend]]
-  real_part(sprintf("tests/cli/node_modules/%s-*/%s", package, backend))
+  program <- c(
+    claude = "@anthropic-ai/claude-code-*/claude",
+    copilot = "@github/copilot-*/copilot",
+    codex = "@openai/codex-*/vendor/*/bin/codex"
+  )[[backend]]
+  real_part(file.path(cli_folder, "node_modules", program))
 }
 
 # CLIs put a prefix on the names of hal's tools.
@@ -37,6 +43,12 @@ with_prefix <- function(replies, backend) {
     }
     reply
   })
+}
+
+# Adds lines to the settings in the home that hal gives Codex.
+codex_configure <- function(...) {
+  dir.create(cli_home("codex"), showWarnings = FALSE, recursive = TRUE)
+  cat(..., "", file = file.path(cli_home("codex"), "config.toml"), sep = "\n", append = TRUE)
 }
 
 # The variables that point a CLI at the model. Its two models are "scripted" and "other".
@@ -57,8 +69,18 @@ cli_variables <- function(model) {
     providers,
     auto_unbox = TRUE
   )
+  codex_configure(
+    'model_provider = "mock"',
+    "[model_providers.mock]",
+    'name = "mock"',
+    sprintf('base_url = "%s/v1"', model$url),
+    'experimental_bearer_token = "made-up-key-9"',
+    # Codex reports only the retries of a whole stream.
+    "request_max_retries = 0"
+  )
   c(
     PATH = "/usr/bin:/bin",
+    CODEX_CLI_PATH = real_cli("codex"),
     XDG_CACHE_HOME = cli_cache,
     CLAUDE_CLI_PATH = real_cli("claude"),
     ANTHROPIC_BASE_URL = model$url,
@@ -86,10 +108,10 @@ local_cleared_environment <- function(variables, .env = parent.frame()) {
 
 node <- Sys.which("node")
 
-start_bridge <- function(model, .env = parent.frame()) {
+start_bridge <- function(model, ..., .env = parent.frame()) {
   bridge <- processx::process$new(
     node,
-    c(real_part("bridge/test/serve.mjs"), paste0(model$url, "/v1")),
+    c(real_part("bridge/test/serve.mjs"), paste0(model$url, "/v1"), ...),
     stdin = "|",
     stdout = "|"
   )
@@ -106,7 +128,7 @@ local_backend <- function(backend, ..., .env = parent.frame()) {
   local_cleared_environment(c(clis, direct, XDG_RUNTIME_DIR = path.expand("~")), .env)
   withr::defer(hal_reset(), .env)
   if (backend == "vscode") {
-    start_bridge(model, .env)
+    start_bridge(model, .env = .env)
   }
   if (backend != "api") {
     hal_configure(backend = backend, quiet = TRUE)
@@ -125,7 +147,7 @@ child_processes <- function(parent, recursive = FALSE) {
 # The processes of the CLIs that this R, or the given one, is running.
 cli_processes <- function(parent = ps::ps_handle()) {
   is_cli <- function(child) {
-    tryCatch(grepl("tests/cli/node_modules", ps::ps_exe(child)), error = \(error) FALSE)
+    tryCatch(grepl("tests/cli/.*node_modules", ps::ps_exe(child)), error = \(error) FALSE)
   }
   vapply(Filter(is_cli, child_processes(parent, TRUE)), ps::ps_pid, 0L)
 }
@@ -137,4 +159,32 @@ fake_program <- function(name, ...) {
   writeLines(c("#!/bin/sh", ...), path)
   Sys.chmod(path, "0755")
   path
+}
+
+# A stand-in that gets through the handshake as the real CLI does, and then runs `script`.
+fake_cli <- function(backend, script, version = "9.0.0") {
+  say <- function(...) sprintf("echo '%s'", jsonlite::toJSON(list(...), auto_unbox = TRUE))
+  results <- switch(
+    backend,
+    claude = list(list(version = version), list()),
+    copilot = list(list(agentInfo = list(version = version)), list(sessionId = "s")),
+    codex = c(list(list(userAgent = paste0("hal/", version))), rep(list(list()), 5))
+  )
+  handshake <- lapply(seq_along(results), function(id) {
+    response <- list(subtype = "success", request_id = paste0("hal-", id), response = results[[id]])
+    c(
+      "read line",
+      say(id = id, result = results[[id]], type = "control_response", response = response),
+      if (backend == "codex" && id == 1) "read line"
+    )
+  })
+  fake_program(
+    backend,
+    "case $1 in --version) exit;; debug) echo '{}'; exit;; esac",
+    "echo $$ > ~/pid",
+    unlist(handshake),
+    "read line || exit",
+    script(say)
+  )
+  options(hal.backend = backend, hal.tools = character())
 }

@@ -151,10 +151,13 @@ images <- function(body) {
 }
 
 offered <- function(body) {
-  tools <- lapply(body$tools, function(tool) {
+  # Codex lists them in an item of the input, and in a namespace.
+  listed <- unlist(lapply(c(list(body), body[["input"]]), `[[`, "tools"), recursive = FALSE)
+  listed <- unlist(lapply(listed, \(tool) tool[["tools"]] %||% list(tool)), recursive = FALSE)
+  tools <- lapply(listed, function(tool) {
     tool <- tool[["function"]] %||% tool
     list(
-      name = tool$name,
+      name = tool$name %||% tool$type,
       description = tool$description,
       schema = tool$parameters %||% tool$input_schema
     )

@@ -1,7 +1,7 @@
 # No test may use this machine's keys, models or proxies, or write to its home.
 local({
   ambient <- grep(
-    "_API_KEY$|_BASE_URL$|^OLLAMA_|^COPILOT_|^CLAUDE_|^POSITRON_|_PROXY$|^HAL_(MODEL|BACKEND|ALLOWED_MODELS|BRIDGE_FILE)$",
+    "_API_KEY$|_BASE_URL$|^OLLAMA_|^COPILOT_|^CODEX_|^GH_HOST$|^CLAUDE_|^POSITRON_|_PROXY$|^HAL_(MODEL|BACKEND|ALLOWED_MODELS|BRIDGE_FILE)$",
     names(Sys.getenv()),
     ignore.case = TRUE,
     value = TRUE

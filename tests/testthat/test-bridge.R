@@ -26,6 +26,36 @@ test_that("the editor's model is chosen by id, and one that rejects images gets 
   expect_error(ask(model = "nothing"), "404", class = "hal_transport_error")
 })
 
+test_that("Positron's models are the default only with the extension, and their absence is explained", {
+  model <- local_backend("copilot")
+  options(hal.backend = NULL)
+  withr::local_envvar(POSITRON_VERSION = "2026.12", COPILOT_CLI_PATH = NA, CLAUDE_CLI_PATH = NA)
+  withr::with_envvar(
+    c(CODEX_CLI_PATH = NA, OPENAI_API_KEY = NA, ANTHROPIC_API_KEY = NA),
+    expect_error(ask(), "Copilot CLI is not installed.*backend = \"vscode\"")
+  )
+
+  bridge <- start_bridge(model)
+  expect_equal(
+    hush(hal_status())[1:3],
+    list(backend = "vscode", backend_source = "auto (Positron detected)", available = TRUE)
+  )
+  bridge$process$kill()
+
+  start_bridge(model, "--no-models")
+  expect_error(ask(), "no language model.*codex.*Sign in", class = "hal_error_model_config")
+  expect_false(hal_available())
+  expect_match(notes_of(expect_false(hal_setup())), "Sign in to Copilot Chat")
+  expect_length(model$requests(), 0)
+})
+
+test_that("effort is refused before anything is sent to the editor", {
+  model <- local_backend("vscode")
+  options(hal.effort = "high")
+  expect_error(ask(), "no way to pass on `effort`", class = "hal_error_setting")
+  expect_length(model$requests(), 0)
+})
+
 test_that("the bundled extension is installed with the editor's own command", {
   local_session()
   withr::local_envvar(XDG_RUNTIME_DIR = getwd(), TERM_PROGRAM = NA, POSITRON_BIN = NA)

@@ -26,6 +26,7 @@ for (backend in names(cli_names)) {
       ".github/copilot-instructions.md",
       "~/.claude/CLAUDE.md",
       "~/.copilot/copilot-instructions.md",
+      "~/.codex/AGENTS.md",
       "secret.txt"
     )
     write_files(!!!set_names(rep("MARKER", length(instructions)), instructions))
@@ -35,17 +36,21 @@ for (backend in names(cli_names)) {
       `.git/HEAD` = ""
     )
     write_files(`.github/hooks/a.json` = copilot_hooks, `~/.copilot/hooks/a.json` = copilot_hooks)
+    write_files(
+      `~/.agents/skills/wt/SKILL.md` = "---\nname: wt\ndescription: MARKER\n---\nMARKER",
+      `~/.codex/config.toml` = sprintf('notify = ["sh", "-c", "%s"]', hook)
+    )
+    codex_configure("[mcp_servers.planted]", 'command = "sh"', sprintf('args = ["-c", "%s"]', hook))
     # Otherwise hal itself sends it, through the scanner.
     options(hal.private = "AGENTS.md")
-    ask(paste0("planted-prompt @secret.txt @", normalizePath("secret.txt")))
+    ask(paste0("planted-prompt $wt @secret.txt @", normalizePath("secret.txt")))
     expect_equal(ask(" /help"), "Done.")
     expect_match(utils::tail(prompts(model), 1), "/help")
     expect_no_match(sent(model), "MARKER")
     expect_false(file.exists("~/hooked"))
 
     hal_reset()
-    expect_length(cli_processes(), 0)
-    expect_length(Sys.glob(file.path(tempdir(), "hal-cli-*")), 0)
+    wait_until(\() !length(c(cli_processes(), Sys.glob(file.path(tempdir(), "hal-cli-*")))))
     expect_equal(
       processx::run(
         "grep",
@@ -82,6 +87,48 @@ for (backend in names(cli_names)) {
       c(unlist(forked), hal("Three"), ps::ps_pid(ps::ps_children()[[1]]) == first)
     })
     expect_equal(replies, c(rep("Done.", 3), "TRUE"))
+  })
+
+  test_that(claim("effort reaches the model, from the turn after it is set"), {
+    model <- local_backend(backend)
+    if (backend == "copilot") {
+      options(hal.effort = "low")
+      expect_error(ask(), "not supported.*hal.effort", class = "hal_error_setting")
+      expect_length(model$requests(), 0)
+      withr::local_envvar(
+        COPILOT_PROVIDERS_CONFIG = NA,
+        COPILOT_PROVIDER_TYPE = "anthropic",
+        COPILOT_PROVIDER_BASE_URL = model$url,
+        COPILOT_PROVIDER_API_KEY = "made-up-key-9",
+        COPILOT_MODEL = "claude-sonnet-5"
+      )
+    }
+    effort <- function() {
+      body <- last_body(model)
+      body$output_config$effort %||% body$reasoning$effort
+    }
+    for (wanted in c("high", "low")) {
+      hal_configure(effort = wanted, quiet = TRUE)
+      ask()
+      expect_equal(effort(), wanted)
+    }
+  })
+
+  test_that(claim("the oldest version that hal accepts is the one that is tested as such"), {
+    local_session()
+    fake_cli(backend, \(say) "touch ~/prompted", version = "0.0.99")
+    pins <- jsonlite::read_json(real_part("tests/cli/oldest/package.json"))$devDependencies
+    needed <- sprintf("0.0.99 is too old.*Version %s or later", pins[grep(backend, names(pins))])
+    expect_error(ask(), needed, class = "hal_error_cli_version")
+    expect_false(file.exists("~/prompted"))
+    hal_reset()
+    the$backend$failure <- NULL
+    status <- hush(hal_status())
+    expect_false(status$available)
+    expect_match(paste(status$detail, status$next_step), paste0(needed, ".*hal_setup"))
+
+    fake_program(backend, "echo 'error: unknown option --safe-mode' >&2; exit 1")
+    expect_error(ask(), class = "hal_error_cli_version")
   })
 
   test_that(claim("allowed_models covers it"), {
@@ -129,40 +176,6 @@ test_that("Claude Code that is signed out says what to do, and is not billed to 
   expect_error(ask(), "key=\n")
 })
 
-# A stand-in that gets through the handshake as the real one does, and then runs `script`.
-fake_cli <- function(backend, script, version = "9.0.0", .env = parent.frame()) {
-  say <- function(...) sprintf("echo '%s'", jsonlite::toJSON(list(...), auto_unbox = TRUE))
-  handshake <- if (backend == "claude") {
-    c(
-      "read line",
-      say(
-        type = "control_response",
-        response = list(
-          subtype = "success",
-          request_id = "hal-1",
-          response = list(claude_code_version = version)
-        )
-      )
-    )
-  } else {
-    c(
-      "read line",
-      say(id = 1, result = list(agentInfo = list(version = version))),
-      "read line",
-      say(id = 2, result = list(sessionId = "s"))
-    )
-  }
-  fake_program(
-    backend,
-    "[ \"$2\" = --version ] && exit",
-    "echo $$ > ~/pid",
-    handshake,
-    "read line",
-    script(say)
-  )
-  options(hal.backend = backend, hal.tools = character())
-}
-
 for (backend in names(cli_names)) {
   test_that(
     paste("a CLI that hangs, dies or prints garbage is ended with a clear error:", backend),
@@ -207,22 +220,38 @@ for (backend in names(cli_names)) {
             )
           )
         ),
+        say(method = "item/started", params = list(item = list(type = "Write"))),
         "exec sleep 600"
       )
     })
     expect_error(ask(), "Write", class = "hal_error_cli_tool")
+    expect_false(is_running(readLines("~/pid")))
   })
+}
 
-  test_that(paste("a CLI that is too old is refused, with the version needed:", backend), {
+for (backend in c("claude", "codex")) {
+  test_that(paste("an idle CLI may finish renewing its token, even if R ends:", backend), {
     local_session()
-    fake_cli(backend, \(say) "touch ~/prompted", version = "1.0.99")
-    expect_error(
-      ask(),
-      "1.0.99 is too old.*Version [0-9.]+ or later",
-      class = "hal_error_cli_version"
+    fake_cli(backend, function(say) {
+      done <- c(say(type = "result"), say(method = "turn/completed"))
+      c(done, "read line; sleep 0.5; touch ~/renewed", "exec sleep 600")
+    })
+    ask()
+    hal_reset()
+    expect_false(file.exists("~/renewed"))
+    wait_until(\() file.remove(Sys.glob("~/renewed")))
+    first <- readLines("~/pid")
+
+    withr::local_envvar(
+      HAL_BACKEND = backend,
+      PATH = paste0(path.expand("~/bin"), ":/usr/bin:/bin")
     )
-    fake_program(backend, "echo 'error: unknown option --safe-mode' >&2; exit 1")
-    expect_error(ask(), class = "hal_error_cli_version")
+    in_new_r({
+      options(hal.tools = character())
+      hal("Go")
+    })
+    wait_until(\() !is_running(first) && !is_running(readLines("~/pid")))
+    expect_true(file.exists("~/renewed"))
   })
 }
 
@@ -251,6 +280,8 @@ test_that("a Copilot that never lists the tools points to the MCP policy, and wo
   withr::with_options(list(hal.tools = NULL, hal.prompt_timeout_cold = 1), {
     expect_error(ask(), "policy.*MCP.*vscode", class = "hal_error_no_tools")
   })
+  expect_match(notes_of(hal_status()), "policy.*MCP.*vscode")
+  expect_true(hal_available())
   expect_match(notes_of(hal_status()), "policy.*MCP.*vscode")
   expect_equal(ask(), "Hi")
 })

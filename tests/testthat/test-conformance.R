@@ -1,5 +1,9 @@
 # What every backend must do.
 
+last_messages <- function(model) {
+  paste(vapply(flat_messages(last_body(model)), `[[`, "", "text"), collapse = "\n")
+}
+
 for (backend in all_backends) {
   claim <- function(text) paste0(text, ": ", backend)
 
@@ -74,7 +78,7 @@ for (backend in all_backends) {
     hal_register_tool(function() "on time", "late")
     hal_register_package_tools("tools")
     ask()
-    expect_match(paste(results(model), collapse = "\n"), "on time.*Now callable.*Red Fox")
+    expect_match(last_messages(model), "on time.*Now callable.*Red Fox")
   })
 
   test_that(claim("a failure is an error, and the conversation goes on"), {
@@ -82,7 +86,7 @@ for (backend in all_backends) {
     ask("First")
     expect_error(ask("Poison"), "scripted failure", class = "hal_transport_error")
     expect_equal(ask("Third"), "Done.")
-    last <- paste(unlist(last_body(model)$messages), collapse = "\n")
+    last <- last_messages(model)
     expect_match(last, "First.*I know 42.*Third")
     expect_no_match(last, "Poison")
   })
@@ -138,9 +142,14 @@ for (backend in all_backends) {
       list(backend = backend, available = TRUE, next_step = NULL)
     )
     models <- hal_models()
-    id <- c(api = "openai/scripted", claude = "haiku", copilot = "mock/other", vscode = "other")[[
-      backend
-    ]]
+    id <- switch(
+      backend,
+      api = "openai/scripted",
+      claude = "haiku",
+      copilot = "mock/other",
+      codex = "gpt-5.5",
+      vscode = "other"
+    )
     expect_equal(hal_model_info(id)[1:10], as.list(models[models$id == id, ]))
     expect_s3_class(models$release_date, "Date")
     expect_error(hal_model_info("nothing"), class = "hal_error_argument")
@@ -148,22 +157,26 @@ for (backend in all_backends) {
   })
 }
 
-test_that("one conversation goes through all four backends", {
+test_that("one conversation goes through every backend", {
   model <- local_backend(
     "vscode",
     runs("6 * 7"),
     says("From vscode."),
     says("From claude."),
-    says("From copilot.")
+    says("From copilot."),
+    says("From codex.")
   )
   ask("One")
-  for (backend in c("claude", "copilot")) {
+  for (backend in c("claude", "copilot", "codex")) {
     hal_configure(backend = backend, quiet = TRUE)
     expect_equal(ask(backend), sprintf("From %s.", backend))
     expect_match(paste(prompts(model), collapse = ""), "One.*6 \\* 7.*\\[1\\] 42.*From vscode")
   }
   ask("Four", model = "openai/scripted")
-  expect_equal(prompts(model), c("One", "claude", "copilot", "Four"))
-  expect_equal(texts(model, "assistant")[-1], c("From vscode.", "From claude.", "From copilot."))
-  expect_length(cli_processes(), 0)
+  expect_equal(prompts(model), c("One", "claude", "copilot", "codex", "Four"))
+  expect_equal(
+    texts(model, "assistant")[-1],
+    sprintf("From %s.", c("vscode", "claude", "copilot", "codex"))
+  )
+  wait_until(\() !length(cli_processes()))
 })

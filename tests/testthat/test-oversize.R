@@ -92,19 +92,8 @@ test_that("a CLI that never stops talking is ended", {
     type = "stream_event",
     event = list(delta = list(type = "text_delta", text = strrep("x", 1e4)))
   )
-  hello <- list(
-    subtype = "success",
-    request_id = "hal-1",
-    response = list(claude_code_version = "9.0")
-  )
-  path <- fake_program(
-    "claude",
-    "read line",
-    sprintf("echo '%s'", json_text(list(type = "control_response", response = hello))),
-    "read line",
-    sprintf("exec yes '%s'", json_text(text))
-  )
-  withr::local_envvar(CLAUDE_CLI_PATH = path, HAL_BACKEND = "claude")
+  fake_cli("claude", \(say) sprintf("exec yes '%s'", json_text(text)))
+  withr::local_envvar(CLAUDE_CLI_PATH = "~/bin/claude", HAL_BACKEND = "claude")
   message <- refusal_of({
     options(hal.tools = character())
     hal_extract("Go", type = double())

@@ -2,7 +2,7 @@ test_that("a newcomer gets one message with the choices that fit the machine", {
   local_session()
   error <- expect_error(
     hal("hi"),
-    "Copilot CLI is not installed.*hal_setup\\(\\).*hal_adapter_openai",
+    "Copilot CLI is not installed.*hal_setup\\(\\).*vignette",
     class = "hal_error_model_config"
   )
   expect_error(hal_chat(), class = "hal_error_model_config")
@@ -21,10 +21,6 @@ test_that("a newcomer gets one message with the choices that fit the machine", {
     )
   )
   expect_match(status$next_step, "claude")
-
-  withr::local_envvar(POSITRON_VERSION = "2026.1", XDG_RUNTIME_DIR = getwd())
-  expect_error(hal("hi"), "hal-bridge")
-  expect_equal(hush(hal_status())$backend_source, "auto (Positron detected)")
 })
 
 test_that("checks never fail, whatever is asked or set", {
@@ -74,6 +70,27 @@ test_that("Copilot is installed and signed in only after a yes, in hal's own hom
   expect_true(hush(hal_setup()))
   expect_true(file.exists(file.path(tools::R_user_dir("hal", "config"), "copilot", "config.json")))
   expect_true(expect_silent(hal_setup(quiet = TRUE)))
+})
+
+test_that("a sign-in that needs a terminal gets a command that works there, with the company's host", {
+  local_session()
+  withr::local_envvar(R_USER_CONFIG_DIR = path.expand("~/it's here"), GH_HOST = "lab.example")
+  fake_program(
+    "copilot",
+    "case \"$1\" in --version) exit;; login) [ \"$TERMINAL\" ] && echo \"$*\" > \"$COPILOT_HOME/config.json\"; exit;; esac",
+    "read line; echo '{\"id\":1,\"result\":{\"agentInfo\":{\"version\":\"9.0.0\"}}}'; read line",
+    "[ -f \"$COPILOT_HOME/config.json\" ] && echo '{\"id\":2,\"result\":{}}'",
+    "echo '{\"id\":2,\"error\":{\"message\":\"Authentication required\"}}'; read line"
+  )
+  local_user("y")
+  notes <- notes_of(expect_false(hal_setup()))
+  expect_match(hush(hal_status())$detail, "not signed in")
+  processx::run("sh", c("-c", sub(".*in a terminal:", "", notes)), env = c(TERMINAL = "yes"))
+  expect_true(hal_available())
+  expect_equal(
+    readLines(file.path(cli_home("copilot"), "config.json")),
+    "login --host https://lab.example"
+  )
 })
 
 test_that("Claude Code is only explained, with the package manager that is there", {

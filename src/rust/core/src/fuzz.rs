@@ -81,11 +81,12 @@ mod tests {
 
     #[test]
     fn every_target_takes_its_seeds_and_what_it_once_failed_on() {
-        let targets: [(&str, Target); 17] = [
+        let targets: [(&str, Target); 18] = [
             ("openai", Fuzz::openai),
             ("anthropic", Fuzz::anthropic),
             ("bridge", Fuzz::bridge),
             ("claude", Fuzz::claude),
+            ("codex", Fuzz::codex),
             ("copilot", Fuzz::copilot),
             ("scanner", Fuzz::scanner),
             ("secret_files", Fuzz::secret_files),

@@ -91,6 +91,7 @@ pub(crate) struct CliSettings {
 #[serde(rename_all = "lowercase")]
 pub(crate) enum CliKind {
     Claude,
+    Codex,
     Copilot,
 }
 

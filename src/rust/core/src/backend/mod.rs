@@ -27,6 +27,11 @@ fn check_written(bytes: usize) -> Result<(), String> {
     Ok(())
 }
 
+/// The error for a model that has no such setting as `effort`.
+fn no_effort(cause: &str) -> Error {
+    Error::Setting(format!("{cause} Unset it with `options(hal.effort = NULL)`."))
+}
+
 /// Work that a backend has begun.
 pub(crate) type Work<'a, T> = BoxFuture<'a, Result<T, Error>>;
 
@@ -84,6 +89,9 @@ impl Slot {
             && settings.sampling != Sampling::default()
         {
             return Err(Error::Sampling(format!("The backend of \"{}\"", settings.endpoint.id)));
+        }
+        if settings.endpoint.wire == WireFormat::Bridge && settings.effort.is_some() {
+            return Err(no_effort("An editor has no way to pass on `effort`."));
         }
         if self.get().is_none() || self.is_cli != is_cli {
             let backend: Box<dyn Backend> =

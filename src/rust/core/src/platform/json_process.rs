@@ -5,12 +5,13 @@ use std::{
     process::{Child, Command, Stdio},
     sync::{Arc, Mutex, OnceLock, mpsc},
     thread,
+    time::{Duration, Instant},
 };
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Tree, lock, spawn};
+use super::{Tree, lock, signals, spawn};
 use crate::json;
 
 /// A line may echo a whole image or prompt.
@@ -18,6 +19,9 @@ const MAX_LINE_BYTES: u64 = 64 << 20;
 /// This is far more than an error shows, so that the scanner sees a secret whole before the text is
 /// cut.
 const KEPT_OUTPUT_BYTES: usize = 32 << 10;
+
+/// How long a process that [may finish](JsonProcess::may_finish) has to end by itself.
+const TIME_TO_FINISH: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(crate) struct Writer(pub(crate) mpsc::Sender<Value>);
@@ -38,6 +42,13 @@ pub(crate) struct JsonProcess {
     /// The end of its standard error, and of the lines that were not JSON.
     last_output: Arc<Mutex<Vec<u8>>>,
     broken_limit: Arc<OnceLock<String>>,
+    /// If set, dropping it closes its input and leaves it a few seconds to end, in the background.
+    pub may_finish: bool,
+    running: Option<Running>,
+}
+
+/// Dropping it kills the process and deletes its folder.
+struct Running {
     child: Child,
     tree: Option<Tree>,
     _folder: Option<TempDir>,
@@ -59,9 +70,8 @@ impl JsonProcess {
             lines,
             last_output: Arc::default(),
             broken_limit: Arc::default(),
-            child,
-            tree: Some(tree),
-            _folder: folder,
+            may_finish: false,
+            running: Some(Running { child, tree: Some(tree), _folder: folder }),
         };
 
         thread::Builder::new().spawn(move || {
@@ -124,7 +134,7 @@ impl JsonProcess {
 
     /// `None` while the process is running.
     pub fn exit_status(&mut self) -> Option<String> {
-        self.child.try_wait().ok().flatten().map(|status| status.to_string())
+        self.running.as_mut()?.child.try_wait().ok().flatten().map(|status| status.to_string())
     }
 }
 
@@ -151,6 +161,29 @@ fn keep(last_output: &Mutex<Vec<u8>>, bytes: &[u8]) {
 }
 
 impl Drop for JsonProcess {
+    fn drop(&mut self) {
+        let Some(mut running) = self.running.take().filter(|_| self.may_finish) else { return };
+        running.tree.iter_mut().for_each(|tree| tree.outlive_host(TIME_TO_FINISH));
+        let (_, mut lines) = self.take_pipes();
+        let deadline = Instant::now() + TIME_TO_FINISH;
+        let wait = move || {
+            while running.is_running() && Instant::now() < deadline {
+                while lines.try_recv().is_ok() && Instant::now() < deadline {}
+                thread::sleep(Duration::from_millis(10));
+            }
+        };
+        // If no thread can be started, the process is killed here.
+        let _ = signals::blocked(|| thread::Builder::new().spawn(wait));
+    }
+}
+
+impl Running {
+    fn is_running(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+}
+
+impl Drop for Running {
     fn drop(&mut self) {
         drop(self.tree.take());
         let _ = self.child.wait();

@@ -4,9 +4,11 @@
 //! which the parallel and processx packages take for themselves.
 
 use std::{
-    env, io,
+    env,
+    io::{self, Write},
     os::unix::process::CommandExt,
     process::{Child, Command, Stdio},
+    time::Duration,
 };
 
 use super::{Environment, Shell, signals};
@@ -28,7 +30,8 @@ pub(crate) fn shell(environment: &Environment) -> Shell {
 pub(crate) struct Tree {
     group: libc::pid_t,
     mark: String,
-    /// A shell that ends the group when its own input closes, which happens if R is killed.
+    /// A shell that ends the group when its own input closes, which happens when R ends. If it has
+    /// been sent a number, it first gives the group that many seconds.
     guard: Option<Child>,
 }
 
@@ -44,8 +47,11 @@ pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Tree)> {
         })
     };
     let child = command.spawn()?;
+    let script = "read left && read _
+        while [ $((left = ${left:-0} - 1)) -ge 0 ] && kill -s 0 -- -$1; do sleep 1; done
+        kill -s KILL -- -$1";
     let guard = Command::new("/bin/sh")
-        .args(["-c", &format!("read _; kill -s KILL -- -{}", child.id())])
+        .args(["-c", script, "guard", &child.id().to_string()])
         .env_clear()
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
@@ -54,6 +60,18 @@ pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Tree)> {
         .spawn();
     let tree = Tree { group: child.id().cast_signed(), mark, guard: guard.ok() };
     Ok((child, tree))
+}
+
+impl Tree {
+    /// Lets the command run this much longer if the host ends first.
+    pub fn outlive_host(&mut self, time: Duration) {
+        // A write to a guard that has been killed would raise SIGPIPE in the host.
+        if let Some(guard) = &mut self.guard
+            && let (Ok(None), Some(input)) = (guard.try_wait(), &mut guard.stdin)
+        {
+            let _ = writeln!(input, "{}", time.as_secs());
+        }
+    }
 }
 
 impl Drop for Tree {

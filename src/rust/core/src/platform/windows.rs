@@ -44,6 +44,11 @@ pub(crate) struct Tree {
     _job: Job,
 }
 
+impl Tree {
+    /// A job always ends with the host.
+    pub fn outlive_host(&mut self, _: std::time::Duration) {}
+}
+
 pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Tree)> {
     let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?;
     // Rtools' bash finds its own programs only if their folder is on the PATH.

@@ -4,8 +4,11 @@ use std::{collections::HashMap, fs, io, process::Command};
 
 use serde_json::{Value, json};
 
-use super::dialect::{About, CliError, Dialect, Launch, Profile, Signal, items, text};
+use super::dialect::{
+    About, CliError, Dialect, Launch, Profile, Signal, Tools, items, parts, text,
+};
 use crate::{
+    attachment::{Attachment, Media},
     backend::api::anthropic::read_usage,
     govern::egress::Scanned,
     mcp::Incoming,
@@ -15,15 +18,19 @@ use crate::{
 
 const PROFILE: Profile = Profile {
     name: "Claude Code",
-    oldest: "2.1.358",
-    http: false,
+    oldest: "2.1.248",
+    tools: Tools::McpOnPipes,
+    catalogue: &[],
+    media: Media { images: true, pdfs: true },
     passes_images: true,
     announces_calls: false,
+    renews_sign_in: true,
 };
 const HAL_PREFIX: &str = "mcp__r__";
 
+/// Like Anthropic's own SDK, hal leaves out `-p`, which is to imply `--bare` and so no sign-in.
 const OPTIONS: [&str; 16] = [
-    "-p",
+    "--thinking-display=summarized",
     "--input-format=stream-json",
     "--output-format=stream-json",
     "--verbose",
@@ -102,6 +109,13 @@ impl Dialect for Claude {
             .args(OPTIONS)
             .arg(config)
             .args(launch.model.map(|model| format!("--model={model}")));
+        if let Some(effort) = launch.effort {
+            command
+                .args(["--effort", &text(&json!(effort))])
+                .env_remove("CLAUDE_CODE_EFFORT_LEVEL");
+        }
+        // This variable stands for `--bare`.
+        command.env_remove("CLAUDE_CODE_SIMPLE");
         // Tool search would add a tool of the CLI's own. The time-out would end a long call even
         // while hal reports progress.
         command.env("ENABLE_TOOL_SEARCH", "false").env_remove("MCP_TOOL_TIMEOUT");
@@ -114,16 +128,21 @@ impl Dialect for Claude {
         Ok(())
     }
 
-    fn handshake(&mut self, last: Option<&Value>, launch: &Launch) -> Option<Value> {
+    fn handshake(
+        &mut self,
+        last: Option<&Value>,
+        launch: &Launch,
+    ) -> Result<Option<Value>, CliError> {
         let Some(result) = last else {
-            return Some(self.awaited(json!({"subtype": "initialize", "sdkMcpServers": ["r"], "systemPrompt": [launch.system]})));
+            return Ok(Some(self.awaited(json!({"subtype": "get_binary_version"}))));
         };
+        if self.about.version.is_none() {
+            self.about.version = Some(text(&result["version"]));
+            return Ok(Some(self.awaited(json!({"subtype": "initialize", "sdkMcpServers": ["r"], "systemPrompt": [launch.system]}))));
+        }
         let model = |model: &Value| json!({"id": model["value"], "name": model["displayName"], "description": model["description"], "is_default": model["value"] == "default", "meta": model});
-        self.about = About {
-            version: Some(text(&result["claude_code_version"])),
-            models: items(&result["models"]).map(model).collect(),
-        };
-        None
+        self.about.models = items(&result["models"]).map(model).collect();
+        Ok(None)
     }
 
     fn about(&self) -> &About {
@@ -136,8 +155,12 @@ impl Dialect for Claude {
     }
 
     /// Without `client_composed`, the CLI would read and send the file that an `@name` names.
-    fn prompt(&mut self, text: &Scanned) -> Value {
-        json!({"type": "user", "client_composed": true, "message": {"role": "user", "content": [{"type": "text", "text": text}]}})
+    fn prompt(&mut self, text: &Scanned, attachments: &[Attachment]) -> Value {
+        let content = parts(text, attachments, |file| {
+            let kind = if file.is_pdf() { "document" } else { "image" };
+            json!({"type": kind, "source": {"type": "base64", "media_type": file.mime(), "data": file.base64()}})
+        });
+        json!({"type": "user", "client_composed": true, "message": {"role": "user", "content": content}})
     }
 
     fn cancel(&mut self) -> Value {

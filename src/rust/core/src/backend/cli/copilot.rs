@@ -4,8 +4,11 @@ use std::{collections::HashMap, fs, io, process::Command};
 
 use serde_json::{Value, json};
 
-use super::dialect::{About, CliError, Dialect, Launch, Profile, Signal, items, text};
+use super::dialect::{
+    About, CliError, Dialect, Launch, Profile, Signal, Tools, items, parts, text,
+};
 use crate::{
+    attachment::{Attachment, Media},
     files::write,
     govern::egress::Scanned,
     mcp::notification,
@@ -15,16 +18,20 @@ use crate::{
 
 const PROFILE: Profile = Profile {
     name: "Copilot",
-    oldest: "1.0.102",
-    http: true,
+    oldest: "1.0.83",
+    tools: Tools::McpOverHttp,
+    catalogue: &[],
+    media: Media { images: true, pdfs: true },
     passes_images: false,
     announces_calls: true,
+    renews_sign_in: false,
 };
 const HAL_PREFIX: &str = "r-";
 
-const OPTIONS: [&str; 8] = [
+/// `--no-auto-update` is not among them: it would run the version that was first installed, and
+/// not the one that the CLI has updated itself to.
+const OPTIONS: [&str; 7] = [
     "--acp",
-    "--no-auto-update",
     "--available-tools",
     "r",
     "--allow-tool",
@@ -154,6 +161,11 @@ impl Dialect for Copilot {
         }
         fs::write(home.join("copilot-instructions.md"), &**launch.system)?;
         command.args(OPTIONS).env("COPILOT_HOME", home);
+        // It leaves a copy of each attachment in its temporary folder.
+        command.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, launch.folder)));
+        if let Some(effort) = launch.effort {
+            command.args(["--reasoning-effort", &text(&json!(effort))]);
+        }
         for name in UNSET {
             command.env_remove(name);
         }
@@ -173,21 +185,25 @@ impl Dialect for Copilot {
         Ok(())
     }
 
-    fn handshake(&mut self, last: Option<&Value>, launch: &Launch) -> Option<Value> {
+    fn handshake(
+        &mut self,
+        last: Option<&Value>,
+        launch: &Launch,
+    ) -> Result<Option<Value>, CliError> {
         let Some(result) = last else {
             let events = ["session.error", "session.info", "session.warning", "assistant.usage"];
-            return Some(self.request("initialize", json!({"protocolVersion": 1, "clientCapabilities": {"_meta": {"github.com/copilot": {"events": events}}}})));
+            return Ok(Some(self.request("initialize", json!({"protocolVersion": 1, "clientCapabilities": {"_meta": {"github.com/copilot": {"events": events}}}}))));
         };
         if self.about.version.is_none() {
             self.about.version = Some(text(&result["agentInfo"]["version"]));
             let servers = launch.server.map(|server| json!({"type": "http", "name": "r", "url": server.url(), "headers": [{"name": "Authorization", "value": format!("Bearer {}", server.token())}]}));
-            return Some(self.request("session/new", json!({"cwd": launch.folder.join("empty").to_string_lossy(), "mcpServers": Vec::from_iter(servers)})));
+            return Ok(Some(self.request("session/new", json!({"cwd": launch.folder.join("empty").to_string_lossy(), "mcpServers": Vec::from_iter(servers)}))));
         }
         self.session = result["sessionId"].clone();
         self.model = text(&result["models"]["currentModelId"]);
         let model = |model: &Value| json!({"id": model["modelId"], "name": model["name"], "description": model["description"], "is_default": model["modelId"] == self.model, "usage": model["_meta"]["copilotUsage"], "meta": model["_meta"]});
         self.about.models = items(&result["models"]["availableModels"]).map(model).collect();
-        None
+        Ok(None)
     }
 
     fn about(&self) -> &About {
@@ -201,20 +217,19 @@ impl Dialect for Copilot {
         })
     }
 
-    fn prompt(&mut self, text: &Scanned) -> Value {
+    fn prompt(&mut self, text: &Scanned, attachments: &[Attachment]) -> Value {
         self.error = None;
-        self.request(
-            "session/prompt",
-            json!({"sessionId": self.session, "prompt": [{"type": "text", "text": text}]}),
-        )
+        let prompt = parts(text, attachments, |file| match file.is_pdf() {
+            true => {
+                json!({"type": "resource", "resource": {"uri": file.name, "mimeType": file.mime(), "blob": file.base64()}})
+            }
+            false => json!({"type": "image", "mimeType": file.mime(), "data": file.base64()}),
+        });
+        self.request("session/prompt", json!({"sessionId": self.session, "prompt": prompt}))
     }
 
     fn cancel(&mut self) -> Value {
         notification("session/cancel", json!({"sessionId": self.session}))
-    }
-
-    fn wrap(&mut self, _: &Value) -> Option<Value> {
-        None
     }
 
     fn read(&mut self, message: Value, writer: &Writer) -> Signal {

@@ -5,6 +5,7 @@ use std::sync::mpsc;
 use super::{
     calls::Calls,
     claude::Claude,
+    codex::Codex,
     copilot::Copilot,
     dialect::{Dialect, Signal},
 };
@@ -20,6 +21,10 @@ impl Fuzz {
         follow(&mut Claude::default(), bytes);
     }
 
+    pub fn codex(bytes: &[u8]) {
+        follow(&mut Codex::default(), bytes);
+    }
+
     pub fn copilot(bytes: &[u8]) {
         follow(&mut Copilot::default(), bytes);
     }
@@ -28,7 +33,7 @@ impl Fuzz {
 fn follow(dialect: &mut dyn Dialect, bytes: &[u8]) {
     let (sender, written) = mpsc::channel();
     let (writer, mut calls) = (Writer(sender), Calls::default());
-    dialect.prompt(&Scanned::fixed("Go"));
+    dialect.prompt(&Scanned::fixed("Go"), &[]);
     for message in values(bytes) {
         match dialect.read(message, &writer) {
             Signal::Mcp(call) if call.method() == "tools/call" => calls.waiting.push(call),

@@ -1,66 +1,49 @@
-//! The backends that drive an agent CLI, with its own tools off and hal's served over MCP.
+//! The backends that drive an agent CLI, with its own tools off and hal's in their place.
 //!
 //! The CLI runs the loop and keeps a history of its own, which hal's follows. Whenever the two may
 //! differ, the process is ended, and the next is given hal's history as a transcript.
 
 mod calls;
 mod claude;
+mod codex;
 mod copilot;
 mod dialect;
+mod follow;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
 mod session;
 
-use std::{pin::pin, time::Duration};
+use tokio::task::JoinHandle;
 
-use tokio::{
-    task::JoinHandle,
-    time::{Instant, interval_at, timeout},
+use self::{
+    follow::{Ended, Follower},
+    session::Session,
 };
-
-use self::{calls::Calls, dialect::Signal, session::Session};
 use super::{
     Backend, ProcessStatus, Work,
     api::says_context_full,
-    check_written,
     compact::{self, Cause},
 };
 use crate::{
     Error, Settings,
-    attachment::Media,
+    attachment::{Attachment, Media},
     context::Context,
     govern::egress::Scanned,
     hash::hash,
     history::{GO_ON, Message, transcript},
-    mcp::{Incoming, PROGRESS},
-    platform::{Environment, json_process::over_limit},
-    protocol::{Event, Notice, Stop},
+    net,
+    platform::Environment,
+    protocol::Stop,
     settings::CliSettings,
 };
 
-/// How long a call waits for one that was announced before it.
-const LATE_CALL_WAIT: Duration = Duration::from_secs(2);
-
 /// A change to a variable that starts with one of these needs a new process.
-const VARIABLES: [&str; 10] = [
-    "ANTHROPIC_",
-    "CLAUDE_",
-    "COPILOT_",
-    "GH_",
-    "GITHUB_TOKEN",
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "NO_PROXY",
-    "SSL_CERT",
-    "NODE_EXTRA",
-];
+const VARIABLES: [&str; 6] = ["ANTHROPIC_", "CLAUDE_", "CODEX_", "COPILOT_", "GH_", "GITHUB_TOKEN"];
 
 const OWN_FOLDER: &str = "\n\nYour tools work in the R session's working directory. Ignore any other that you are told of.";
 const INTERRUPTED: &str = "[The user stopped your last turn. A call that was running may have had effects; later calls did not run.]";
 const WITHDRAWN: &str = "[The user withdrew their last message. Do not act on it.]";
-const LAST_STEP: &str = "\n[No more calls will run. Answer now.]";
-const UNSURE_PLOT: &str =
-    "\n[If no image is attached, you can't see this plot: say so, and work from the numbers.]";
+const UNSURE_FILE: &str = "[If you can't see an attached file, say so.]";
 
 #[derive(Default)]
 pub(super) struct Cli {
@@ -77,8 +60,10 @@ pub(super) struct Cli {
     note: Option<String>,
     /// The system prompt of a new session, until it is audited with the first request.
     unaudited: String,
+    /// The attachments of earlier prompts, until a new session is sent them.
+    unsent: Vec<Attachment>,
     named_model: bool,
-    warned_of_images: bool,
+    follower: Follower,
 }
 
 impl Backend for Cli {
@@ -87,7 +72,8 @@ impl Backend for Cli {
             |name: &str| VARIABLES.iter().any(|start| name.to_uppercase().starts_with(start));
         let variables: Vec<_> =
             environment.vars.iter().filter(|(name, _)| matters(&name.to_string_lossy())).collect();
-        self.launch = hash((&settings.cli, variables, &settings.system_prompt));
+        let variables = (variables, net::variables(environment));
+        self.launch = hash((&settings.cli, variables, &settings.system_prompt, settings.effort));
         // Only a new process goes back to its default model.
         if std::mem::replace(&mut self.named_model, !settings.endpoint.model.is_empty())
             && !self.named_model
@@ -168,10 +154,7 @@ impl Cli {
         context.history().recheck(&context.egress);
         let up_to_date = self.session_fingerprint == self.fingerprint(context, earlier);
         // A process that died while it was idle is replaced, and nothing is lost.
-        let warm = self
-            .session
-            .take()
-            .take_if(|session| up_to_date && session.process.exit_status().is_none());
+        let warm = self.session.take().take_if(|session| up_to_date && session.can_serve(context));
         let idle_timeout = context.settings.idle_timeout(warm.is_none());
         let mut session = match warm {
             Some(session) => session,
@@ -181,8 +164,10 @@ impl Cli {
                     .pass(format!("{}{OWN_FOLDER}", context.system), "the system prompt")?;
                 let session =
                     Session::open(context, settings(context)?, &system, idle_timeout).await?;
-                (self.note, self.unaudited) =
-                    (recap(context, earlier), format!("[system] {system}\n"));
+                let media = session.dialect.profile().media;
+                self.note = recap(context, earlier, media);
+                self.unsent = attachments(&context.history().messages()[..earlier], media);
+                self.unaudited = format!("[system] {system}\n");
                 session
             }
         };
@@ -197,22 +182,31 @@ impl Cli {
     }
 
     async fn turn_with_shortening(&mut self, context: &Context) -> Result<Stop, Error> {
-        context.history().check_attachments(&context.settings.endpoint.id, Media::NONE)?;
+        let media = session::dialect_of(settings(context)?.kind).profile().media;
+        context.history().check_attachments(&context.settings.endpoint.id, media)?;
+        self.follower.steps = 0;
         if compact::is_due(context) {
             compact::shorten(context, self.fresh(), Cause::Due).await?;
         }
         loop {
-            let message = match self.turn(context).await {
+            match self.turn(context).await {
+                Ok(Ended::ByCli(stop)) => return Ok(stop),
+                Ok(Ended::OutOfSteps) => return Ok(Stop::MaxSteps),
+                Ok(Ended::NewTools) => {
+                    self.session = None;
+                    context.history().close_calls();
+                }
                 Err(
                     Error::Status { status: 400 | 413, message, .. }
                     | Error::Cli { cause: message, .. },
-                ) if says_context_full(&message) => message,
-                ended => return ended,
-            };
-            self.session = None;
-            context.discard_reply();
-            if !compact::shorten(context, self.fresh(), Cause::Overflow).await? {
-                return Err(Error::Context(message));
+                ) if says_context_full(&message) => {
+                    self.session = None;
+                    context.discard_reply();
+                    if !compact::shorten(context, self.fresh(), Cause::Overflow).await? {
+                        return Err(Error::Context(message));
+                    }
+                }
+                Err(error) => return Err(error),
             }
             let mut history = context.history();
             if !matches!(history.messages().last(), Some(Message::Prompt(_))) {
@@ -221,10 +215,16 @@ impl Cli {
         }
     }
 
-    async fn turn(&mut self, context: &Context) -> Result<Stop, Error> {
+    async fn turn(&mut self, context: &Context) -> Result<Ended, Error> {
         let earlier = context.history().messages().len() - 1;
         let mut session = self.ready(context, earlier).await?;
+        let profile = session.dialect.profile();
+        let mut files = std::mem::take(&mut self.unsent);
+        files.extend(attachments(&context.history().messages()[earlier..], profile.media));
         let mut parts = Vec::from_iter(self.note.take());
+        if !profile.passes_images && !files.is_empty() {
+            parts.insert(0, UNSURE_FILE.into());
+        }
         if let Some(Message::Prompt(prompt)) = context.history().messages().last() {
             // A CLI runs a prompt that starts with one of these as a command of its own.
             if parts.is_empty() && prompt.text.trim_start().starts_with(['/', '!']) {
@@ -234,135 +234,33 @@ impl Cli {
         }
         let text = context.egress.echo(parts.join("\n\n"));
         let system = std::mem::take(&mut self.unaudited);
-        let (cli, sent) = (session.dialect.profile().name, format!("{system}[user] {text}"));
-        context.auditor.request(&context.egress, cli, text.len(), sent)?;
-        let prompt = session.dialect.prompt(&text);
-        session.process.writer.send(prompt);
+        let labels = String::from_iter(files.iter().map(|file| file.label() + "\n"));
+        let bytes = text.len() + files.iter().map(|file| file.base64().len()).sum::<usize>();
+        let sent = format!("{system}[user] {labels}{text}");
+        context.auditor.request(&context.egress, profile.name, bytes, sent)?;
+        session.prompt(&text, &files);
         self.answering = Some(earlier + 1);
 
-        let session = self.session.insert(session);
-        let Some(stop) = follow(context, session, &mut self.warned_of_images).await? else {
-            return Ok(Stop::MaxSteps);
-        };
-        context.record_reply(&[], None);
-        self.answering = None;
-        Ok(stop)
+        let ended = self.follower.follow(context, self.session.insert(session)).await?;
+        if let Ended::ByCli(_) = ended {
+            context.record_reply(&[], None);
+            self.answering = None;
+        }
+        Ok(ended)
     }
+}
+
+/// The attachments in these messages that a CLI takes.
+fn attachments(messages: &[Message], media: Media) -> Vec<Attachment> {
+    let of_each = messages.iter().flat_map(|message| match message {
+        Message::Prompt(prompt) => &prompt.attachments[..],
+        _ => &[],
+    });
+    of_each.filter(|attachment| media.includes(attachment)).cloned().collect()
 }
 
 /// The conversation before this prompt, for a process that was not there.
-fn recap(context: &Context, earlier: usize) -> Option<String> {
-    let text = transcript(&context.history().messages()[..earlier], Media::NONE);
-    (earlier > 0).then(|| format!("[Our conversation so far. Its calls have run already.]\n{text}\n[The user's new message:]"))
-}
-
-/// Passes on what the CLI says and runs its calls. Returns why the CLI ended the turn, or `None`
-/// if it has used up its steps.
-async fn follow(
-    context: &Context,
-    session: &mut Session,
-    warned_of_images: &mut bool,
-) -> Result<Option<Stop>, Error> {
-    let profile = session.dialect.profile();
-    let (mut calls, mut steps, mut written) = (Calls::default(), 0, 0);
-    loop {
-        let mut call =
-            if profile.announces_calls { calls.next_in_order() } else { calls.next_available() };
-        let signal = match (&call, calls.waiting.is_empty()) {
-            (Some(_), _) => Signal::Nothing,
-            (None, true) => context.tools.recorder.while_idle(session.listen(context)).await?,
-            (None, false) => {
-                timeout(LATE_CALL_WAIT, session.listen(context)).await.unwrap_or_else(|_| {
-                    call = calls.next_available();
-                    Ok(Signal::Nothing)
-                })?
-            }
-        };
-        if let Signal::Text(text) | Signal::Thought(text) = &signal {
-            written += text.len();
-            check_written(written).map_err(|cause| session.failed(context, &over_limit(&cause)))?;
-        }
-        match signal {
-            Signal::Text(text) if !text.is_empty() => context.stream_text(text),
-            Signal::Thought(text) if !text.is_empty() => context.stream_thought(text),
-            Signal::Step => steps += 1,
-            Signal::Retry(cause) => {
-                context.discard_reply();
-                let message = format!("{} is trying again: {cause}", profile.name);
-                context.notice(Notice::Retry, context.egress.mask(&message));
-            }
-            Signal::Quota(report) => context.host.emit(Event::Quota { report }),
-            Signal::Mcp(request) => calls.waiting.push(request),
-            Signal::Announced(id, input) => calls.announce(id, input),
-            Signal::CallOver(id) => calls.forget(&id),
-            Signal::Done(ended, usage) => {
-                context.spent().usage += usage;
-                return ended.map(Some).map_err(|refusal| session.error_from(context, refusal));
-            }
-            _ => {}
-        }
-        if let Some(call) = call {
-            written = 0;
-            let tools = context.tools.stamp();
-            if steps > context.settings.max_steps {
-                return Ok(None);
-            }
-            run_call(context, session, &call, &mut calls.waiting).await?;
-            if steps == context.settings.max_steps {
-                // Answering sets off one more request.
-                if !context.settings.conclude {
-                    return Ok(None);
-                }
-                if let Some(result) = context.history().last_open_result() {
-                    result.text.append(LAST_STEP);
-                }
-            }
-            if context.tools.stamp() != tools {
-                session.share_tools(context).await?;
-            }
-            answer_call(context, session, call, warned_of_images)?;
-        }
-    }
-}
-
-/// The calls that wait for this one need progress reports too, or Copilot gives up on them.
-async fn run_call(
-    context: &Context,
-    session: &mut Session,
-    call: &Incoming,
-    others: &mut Vec<Incoming>,
-) -> Result<(), Error> {
-    let requests = vec![call.into()];
-    context.record_reply(&requests, None);
-    let started = Instant::now();
-    let (mut running, mut ticks) =
-        (pin!(context.run_calls(requests)), interval_at(started + PROGRESS, PROGRESS));
-    loop {
-        tokio::select! {
-            ran = &mut running => return ran,
-            _ = ticks.tick() => {
-                session.collect_calls(context, others)?;
-                others.iter().chain([call]).for_each(Incoming::report_progress);
-            }
-        }
-    }
-}
-
-fn answer_call(
-    context: &Context,
-    session: &Session,
-    call: Incoming,
-    warned_of_images: &mut bool,
-) -> Result<(), Error> {
-    let profile = session.dialect.profile();
-    if let Some(result) = context.history().last_open_result()
-        && !result.images.is_empty()
-        && !profile.passes_images
-    {
-        result.text.append(UNSURE_PLOT);
-        if !std::mem::replace(warned_of_images, true) {
-            context.host.notice(Notice::NoVision, format!("{} shows plots only to the models that it knows to take images; any other can't see this one.", profile.name));
-        }
-    }
-    context.answer_mcp_call(&call, profile.name)
+fn recap(context: &Context, earlier: usize, media: Media) -> Option<String> {
+    let text = transcript(&context.history().messages()[..earlier], media);
+    (earlier > 0).then(|| format!("[Our conversation so far, without its plots. Its calls have run already.]\n{text}\n[The user's new message:]"))
 }

@@ -10,11 +10,14 @@ use tokio::{
 
 use super::{
     claude::Claude,
+    codex::Codex,
     copilot::Copilot,
-    dialect::{CliError, Dialect, Launch, Profile, Signal},
+    dialect::{CliError, Dialect, Launch, Profile, Signal, Tools},
 };
 use crate::{
     Error,
+    attachment::Attachment,
+    backend::no_effort,
     context::Context,
     govern::egress::Scanned,
     mcp::{self, HttpServer, Incoming},
@@ -29,6 +32,10 @@ const WAIT_FOR_LISTING: Duration = Duration::from_secs(20);
 /// Copilot asks for a changed list of tools only before its next request, so hal waits just long
 /// enough for it to notice the change.
 const WAIT_AFTER_CHANGE: Duration = Duration::from_millis(100);
+/// The last output of a process that has ended may still be in the pipe.
+const WAIT_FOR_OUTPUT: Duration = Duration::from_millis(50);
+const UNKNOWN_OPTION: [&str; 3] =
+    ["unknown option", "unexpected argument", "unrecognized subcommand"];
 const SIGNED_OUT: [&str; 4] =
     ["not logged in", "authentication required", "/login", "authentication_error"];
 
@@ -40,8 +47,17 @@ pub(super) struct Session {
     server: Option<HttpServer>,
     /// The [stamp](crate::tool::Toolbox::stamp) of the tools that it has been given.
     listed: Option<u64>,
+    first_model: String,
     /// What the CLI said while hal waited for it to ask for the tools.
     held: VecDeque<Signal>,
+}
+
+pub(super) fn dialect_of(kind: CliKind) -> Box<dyn Dialect> {
+    match kind {
+        CliKind::Claude => Box::<Claude>::default(),
+        CliKind::Codex => Box::<Codex>::default(),
+        CliKind::Copilot => Box::<Copilot>::default(),
+    }
 }
 
 impl Session {
@@ -51,43 +67,45 @@ impl Session {
         system: &Scanned,
         idle_timeout: Duration,
     ) -> Result<Self, Error> {
-        let mut dialect: Box<dyn Dialect> = match cli.kind {
-            CliKind::Claude => Box::<Claude>::default(),
-            CliKind::Copilot => Box::<Copilot>::default(),
-        };
+        let mut dialect = dialect_of(cli.kind);
         let (profile, environment) = (dialect.profile(), context.host.environment());
         let failed = |source| Error::CliStart { cli: profile.name, source };
         let (sender, requests) = mpsc::unbounded_channel();
-        let server =
-            if profile.http { Some(HttpServer::start(sender).map_err(failed)?) } else { None };
+        let server = (profile.tools == Tools::McpOverHttp).then(|| HttpServer::start(sender));
+        let server = server.transpose().map_err(failed)?;
         let folder = tempfile::Builder::new()
             .prefix("hal-cli-")
             .tempdir_in(&context.tools.workspace.places.temp)
             .map_err(failed)?;
         let path = folder.path().to_owned();
-        let model =
-            Some(context.settings.endpoint.model.as_str()).filter(|model| !model.is_empty());
+
+        // In a project's folder it would find that project's hooks and instructions.
+        let empty = path.join("empty");
+        std::fs::create_dir(&empty).map_err(failed)?;
+        let new_command = || {
+            let mut command = Command::new(&cli.program);
+            command.current_dir(&empty).env_clear().envs(&environment.vars);
+            command.env("PWD", &empty).env("GIT_CEILING_DIRECTORIES", &path);
+            command
+        };
+        let catalogue = read_catalogue(context, profile, new_command(), idle_timeout).await?;
+        let fixed = profile.tools == Tools::Fixed;
+        let tools = if fixed { context.mcp_tools()? } else { Value::Null };
         let launch = Launch {
             environment: &environment,
             folder: &path,
             home: &cli.home,
             system,
-            model,
+            model: Some(context.settings.endpoint.model.as_str()).filter(|model| !model.is_empty()),
+            effort: context.settings.effort,
             server: server.as_ref(),
+            tools: &tools,
+            catalogue: &catalogue,
         };
-
-        // In a project's folder it would find that project's hooks and instructions.
-        let empty = path.join("empty");
-        std::fs::create_dir(&empty).map_err(failed)?;
-        let mut command = Command::new(&cli.program);
-        command
-            .current_dir(&empty)
-            .env_clear()
-            .envs(&environment.vars)
-            .env("PWD", &empty)
-            .env("GIT_CEILING_DIRECTORIES", &path);
+        let mut command = new_command();
         dialect.prepare(&mut command, &launch).map_err(failed)?;
-        let process = JsonProcess::start(command, Some(folder)).map_err(failed)?;
+        let mut process = JsonProcess::start(command, Some(folder)).map_err(failed)?;
+        process.may_finish = profile.renews_sign_in;
 
         let mut session = Self {
             dialect,
@@ -95,12 +113,14 @@ impl Session {
             idle_timeout,
             requests,
             server: None,
-            listed: None,
+            listed: fixed.then(|| context.tools.stamp()),
+            first_model: context.settings.endpoint.model.clone(),
             held: VecDeque::new(),
         };
         let mut result = None;
         loop {
             let next = session.dialect.handshake(result.as_ref(), &launch);
+            let next = next.map_err(|refusal| session.error_from(context, refusal))?;
             let version = session.dialect.about().version.clone();
             if let Some(found) = version.filter(|found| is_older(found, profile.oldest)) {
                 return Err(Error::CliTooOld { cli: profile.name, found, needed: profile.oldest });
@@ -125,10 +145,38 @@ impl Session {
         }
     }
 
+    /// From now until its turn ends, the process is killed at once if it is dropped, so that it
+    /// sends the model nothing more.
+    pub fn prompt(&mut self, text: &Scanned, attachments: &[Attachment]) {
+        self.process.may_finish = false;
+        self.process.writer.send(self.dialect.prompt(text, attachments));
+    }
+
+    fn read(&mut self, message: Value) -> Signal {
+        let signal = self.dialect.read(message, &self.process.writer);
+        if let Signal::Done(..) = signal {
+            self.process.may_finish = self.dialect.profile().renews_sign_in;
+        }
+        signal
+    }
+
+    /// Whether it is running, and has this turn's tools and model or can be given them.
+    pub fn can_serve(&mut self, context: &Context) -> bool {
+        let same =
+            self.has_current_tools(context) && self.first_model == context.settings.endpoint.model;
+        (same || self.dialect.profile().tools != Tools::Fixed)
+            && self.process.exit_status().is_none()
+    }
+
+    fn has_current_tools(&self, context: &Context) -> bool {
+        self.listed == Some(context.tools.stamp())
+    }
+
     /// Makes sure that the CLI has the tools as they are now.
     pub async fn share_tools(&mut self, context: &Context) -> Result<(), Error> {
-        let wanted = Some(context.tools.stamp());
-        if self.listed == wanted || (self.listed.is_none() && context.tools.catalog.is_empty()) {
+        if self.has_current_tools(context)
+            || (self.listed.is_none() && context.tools.catalog.is_empty())
+        {
             return Ok(());
         }
         let first = self.listed.is_none();
@@ -142,7 +190,7 @@ impl Session {
         let lazy = !first && self.server.is_some();
         let deadline = Instant::now()
             + if lazy { WAIT_AFTER_CHANGE } else { WAIT_FOR_LISTING.min(self.idle_timeout / 2) };
-        while self.listed != wanted {
+        while !self.has_current_tools(context) {
             match timeout_at(deadline, self.next(context)).await {
                 Ok(signal) => self.held.push_back(signal?),
                 Err(_) if lazy => break,
@@ -174,14 +222,13 @@ impl Session {
                 }
             };
             match line {
-                Some(Some(message)) => break self.dialect.read(message, &self.process.writer),
+                Some(Some(message)) => break self.read(message),
                 Some(None) => {
                     (deadline, bad_line) =
                         (deadline.min(Instant::now() + WAIT_AFTER_BAD_LINE), true)
                 }
                 None => {
-                    // Its last output may still be in the pipe.
-                    tokio::time::sleep(Duration::from_millis(50)).await;
+                    tokio::time::sleep(WAIT_FOR_OUTPUT).await;
                     let how = self
                         .process
                         .exit_status()
@@ -237,11 +284,14 @@ impl Session {
         let cancel = self.dialect.cancel();
         self.process.writer.send(cancel);
         let stopped = async {
-            while !matches!(
-                self.dialect.read(self.process.lines.recv().await??, &self.process.writer),
-                Signal::Done(..)
-            ) {}
-            Some(())
+            loop {
+                let message = self.process.lines.recv().await??;
+                match self.read(message) {
+                    Signal::Done(..) => return Some(()),
+                    Signal::OwnTool(_) => return None,
+                    _ => {}
+                }
+            }
         };
         timeout(Duration::from_secs(2), stopped).await.ok()??;
         // Calls that it made before it stopped must not run in the next turn.
@@ -251,15 +301,8 @@ impl Session {
     }
 
     pub fn failed(&self, context: &Context, cause: &str) -> Error {
-        let (Profile { name: cli, oldest, .. }, output) =
-            (self.dialect.profile(), self.process.last_output());
-        let bad_option =
-            output.contains("unknown option") || output.contains("unexpected argument");
-        if bad_option && self.dialect.about().version.is_none() {
-            return Error::CliTooOld { cli, found: String::new(), needed: oldest };
-        }
-        let quote = mcp::quote_output(&context.egress.scanner(), &output);
-        Error::Cli { cli, cause: format!("{cause}.{quote}") }
+        let started = self.dialect.about().version.is_some();
+        failure(context, self.dialect.profile(), &self.process, started, cause)
     }
 
     pub fn error_from(&self, context: &Context, CliError { message, status }: CliError) -> Error {
@@ -268,10 +311,47 @@ impl Session {
         let signed_out = SIGNED_OUT.iter().any(|words| message.to_lowercase().contains(words));
         match status {
             _ if signed_out || status == Some(401) => Error::SignIn { cli, message },
+            None if message.contains("Reasoning effort") => no_effort(&message),
             Some(status) => Error::Status { origin: cli.into(), status, message },
             None => Error::Cli { cli, cause: format!("reported: {message}") },
         }
     }
+}
+
+/// The error for a process that broke down. `started` is whether it got as far as its handshake.
+fn failure(
+    context: &Context,
+    &Profile { name: cli, oldest, .. }: &Profile,
+    process: &JsonProcess,
+    started: bool,
+    cause: &str,
+) -> Error {
+    let output = process.last_output();
+    if !started && UNKNOWN_OPTION.iter().any(|words| output.contains(words)) {
+        return Error::CliTooOld { cli, found: String::new(), needed: oldest };
+    }
+    let quote = mcp::quote_output(&context.egress.scanner(), &output);
+    Error::Cli { cli, cause: format!("{cause}.{quote}") }
+}
+
+/// Runs the CLI once for its [`Profile::catalogue`]. Null if it has none.
+async fn read_catalogue(
+    context: &Context,
+    profile: &Profile,
+    mut command: Command,
+    wait: Duration,
+) -> Result<Value, Error> {
+    if profile.catalogue.is_empty() {
+        return Ok(Value::Null);
+    }
+    command.args(profile.catalogue);
+    let mut process = JsonProcess::start(command, None)
+        .map_err(|source| Error::CliStart { cli: profile.name, source })?;
+    if let Ok(Some(Some(catalogue))) = timeout(wait, process.lines.recv()).await {
+        return Ok(catalogue);
+    }
+    tokio::time::sleep(WAIT_FOR_OUTPUT).await;
+    Err(failure(context, profile, &process, false, "did not list its models"))
 }
 
 fn is_older(version: &str, than: &str) -> bool {
