@@ -43,7 +43,7 @@ pub use backend::fetch;
 pub use error::Error;
 pub use files::write::replace_text;
 pub use platform::{divert_streams, use_linux_features};
-pub use turn::{Conversation, Job, Turn, serve};
+pub use turn::{Conversation, Job, Turn, kept, serve};
 
 pub use settings::{Policy, Settings};
 pub use task::{Done, Task};

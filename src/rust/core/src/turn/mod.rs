@@ -4,6 +4,7 @@ mod answer;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
 mod handle;
+pub mod kept;
 mod memory;
 mod rows;
 mod run;
@@ -12,7 +13,7 @@ pub mod serve;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::{
     Error, Settings,
@@ -57,6 +58,7 @@ pub struct Conversation {
     state: Arc<State>,
     /// A running turn holds this lock.
     backend: Arc<tokio::sync::Mutex<Slot>>,
+    keeper: Mutex<kept::Keeper>,
 }
 
 impl Conversation {
@@ -71,10 +73,11 @@ impl Conversation {
         run::start(self, job, settings, parent, Environment::capture())
     }
 
-    /// Ends the backend's process, if it has one and no turn is running.
+    /// Ends the backend's process and lets go of the kept file, unless a turn is running.
     pub fn close(&self) {
         if let Ok(mut backend) = self.backend.try_lock() {
             *backend = Slot::default();
+            *lock(&self.keeper) = kept::Keeper::default();
         }
     }
 

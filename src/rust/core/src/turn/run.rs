@@ -36,7 +36,7 @@ const MAX_PROMPT_BYTES: usize = 32 << 20;
 const MAX_TITLE_BYTES: usize = 100;
 
 pub(super) fn start(
-    Conversation { state, backend }: &Conversation,
+    Conversation { state, backend, .. }: &Conversation,
     job: Job,
     settings: Settings,
     parent: Option<&Turn>,
@@ -241,7 +241,7 @@ async fn perform(
 }
 
 /// The start of a prompt on one line, with no secret in it. It names the turn in lists.
-fn title_of(prompt: &str, scanner: &Scanner) -> String {
+pub(super) fn title_of(prompt: &str, scanner: &Scanner) -> String {
     let start = scanner.head(prompt, MAX_TITLE_BYTES);
     let more = if start.len() < prompt.len() { "..." } else { "" };
     Vec::from_iter(scanner.mask(start).split_whitespace()).join(" ") + more

@@ -6,7 +6,7 @@ use std::{collections::HashSet, fs, path::Path, sync::atomic::Ordering};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Conversation;
+use super::{Conversation, kept};
 use crate::{
     Error,
     attachment::Media,
@@ -23,28 +23,28 @@ const FORMAT: &str = "hal-conversation";
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 256 << 20;
 
-#[derive(Serialize, Deserialize)]
-struct Saved {
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Saved {
     format: String,
     version: u64,
     /// What the model is sent.
-    messages: Vec<Entry>,
+    pub messages: Vec<Entry>,
     /// What it is yet to be told.
-    notes: Vec<String>,
+    pub notes: Vec<String>,
     /// What the user saw, which is never shortened.
-    turns: Vec<TurnRecord>,
+    pub turns: Vec<TurnRecord>,
 }
 
 /// Each call has its result with it, so a file can't hold a history that a vendor would refuse.
-#[derive(Serialize, Deserialize)]
+#[derive(Hash, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "lowercase")]
-enum Entry {
+pub(crate) enum Entry {
     User { text: String },
     Assistant { text: String, calls: Vec<Exchange> },
 }
 
-#[derive(Serialize, Deserialize)]
-struct Exchange {
+#[derive(Hash, Serialize, Deserialize)]
+pub(crate) struct Exchange {
     tool: String,
     input: serde_json::Map<String, Value>,
     result: String,
@@ -65,30 +65,15 @@ impl Conversation {
         replace_text(path, &format!("{saved:#}\n"))
     }
 
+    /// Reads a file of [`Self::save`] or of [`Self::keep`].
     pub fn resume(path: &Path, scanner: &Scanner) -> Result<Self, Error> {
         let damaged =
             |cause: String| Error::Saved { path: path.into(), cause: scanner.mask(&cause) };
-        let meta = fs::metadata(path).map_err(Error::file(path))?;
-        if !meta.is_file() || meta.len() > MAX_BYTES {
-            return Err(damaged("it is no file of at most 256 MiB".into()));
-        }
-        let text = read_text(path).map_err(Error::file(path))?;
-        let json: Value = serde_json::from_str(&text).map_err(|error| {
-            damaged(if error.is_eof() {
-                "it is cut off".into()
-            } else {
-                format!("it is not JSON ({error})")
-            })
-        })?;
-        match (json["format"] == FORMAT, json["version"].as_u64()) {
-            (true, Some(VERSION)) => {}
-            (true, Some(version @ VERSION..)) => {
-                return Err(Error::Format { path: path.into(), version });
-            }
-            _ => return Err(damaged("it is not from `hal_save()`".into())),
-        }
-        let saved = Saved::deserialize(json)
-            .map_err(|error| damaged(format!("it is damaged ({error})")))?;
+        let text = text_of(path)?;
+        let saved = match kept::read(path, &text) {
+            Some(kept) => kept?.0,
+            None => parse(path, &text, damaged)?,
+        };
         let blank = |entry: &Entry| matches!(entry, Entry::User { text } if text.trim().is_empty());
         if matches!(saved.messages.first(), Some(Entry::Assistant { .. }))
             || saved.messages.iter().any(blank)
@@ -105,7 +90,34 @@ impl Conversation {
     }
 }
 
-fn entries(messages: &[Message]) -> Vec<Entry> {
+pub(super) fn text_of(path: &Path) -> Result<String, Error> {
+    let meta = fs::metadata(path).map_err(Error::file(path))?;
+    if !meta.is_file() || meta.len() > MAX_BYTES {
+        let cause = "it is no file of at most 256 MiB".into();
+        return Err(Error::Saved { path: path.into(), cause });
+    }
+    read_text(path).map_err(Error::file(path))
+}
+
+fn parse(path: &Path, text: &str, damaged: impl Fn(String) -> Error) -> Result<Saved, Error> {
+    let json: Value = serde_json::from_str(text).map_err(|error| {
+        damaged(if error.is_eof() {
+            "it is cut off".into()
+        } else {
+            format!("it is not JSON ({error})")
+        })
+    })?;
+    match (json["format"] == FORMAT, json["version"].as_u64()) {
+        (true, Some(VERSION)) => {}
+        (true, Some(version @ VERSION..)) => {
+            return Err(Error::Format { path: path.into(), version });
+        }
+        _ => return Err(damaged("it is not from `hal_save()`".into())),
+    }
+    Saved::deserialize(json).map_err(|error| damaged(format!("it is damaged ({error})")))
+}
+
+pub(super) fn entries(messages: &[Message]) -> Vec<Entry> {
     let exchange = |(call, result): (&Call, &ToolResult)| Exchange {
         tool: call.name.to_string(),
         input: call.input.as_object().cloned().unwrap_or_default(),
