@@ -106,87 +106,18 @@ fingerprint <- function(x, depth = 1) {
     table_hash(x)
   } else if (depth > max_fingerprint_depth) {
     x
-  } else if (is_followable(x) && !identical(x, globalenv())) {
-    x <- stored_environment(x)
-    names <- setdiff(sort_names(state_names(x)), c("self", "super", ".self"))
-    lapply(plain_bindings(x, names), fingerprint, depth + 1)
+  } else if (is.environment(x) && is_followable(x) && !identical(x, globalenv())) {
+    values <- env_state(stored_environment(x), NULL)$values
+    lapply(
+      values[setdiff(sort_names(names(values)), c("self", "super", ".self"))],
+      fingerprint,
+      depth + 1
+    )
   } else if (is_bare_list(x) && length(x) <= max_fingerprint_length) {
     list(attributes(x), lapply(x, fingerprint, depth + 1))
   } else {
     x
   }
-}
-
-# All of a table but the indexes, which a mere query adds.
-table_parts <- function(table) {
-  attributes <- attributes(table)
-  kept <- setdiff(sort_names(names(attributes)), c("index", ".internal.selfref", "row.names"))
-  list(columns = stored_values(table), attributes = attributes[kept])
-}
-
-table_hash <- function(table) {
-  or_else(hash(table_parts(table)), NA)
-}
-
-# What shows without a copy: all but a write into a column.
-table_outline <- function(table) {
-  columns <- vapply(seq_len(stored_length(table)), \(i) obj_address(.subset2(table, i)), "")
-  hash(list(columns, stored_names(table), class(table), attr(table, "sorted", exact = TRUE)))
-}
-
-# A copy that shares no column with the table. `data.table::copy()` calls methods of its class.
-# The elements of a list column stay the same objects: a table among them is kept on its own.
-table_copy <- function(table) {
-  attributes <- attributes(table)
-  attributes$row.names <- .row_names_info(table, 0)
-  copy <- lapply(stored_values(table), \(column) duplicate(column, shallow = is_bare_list(column)))
-  attributes(copy) <- duplicate(attributes)
-  copy
-}
-
-# The table is changed back in place, so that every name for it sees that.
-table_cell <- function(table, copy, label) {
-  force(table)
-  write <- function(state, current) {
-    previous <- table_copy(current)
-    table_fill(table, state)
-    if (!is_same_state(table_parts(table), table_parts(state))) {
-      stop("data.table could not change it back in place", call. = FALSE)
-    }
-    previous
-  }
-  cell_new(label, "changed", copy, \() table, write, table_hash)
-}
-
-# Another object may share a column that was written into. So the column itself is changed back
-# too, after the table has been given new ones.
-column_cells <- function(columns, copy, label) {
-  is_written <- function(i) {
-    column <- columns[[i]]
-    is.atomic(column) &&
-      is.null(attr(column, "dim")) &&
-      stored_length(column) == stored_length(.subset2(copy, i)) &&
-      !is_same_state(column, .subset2(copy, i))
-  }
-  lapply(Filter(is_written, seq_along(columns)), function(i) {
-    column_cell(columns[[i]], .subset2(copy, i), label)
-  })
-}
-
-column_cell <- function(column, before, label) {
-  force(column)
-  write <- function(state, current) {
-    previous <- duplicate(current)
-    # With no attributes, data.table neither converts the values nor looks at a factor's levels.
-    attributes_fill(column, NULL)
-    on.exit(attributes_fill(column, attributes_copy(state)))
-    holder <- list(column = column)
-    data.table::setattr(holder, "class", c("data.table", "data.frame"))
-    holder <- data.table::setalloccol(holder)
-    data.table::set(holder, seq_along(column), 1L, `attributes<-`(duplicate(state), NULL))
-    previous
-  }
-  cell_new(label, "changed", before, \() column, write, \(column) or_else(hash(column), NA))
 }
 
 attributes_cell <- function(x, before, label) {
@@ -210,29 +141,6 @@ attributes_fill <- function(x, attributes) {
   for (name in names(attributes)[order(names(attributes) == "class")]) {
     data.table::setattr(x, name, attributes[[name]])
   }
-}
-
-table_fill <- function(table, from) {
-  for (name in c("sorted", "index")) {
-    data.table::setattr(table, name, NULL)
-  }
-  extra <- setdiff(seq_len(stored_length(table)), seq_len(stored_length(from)))
-  if (length(extra)) {
-    data.table::set(table, j = extra, value = NULL)
-  }
-  # By place, since names may have been changed or repeated.
-  for (i in seq_len(stored_length(from))) {
-    column <- if (i <= stored_length(table)) i else paste0(".hal_column_", i)
-    data.table::set(table, j = column, value = list(.subset2(from, i)))
-  }
-  for (name in setdiff(
-    union(names(attributes(table)), names(attributes(from))),
-    c(".internal.selfref", "index", "names")
-  )) {
-    value <- if (name == "row.names") .row_names_info(from, 0) else attr(from, name, exact = TRUE)
-    data.table::setattr(table, name, value)
-  }
-  data.table::setnames(table, stored_names(from))
 }
 
 option_cell <- function(name, before) {

@@ -124,21 +124,14 @@ watched_functions <- unique(c(
   lasting_functions
 ))
 
-in_place_functions <- words(
-  ":= let set setDT setDF setattr setnames setkey setkeyv setorder setorderv setcolorder setnafill",
-  "setdroplevels"
+# Code that has none of these names needs no close look.
+notable_names <- c(
+  watched_functions,
+  query_functions,
+  names(c(lasting_in_package, lasting_with_argument, callers, parsers)),
+  words("::: do.call invokeRestart sys.source scan readLines file library require"),
+  words("baseenv asNamespace getNamespace .BaseNamespaceEnv")
 )
 
-# Every name that inspect.R treats specially, as a hash table.
-notable_names <- local({
-  names <- c(
-    watched_functions,
-    query_functions,
-    names(c(lasting_in_package, lasting_with_argument, callers, parsers)),
-    words(
-      "<- = <<- for function ::: %<>% do.call invokeRestart sys.source scan readLines file library require",
-      "baseenv asNamespace getNamespace .BaseNamespaceEnv"
-    )
-  )
-  list2env(lapply(set_names(unique(names)), \(name) TRUE), parent = emptyenv())
-})
+# The close look follows these too, to know what each variable holds.
+assigning_names <- words("<- = <<- for function %<>%")

@@ -76,15 +76,17 @@ writes_scratch_table <- function(name, call, scan) {
     return(is_in_memory || isTRUE(arguments[["temporary"]] %||% (name == "copy_to")))
   }
   sql <- constant(arguments[["statement"]], scan)
-  if (is.null(sql) || any(startsWith(sql, unknown_part))) {
-    return(FALSE)
-  }
+  !is.null(sql) && !any(startsWith(sql, unknown_part)) && !is_lasting_sql(sql, is_in_memory)
+}
+
+is_lasting_sql <- function(sql, is_in_memory) {
+  # A word inside a quoted value or name is not a command.
   sql <- gsub("'[^']*'|\"[^\"]*\"", "", sql)
   temporary <- "(?i)^\\s*create\\s+(or\\s+replace\\s+)?temp(orary)?\\s+(table|view)\\b"
   # These reach past the database that is in memory.
   outward <- "(?i)\\b(copy|attach|export|vacuum|install|call)\\b"
   rest <- sub(temporary, "", sql, perl = TRUE)
-  !any(grepl(if (is_in_memory) outward else writing_sql, rest, perl = TRUE))
+  any(grepl(if (is_in_memory) outward else writing_sql, rest, perl = TRUE))
 }
 
 is_memory_database <- function(x, scan) {
@@ -95,7 +97,10 @@ is_memory_database <- function(x, scan) {
   if (!is.null(scan$known[[name]])) {
     return(name %in% scan$in_memory)
   }
-  value <- peek(name, scan$frames)
+  is_memory_connection(peek(name, scan$frames))
+}
+
+is_memory_connection <- function(value) {
   if (has_class(value, "SQLiteConnection")) {
     is_string(attr(value, "dbname"), c("", ":memory:"))
   } else {

@@ -32,25 +32,24 @@ inspect_code <- function(code, env, denylist = NULL) {
   if (!length(exprs)) {
     stop("`code` is empty.", call. = FALSE)
   }
-  scan <- new.env(parent = emptyenv())
-  scan$frames <- user_frames(env)
-  # What the code has assigned so far: see `constant()`.
-  scan$known <- list()
-  scan$own_list <- if (is.character(denylist)) sub("^.*::", "", denylist)
-  scan$depth <- 0
-  scan_code(exprs, scan)
-  if (isTRUE(scan$unknown_code) && any(c("eval", "eval_tidy", "eval_bare") %in% scan$symbols)) {
-    found(scan, "hits", "eval() on text that is not known in advance")
+  frames <- user_frames(env)
+  own_list <- if (is.character(denylist)) sub("^.*::", "", denylist)
+  scan <- code_parts(exprs, frames)
+  # A string may name a function, as in `base::"unlink"(x)`.
+  names <- c(scan$symbols, if (length(scan$strings) && "::" %in% scan$symbols) scan$strings)
+  if (length(scan$aliases) || any(match(c(notable_names, own_list), names, 0L) > 0)) {
+    scan <- scan_closely(exprs, frames, own_list)
   }
+  secrets_learn_objects(peek_all(scan$symbols, frames))
 
   checks <- !isFALSE(denylist) && !identical(denylist, character())
-  strings <- setdiff(as.character(scan$strings), c("", NA))
+  strings <- as.character(scan$strings)
   some <- function(values) if (length(values)) as.vector(unique(values), "list") else list()
   list(
     code = code,
     exprs = exprs,
     env = env,
-    unasked = unique(scan$unasked),
+    unasked = scan$unasked,
     symbols = scan$symbols,
     assigned = scan$assigned,
     rewritten = scan$assigned[scan$assigned %in% scan$used],
@@ -61,7 +60,9 @@ inspect_code <- function(code, env, denylist = NULL) {
       hits = some(if (checks) scan$hits),
       lasting = some(scan$lasting),
       unchecked = !checks,
-      strings = some(strings[nchar(strings, "bytes") < 1024 & validEnc(strings)])
+      strings = some(strings[which(
+        nchar(strings, "bytes", keepNA = TRUE) %in% 1:1023 & validEnc(strings)
+      )])
     )
   )
 }
@@ -74,28 +75,32 @@ parse_code <- function(code, keep_source = FALSE) {
   )
 }
 
-# Most code needs no close look. One pass finds the `notable` names, and only the
-# calls that hold one are walked.
-scan_code <- function(exprs, scan) {
-  names <- all.names(exprs, unique = TRUE)
-  names <- names[nzchar(names)]
-  found(scan, "symbols", names)
-  values <- peek_all(names, scan$frames)
-  on.exit(list_release(values))
-  secrets_learn_objects(values)
-  for (i in seq_along(values)) {
-    if (!is_missing(values[[i]])) {
-      found(scan, "notable", if (may_hold_name(values[[i]])) names(values)[[i]])
-    }
+scan_closely <- function(exprs, frames, own_list) {
+  scan <- new.env(parent = emptyenv())
+  scan$frames <- frames
+  # What the code has assigned so far: see `constant()`.
+  scan$known <- list()
+  scan$own_list <- own_list
+  scan$judged <- c(watched_functions, own_list)
+  scan$depth <- 0
+  scan_code(exprs, scan)
+  if (isTRUE(scan$unknown_code) && any(c("eval", "eval_tidy", "eval_bare") %in% scan$symbols)) {
+    found(scan, "hits", "eval() on text that is not known in advance")
   }
-  known <- !is.na(unlist(mget(names, notable_names, ifnotfound = NA), use.names = FALSE))
-  found(scan, "notable", names[known | names %in% scan$own_list])
-  scan_each(exprs, scan)
+  scan
 }
 
-# Whether a variable could stand for a function.
-may_hold_name <- function(x) {
-  is.character(x) || is.function(x)
+# Only the calls that hold a `notable` name are walked.
+scan_code <- function(exprs, scan) {
+  parts <- code_parts(exprs, scan$frames)
+  for (field in c("symbols", "strings", "used")) {
+    found(scan, field, parts[[field]])
+  }
+  is_notable <- parts$symbols %in%
+    c(notable_names, assigning_names, scan$own_list) |
+    (parts$symbols == "::" & any(parts$strings %in% scan$judged))
+  found(scan, "notable", c(parts$symbols[is_notable], parts$texts, parts$aliases))
+  scan_each(exprs, scan)
 }
 
 # Grows the field in place: `c()` would make long code quadratic.
@@ -114,32 +119,10 @@ scan_node <- function(x, scan) {
     scan_call(x, scan)
   } else if (is.symbol(x)) {
     name <- as.character(x)
-    if (nzchar(name)) {
-      scan_symbol(x, name, scan)
-    }
-  } else if (is.character(x)) {
-    found(scan, "strings", x)
-  }
-}
-
-scan_symbol <- function(x, name, scan) {
-  found(scan, "used", name)
-  if (name %in% c(watched_functions, scan$own_list) && !name %in% everyday_names) {
-    scan_function_value(x, scan)
-  }
-}
-
-# The strings in a call.
-strings_in <- function(x) {
-  strings <- NULL
-  for (i in seq_along(x)) {
-    if (is.character(x[[i]])) {
-      strings <- c(strings, x[[i]])
-    } else if (is.call(x[[i]])) {
-      strings <- c(strings, strings_in(x[[i]]))
+    if (name %in% scan$judged && !name %in% everyday_names) {
+      scan_function_value(x, scan)
     }
   }
-  strings
 }
 
 scan_each <- function(parts, scan) {
@@ -151,14 +134,8 @@ scan_each <- function(parts, scan) {
 }
 
 scan_call <- function(x, scan) {
-  names <- all.names(x)
-  if (!any(names %in% scan$notable)) {
-    strings <- strings_in(x)
-    # As in `base::"unlink"(x)`.
-    if (!"::" %in% names || !any(strings %in% c(watched_functions, scan$own_list))) {
-      found(scan, "used", names)
-      return(found(scan, "strings", strings))
-    }
+  if (!any(all.names(x) %in% scan$notable)) {
+    return(invisible())
   }
   head <- x[[1]]
   while (is_call(head, "(", n = 1)) {
@@ -344,7 +321,7 @@ callee <- function(head, scan) {
   # It may be another name for a watched function.
   home <- if (is.function(value)) environment(value) %||% .BaseNamespaceEnv
   if (is.environment(home) && isNamespace(home)) {
-    candidates <- intersect(c(watched_functions, scan$own_list), names(home))
+    candidates <- intersect(scan$judged, names(home))
     real <- Find(\(other) identical(home[[other]], value), candidates) %||% name
     list(name = real, is_alias = real != name)
   }

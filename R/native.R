@@ -63,10 +63,6 @@ checkpoint_files_diffs <- rust_function(checkpoint_diffs(dir))
 checkpoint_files_list <- rust_function(checkpoints_saved(store, working_dir, home), has_call = TRUE)
 checkpoint_files_prune <- rust_function(checkpoints_prune(store, days, limit, I(keep)))
 linux_features_use <- rust_function(linux_features_use(wanted))
-lists_same <- rust_function(lists_same(first, second, places))
-list_release <- rust_function(list_release(list))
-list_within <- rust_function(list_within(list))
-list_bytes <- rust_function(list_bytes(list))
 did_you_mean <- rust_function(did_you_mean(name, I(setdiff(as.character(names), NA))))
 threads_stop <- rust_function(threads_stop())
 
@@ -78,10 +74,17 @@ gate_check <- rust_function(gate_check(gate, case))
 gate_answer <- rust_function(gate_answer(gate, case, answer))
 gate_predict <- rust_function(gate_predict(policy, effect, written, approve))
 
-# The secrets in the user's objects
-may_hold_secret <- rust_function(may_hold_secret(values))
-secret_names <- rust_function(secret_names(I(names)))
-secret_learn_field <- rust_function(secret_learn_field(name, I(values), any_name))
+# The user's objects.
+user_frames <- rust_function(user_frames(env))
+is_followable <- rust_function(is_followable(env))
+peek_all <- rust_function(peek_all(names, frames))
+env_state <- rust_function(env_state(env, keys))
+code_parts <- rust_function(code_parts(exprs, frames))
+reach_find <- rust_function(reach_find(code, frames, symbols, max_environments))
+secrets_search <- rust_function(secrets_search(values, any_name, large))
+lists_same <- rust_function(lists_same(first, second, places))
+list_release <- rust_function(list_release(list))
+list_bytes <- rust_function(list_bytes(list))
 
 # Markdown, and text for the console or for a page
 markdown_new <- rust_function(markdown_new(look))

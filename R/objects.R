@@ -18,57 +18,6 @@ everyday_words <- words(
   "who why will with you your"
 )
 
-# `env` and the environments round it that belong to the user, innermost first.
-user_frames <- function(env) {
-  frames <- list()
-  while (!identical(env, emptyenv()) && !identical(env, globalenv()) && !is_system_env(env)) {
-    frames <- c(frames, list(env))
-    env <- parent.env(env)
-  }
-  c(frames, globalenv())
-}
-
-is_system_env <- function(env) {
-  isNamespace(env) ||
-    identical(env, baseenv()) ||
-    isTRUE(grepl("^(package|imports):", attr(env, "name", exact = TRUE), useBytes = TRUE))
-}
-
-# The value that `name` has in these frames, or `NULL` if that can't be known.
-peek <- function(name, frames) {
-  for (frame in frames) {
-    if (nzchar(name) && has_binding(name, frame)) {
-      if (
-        name == "..." ||
-          bindingIsActive(name, frame) ||
-          env_binding_are_lazy(frame, name) ||
-          is_missing(.subset2(frame, name))
-      ) {
-        return(NULL)
-      }
-      return(.subset2(frame, name))
-    }
-  }
-}
-
-# The values that these names have in these frames, less any that can't be known.
-# Release the list as for `plain_bindings()`.
-peek_all <- function(names, frames) {
-  values <- list()
-  for (frame in frames) {
-    here <- vapply(names, exists, NA, envir = frame, inherits = FALSE)
-    if (any(here)) {
-      own <- plain_bindings(frame, names[here])
-      all <- c(values, own)
-      list_release(own)
-      list_release(values)
-      values <- all
-      names <- names[!here]
-    }
-  }
-  values
-}
-
 # The list of objects for a prompt, and the names that called for it. With `labels`, columns have
 # theirs, as haven gives them.
 objects_summary <- function(prompt, env, use_env, labels = FALSE) {

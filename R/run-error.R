@@ -46,7 +46,7 @@ error_whereabouts <- function(condition, numbers, env) {
 is_user_frame <- function(frame, homes) {
   is_home <- function(env) any(vapply(homes, identical, NA, env))
   env <- frame
-  while (!identical(env, emptyenv()) && !is_home(env) && !is_system_env(env)) {
+  while (!identical(env, emptyenv()) && !is_home(env) && !isNamespace(env)) {
     env <- parent.env(env)
   }
   is_from_source <- isNamespace(env) &&

@@ -56,7 +56,7 @@ script_add <- function(turn, inspection, done) {
 
 run_function <- function(turn, tool, input) {
   result <- NULL
-  body <- list(names = function_symbols(tool$fun), env = environment(tool$fun))
+  body <- list(fun = tool$fun, env = environment(tool$fun))
   answer <- run_watched(turn, body, printed = NULL, function() {
     result <<- tool_result(do.call(tool$fun, tool_arguments(tool, input), quote = TRUE))
   })
@@ -108,7 +108,7 @@ run_watched <- function(turn, code, printed, work, place = \() NULL) {
   suspendInterrupts({
     on.exit()
     restored <- guard_end(guard)
-    changes <- snapshot_after(snapshot, code)
+    changes <- changes_note(snapshot_after(snapshot, code))
   })
   if (length(restored)) {
     restored <- sprintf(
@@ -134,6 +134,14 @@ run_watched <- function(turn, code, printed, work, place = \() NULL) {
     plots = as.list(ran$plots$files),
     problem = ran$problem
   )
+}
+
+changes_note <- function(changes) {
+  if (length(changes)) {
+    actions <- factor(changes, c("created", "changed", "removed"))
+    names <- split(as_valid_text(names(changes)), actions, drop = TRUE)
+    paste0("[", paste0(names(names), ": ", vapply(names, listed, "", 20), collapse = "; "), "]")
+  }
 }
 
 # Interrupts are held off outside `work()`, so that none can leave a sink, a hook, a wrapper

@@ -32,24 +32,9 @@ scope_start <- function(scope) {
 }
 
 scope_read <- function(scope) {
-  scope$names <- if (is.null(scope$keys)) {
-    state_names(scope$env)
-  } else {
-    scope$keys[vapply(scope$keys, has_binding, NA, scope$env)]
-  }
-  scope$values <- plain_bindings(scope$env, scope$names)
-}
-
-# The bindings whose change is a change to the session. An object of a reference class
-# gains a binding for each of its methods when that method is first used.
-state_names <- function(env) {
-  names <- binding_names(env)
-  methods <- if (any(names == ".refClassDef")) {
-    values <- plain_bindings(env, names)
-    on.exit(list_release(values))
-    names(values)[vapply(values, has_class, NA, "refMethodDef")]
-  }
-  names[!names %in% c(".Random.seed", "...", methods)]
+  state <- env_state(scope$env, scope$keys)
+  scope$names <- state$names
+  scope$values <- state$values
 }
 
 # The changes since the last look, as actions named by object. With `keep`, the
@@ -104,7 +89,7 @@ scope_finish <- function(scope) {
   list_release(scope$values)
   names <- sort_names(names(scope$before))
   if (!is.null(scope$promises)) {
-    unchanged <- setdiff(binding_names(scope$promises), names)
+    unchanged <- setdiff(ls(scope$promises, all.names = TRUE), names)
     rm(list = unchanged, envir = scope$promises)
   }
   cells <- lapply(names, \(name) binding_cell(scope$env, name, scope$before[[name]], scope$label))

@@ -1,7 +1,8 @@
 # Notes what a turn changes in the session. Ordinary objects are held by reference
 # and compared by address, so nothing is copied. What can change in place is
-# followed only if the code can reach it: environments binding by binding, and
-# data.tables by a copy.
+# followed only if the code can reach it: environments as in scope.R, and tables as in table.R.
+
+max_environments <- 10000
 
 # dbplyr keeps counters in these options, and sets them whenever it writes a query.
 counter_options <- c("dbplyr_column_name", "dbplyr_subquery_name", "dbplyr_table_name")
@@ -13,6 +14,8 @@ snapshot_new <- function(settings) {
   # The scopes and tables again, by address.
   snapshot$known <- new.env(parent = emptyenv())
   snapshot$room <- settings$undo_limit / 2
+  # How many columns of those tables have no copy.
+  snapshot$waiting_columns <- 0
   snapshot$code <- character()
   snapshot$irreversible <- list()
   # How many calls are running: a tool may start a turn of its own.
@@ -20,7 +23,8 @@ snapshot_new <- function(settings) {
   snapshot
 }
 
-# `code` is as for `reach_of()`.
+# `code` is the inspection of a model's code, or has a tool's function as `fun`. Its `env` is where
+# its names are looked up.
 snapshot_before <- function(snapshot, env, code) {
   if (is.null(snapshot$options)) {
     snapshot$options <- all_options()
@@ -42,56 +46,55 @@ snapshot_before <- function(snapshot, env, code) {
   for (frame in c(frames, if (!identical(code$env, env)) user_frames(env))) {
     snapshot_follow(snapshot, frame, NULL)
   }
-  if (!is_reference(snapshot$foreseen$exprs, code$exprs) || is.null(code$exprs)) {
-    snapshot_forget(snapshot)
-  }
-  reach <- snapshot$foreseen$reach %||% reach_of(code, env)
-  snapshot$foreseen <- NULL
-  on.exit(reach_release(reach))
+  reach <- reach_find(code$exprs %||% code$fun, frames, code$symbols, max_environments)
   for (part in reach$environments) {
     snapshot_follow(snapshot, part$env, part$label, part$keys)
   }
-  plan <- snapshot_plan(snapshot, reach)
-  for (part in plan$tables) {
-    snapshot_table(snapshot, part)
+  # A package's function may change any data.table, so all are followed.
+  snapshot$may_set <- length(reach$setters) > 0
+  snapshot$reached <- NULL
+  for (i in if (length(reach$tables) && is_table_installed()) seq_along(reach$tables)) {
+    kept <- table_follow(snapshot, reach$tables[[i]], names(reach$tables)[[i]])
+    found(snapshot, "reached", c(kept))
   }
-  if (any(c("setattr", "setDT", "setDF") %in% reach$symbols)) {
-    snapshot_attributes(snapshot, reach)
+  if (snapshot$may_set && any(c("setattr", "setlevels", "setDT", "setDF") %in% reach$setters)) {
+    snapshot_attributes(snapshot, peek_all(reach$symbols, frames))
+    for (kept in snapshot$reached) {
+      columns <- kept$originals[!is.na(kept$waiting)]
+      snapshot_attributes(snapshot, set_names(columns, rep_along(columns, kept$label)))
+    }
   }
-  lapply(plan$lost, snapshot_lose, snapshot = snapshot)
+  list_release(reach$tables)
+  snapshot$symbols <- reach$symbols
+  # The watch asks about these before the code starts.
+  snapshot$beyond <- reach$beyond
   snapshot$running <- snapshot$running + 1
 }
 
-# Says what the call created, changed and removed.
+is_table_installed <- function() {
+  isNamespaceLoaded("data.table") || nzchar(system.file(package = "data.table"))
+}
+
+# What the call did to each object, by its name: "created", "changed" or "removed".
 snapshot_after <- function(snapshot, code) {
   snapshot$running <- snapshot$running - 1
-  snapshot_forget(snapshot)
   snapshot$text <- c(snapshot$text, code$code)
-  changes <- unlist(lapply(unname(snapshot$scopes), scope_compare, code$assigned))
-  if (is.null(changes)) {
-    return(NULL)
+  changes <- NULL
+  for (scope in snapshot$scopes) {
+    changes <- c(changes, scope_compare(scope, code$assigned))
   }
-  changes <- changes[!duplicated(names(changes))]
-  names <- as_valid_text(names(changes))
-  parts <- NULL
-  for (action in c("created", "changed", "removed")) {
-    if (any(changes == action)) {
-      parts <- c(parts, paste0(action, ": ", listed(names[changes == action], 20)))
+  for (kept in snapshot$reached) {
+    if ((snapshot$may_set || is.null(kept$is_reported)) && table_has_changed(kept)) {
+      kept$is_reported <- TRUE
+      changes <- c(changes, set_names("changed", kept$label))
     }
   }
-  paste0("[", paste(parts, collapse = "; "), "]")
+  if (length(changes)) changes[!duplicated(names(changes))]
 }
 
 # The user's own callback is about to run, and what it changes is not the turn's.
 snapshot_pause <- function(snapshot) {
   snapshot$paused <- snapshot$running == 0
-  snapshot_forget(snapshot)
-}
-
-# What was found for the gate serves the call too, unless other code may have run in between.
-snapshot_forget <- function(snapshot) {
-  reach_release(snapshot$foreseen$reach)
-  snapshot$foreseen <- NULL
 }
 
 # Keeps the first `done` expressions of the code, for `hal_script()`.
@@ -105,43 +108,6 @@ snapshot_add_code <- function(snapshot, inspection, done) {
   snapshot$code <- c(snapshot$code, code)
 }
 
-# Adds to the gate's report what the code may change in place and undo could not keep.
-snapshot_foresee <- function(snapshot, inspection) {
-  if (is.null(inspection$exprs) || inspection$report$unchecked) {
-    return(inspection)
-  }
-  snapshot_forget(snapshot)
-  reach <- reach_of(inspection, inspection$env)
-  snapshot$foreseen <- list(exprs = inspection$exprs, reach = reach)
-  lost <- snapshot_plan(snapshot, reach)$lost
-  if (length(lost)) {
-    hit <- sprintf("a change in place to %s (too large for undo to keep)", listed(lost))
-    inspection$report$hits <- c(inspection$report$hits, list(hit))
-  }
-  inspection
-}
-
-# The `tables` to watch, each with whether a copy `fits`, and the labels of what would be `lost`.
-# Any data.table is watched, as a package's function may change it.
-snapshot_plan <- function(snapshot, reach) {
-  plan <- new_environment(list(lost = reach$beyond))
-  room <- snapshot$room
-  for (part in reach$tables) {
-    part$may_set <- reach_may_set(reach, part$objects[[part$at]])
-    is_kept <- !is.null(snapshot$known[[obj_address(part$objects[[part$at]])]]$copy)
-    may_change <- part$may_set || has_class(part$objects[[part$at]], "data.table")
-    if (!is_kept && may_change && nzchar(system.file(package = "data.table"))) {
-      part$bytes <- object_bytes(part$objects[[part$at]])
-      part$fits <- part$bytes <= room
-      part$may_set <- part$may_set || (!part$fits && reach_has_table_package(reach))
-      room <- room - part$bytes * part$fits
-      found(plan, "tables", list(part))
-      found(plan, "lost", if (part$may_set && !part$fits) part$label)
-    }
-  }
-  list(tables = plan$tables, lost = unique(as_valid_text(as.character(plan$lost))))
-}
-
 # Starts to follow these keys of an environment, or with `NULL` all of it.
 snapshot_follow <- function(snapshot, env, label, keys = NULL) {
   scope <- snapshot$known[[obj_address(env)]]
@@ -153,29 +119,8 @@ snapshot_follow <- function(snapshot, env, label, keys = NULL) {
   }
 }
 
-# Keeps a copy of a table. Without one, its outline at least shows most changes.
-snapshot_table <- function(snapshot, part) {
-  table <- part$objects[[part$at]]
-  if (!is.null(snapshot$known[[obj_address(table)]])) {
-    return(if (part$may_set) snapshot_lose(snapshot, part$label))
-  }
-  kept <- list(table = table, label = part$label)
-  kept$copy <- if (part$fits) or_else(table_copy(table), NULL)
-  if (!is.null(kept$copy)) {
-    snapshot$room <- snapshot$room - part$bytes
-    kept$columns <- stored_values(table)
-  } else if (part$may_set) {
-    return(snapshot_lose(snapshot, part$label))
-  } else {
-    kept$outline <- table_outline(table)
-  }
-  snapshot$known[[obj_address(table)]] <- kept
-  found(snapshot, "tables", list(kept))
-}
-
-# Keeps the attributes of the vectors and lists that the code names.
-snapshot_attributes <- function(snapshot, reach) {
-  values <- peek_all(unique(reach$symbols), reach$frames)
+# Keeps the attributes of the vectors and lists among `values`, which are named by their labels.
+snapshot_attributes <- function(snapshot, values) {
   on.exit(list_release(values))
   for (i in seq_along(values)) {
     key <- paste("attributes of", obj_address(values[[i]]))
@@ -200,7 +145,6 @@ snapshot_lose <- function(snapshot, label, kind = "object") {
 
 # The turn's changes, as cells that can be swapped. The snapshot then holds nothing.
 snapshot_finish <- function(snapshot) {
-  snapshot_forget(snapshot)
   if (is.null(snapshot$options)) {
     return(list())
   }
@@ -210,16 +154,7 @@ snapshot_finish <- function(snapshot) {
   }
   cells <- unlist(lapply(snapshot$scopes, scope_finish), recursive = FALSE, use.names = FALSE)
   for (kept in snapshot$tables) {
-    if (is.null(kept$copy)) {
-      if (!identical(table_outline(kept$table), kept$outline)) {
-        snapshot_lose(snapshot, kept$label)
-      }
-    } else if (!is_same_state(table_parts(kept$table), table_parts(kept$copy))) {
-      cells <- c(cells, table_cell(kept$table, kept$copy, kept$label))
-      cells <- c(cells, column_cells(kept$columns, kept$copy, kept$label))
-    }
-    list_release(kept$columns %||% list())
-    list_release(kept)
+    cells <- c(cells, table_finish(kept))
   }
   for (kept in snapshot$vectors) {
     if (!is_same_state(attributes_copy(kept$x), kept$before)) {

@@ -52,17 +52,19 @@ stored_environment <- function(x) {
   if (typeof(x) == "environment") x else attr(x, ".xData", exact = TRUE)
 }
 
-binding_names <- function(env) {
-  ls(envir = env, all.names = TRUE, sorted = FALSE)
-}
-
 has_binding <- function(name, env) {
   exists(name, envir = env, inherits = FALSE)
+}
+
+# The value that `name` has in these frames, or `NULL` if that can't be known.
+peek <- function(name, frames) {
+  values <- peek_all(name, frames)
+  on.exit(list_release(values))
+  if (length(values) && !is_missing(values[[1]])) values[[1]]
 }
 
 # The values of an environment's plain bindings: no promise is forced, and no active binding is
 # called. Pass the list to `list_release()` when done, or the next write to any of them makes a copy.
 plain_bindings <- function(env, names) {
-  plain <- !(env_binding_are_active(env, names) | env_binding_are_lazy(env, names))
-  mget(names[plain & names != "..."], env)
+  env_state(env, as.character(names))$values
 }

@@ -10,7 +10,6 @@ turn_answer <- function(turn, event) {
       env <- turn_env(turn, event$conversation)
       input <- tool_arguments(tool, question$input)
       inspection <- inspect_call(tool, input, env, request$settings$eval_denylist)
-      inspection <- snapshot_foresee(turn$snapshot, inspection)
       turn$inspections[[question$call]] <- inspection
       inspection$report
     },

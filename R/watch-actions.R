@@ -59,17 +59,55 @@ on_connection <- function(description = "", open = "") {
 
 # A device fills in the page number, and starts a program for a name that begins with `|`.
 on_device <- function(path) {
-  if (is_text(path) && startsWith(path, "|")) on_program() else on_paths("write", path, "pages")
+  if (is_text(path) && startsWith(path, "|")) on_command(path) else on_paths("write", path, "pages")
 }
 
-on_program <- function() {
-  list(list(kind = "program"))
+# `words` are a program's arguments, or the strings that a worker is sent.
+on_program <- function(words = NULL) {
+  words <- if (is.character(words)) sub("^[-[:alnum:]]+=", "", words[validEnc(words)])
+  paths <- Find(\(action) action$kind == "use", on_paths("use", unique(words)))$paths
+  list(list(kind = "program", words = paths %||% list()))
 }
 
-# Base R's own programs, as in `Sys.which()`, only look things up.
-on_command <- function() {
+# A command line, in pieces. Base R's own programs, as in `Sys.which()`, only look things up.
+on_command <- function(...) {
   callers <- package_callers()
-  if (!length(callers) || !callers[[1]]$name %in% c("Sys.which", "Sys.timezone")) on_program()
+  if (!length(callers) || !callers[[1]]$name %in% c("Sys.which", "Sys.timezone")) {
+    line <- as_valid_text(paste(unlist(Filter(is.character, list(...))), collapse = " "))
+    words <- regmatches(line, gregexpr("('[^']*'|\"[^\"]*\"|[^[:space:]'\"<>|;&()])+", line))[[1]]
+    on_program(gsub("['\"]", "", words))
+  }
+}
+
+# A worker is not watched. The paths that it is sent count only if the call's code writes files, or
+# reading a large folder in parallel would copy it.
+on_worker <- function(...) {
+  writers <- "write|save|export|unlink|^cat$|^file[._](copy|remove|delete|rename|move)$"
+  writes <- any(grepl(writers, the$watch$turn$snapshot$symbols, useBytes = TRUE))
+  on_program(if (writes) code_parts(list(...), NULL)$strings)
+}
+
+# A statement, or with none a write to a table. What DBI and a driver then do for it is not reported.
+on_database <- function(name, conn, statement = NULL, temporary = FALSE) {
+  caller <- unlist(lapply(package_callers(), \(caller) caller$package))[1]
+  if (any(caller %in% c("DBI", "dbplyr", "pool", attr(class(conn), "package")))) {
+    return(NULL)
+  }
+  is_lasting <- if (is.character(statement)) {
+    sql <- stored_values(statement)
+    if (has_class(conn, "duckdb_connection") && length(on_query(sql))) {
+      # The file that it writes is kept.
+      sql <- sub("(?i)^\\s*copy\\b", "", sql, perl = TRUE)
+    }
+    is_lasting_sql(sql, is_memory_connection(conn))
+  } else {
+    !isTRUE(temporary) && !is_memory_connection(conn)
+  }
+  if (is_lasting) on_lasting(name)
+}
+
+on_lasting <- function(name) {
+  list(list(kind = "lasting", name = paste0(name, "()")))
 }
 
 # Compiled code opens a file by itself, and all that shows is that its path was expanded. What is

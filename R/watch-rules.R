@@ -4,12 +4,14 @@
 # Most packages need no rule, since their paths pass through base R. One that hands a path straight
 # to compiled code does.
 
+# Rules that need the function's name. `make(name)` gives each.
+named_rules <- function(names, make) {
+  lapply(set_names(words(names)), make)
+}
+
 # Rules for functions whose effects no checkpoint covers.
 lasting_rules <- function(names) {
-  lapply(set_names(words(names)), function(name) {
-    force(name)
-    function() list(list(kind = "lasting", name = paste0(name, "()")))
-  })
+  named_rules(names, \(name) \() on_lasting(name))
 }
 
 # A rule that makes the call itself, as `.original(...)`.
@@ -47,7 +49,11 @@ watch_rules <- list(
     each("file.symlink file.link", \(from, to) on_copy(from, to, "list")),
     each("path.expand normalizePath", on_expanded),
     each("list.files dir list.dirs", \(path = ".") on_paths("list", path)),
-    each("system system2 shell pipe", on_command),
+    each("system system2", function(command, args = NULL, stdout = NULL) {
+      on_command(command, args, if (is_text(stdout)) shQuote(stdout))
+    }),
+    shell = \(cmd) on_command(cmd),
+    pipe = \(description) on_command(description),
     each("source sys.source", on_script),
     each("loadNamespace attachNamespace", without_wrappers),
     url = \(description) on_address(description),
@@ -82,7 +88,7 @@ watch_rules <- list(
     each("png jpeg tiff bmp svg cairo_pdf cairo_ps", \(filename = "Rplot%03d") on_device(filename)),
     each("pdf postscript", \(file = "Rplots.pdf") on_device(file))
   ),
-  parallel = each("mcfork sendCall", on_program),
+  parallel = list(mcfork = \() on_program(), sendCall = \(fun, args) on_worker(fun, args)),
   hal = list(hal_save = \(path = NULL) on_paths("write", path)),
   ragg = each("agg_png agg_jpeg agg_tiff agg_webp", \(filename = "Rplot%03d") on_device(filename)),
   svglite = list(svglite = \(filename = "Rplot%03d") on_device(filename)),
@@ -107,15 +113,45 @@ watch_rules <- list(
     write_dataset = \(path) on_paths("write", path, "tree"),
     open_dataset = \(sources = NULL) on_paths("read", sources)
   ),
+  data.table = list(
+    cedta = \() on_table_query(),
+    # With rows it is most often in a loop, which is fastest once there is nothing left to copy.
+    set = \(x, i = NULL, j = NULL) on_columns(x, if (is.null(i)) j),
+    setkeyv = \(x, physical = TRUE) if (!isFALSE(physical)) on_columns(x),
+    setorderv = \(x) on_columns(x),
+    setnafill = \(x, cols = NULL) on_columns(x, cols)
+  ),
   duckdb = list(rapi_prepare = on_query),
   curl = c(
     each("curl curl_fetch_memory curl_fetch_stream curl_fetch_multi", \(url = "") on_address(url)),
     curl_fetch_disk = \(url, path) c(on_address(url), on_paths("write", path)),
     curl_download = \(url, destfile) c(on_address(url), on_paths("write", destfile))
   ),
-  processx = list(process_initialize = on_program),
-  sys = each("exec_wait exec_background", on_program),
-  mirai = each("mirai mirai_map", on_program),
+  processx = list(process_initialize = \(args, stdout) on_program(c(args, stdout))),
+  sys = each("exec_wait exec_background", \(args = NULL) on_program(args)),
+  callr = each("r r_bg", \(func, args = NULL) on_worker(func, args)),
+  mirai = list(
+    mirai = function(..., .args = NULL) {
+      on_worker(substitute(.expr, sys.frame(the$watch$frame)), ..., .args)
+    },
+    mirai_map = \(.x, .f, ..., .args = NULL) on_worker(.x, .f, ..., .args)
+  ),
+  DBI = c(
+    named_rules("dbExecute dbSendStatement dbGetQuery dbSendQuery", function(name) {
+      function(conn, statement = "") on_database(name, conn, statement)
+    }),
+    named_rules("dbWriteTable dbAppendTable dbCreateTable dbRemoveTable", function(name) {
+      function(conn, ..., temporary = FALSE) on_database(name, conn, temporary = temporary)
+    })
+  ),
+  dplyr = c(
+    copy_to = \(dest, ..., temporary = TRUE) on_database("copy_to", dest, temporary = temporary),
+    compute = \(..., temporary = TRUE) if (isFALSE(temporary)) on_lasting("compute"),
+    named_rules(
+      "rows_insert rows_append rows_update rows_patch rows_upsert rows_delete",
+      \(name) \(in_place = FALSE) if (isTRUE(in_place)) on_lasting(name)
+    )
+  ),
   gert = lasting_rules(
     "git_push git_pull git_reset_hard git_branch_delete git_stash_drop git_tag_delete git_rm git_restore"
   ),

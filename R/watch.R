@@ -33,6 +33,11 @@ watch_run <- function(work) {
   withRestarts(
     {
       watch$exit <- findRestart("hal_refused")
+      watch$busy <- TRUE
+      for (label in watch$turn$snapshot$beyond) {
+        watch_lose(watch, label)
+      }
+      watch$busy <- FALSE
       work()
       TRUE
     },
@@ -43,7 +48,9 @@ watch_run <- function(work) {
 # The first line of a wrapper. A rule's arguments are those of the same name in the wrapped function.
 watch_before <- function(package, name) {
   watch <- the$watch
-  if (is.null(watch$exit) || watch$busy) {
+  # A loop may call data.table's `set()` a million times.
+  is_idle <- package == "data.table" && isTRUE(watch$turn$snapshot$waiting_columns == 0)
+  if (is_idle || is.null(watch$exit) || watch$busy) {
     return(invisible())
   }
   frame <- parent.frame()
@@ -51,7 +58,7 @@ watch_before <- function(package, name) {
   arguments <- list()
   for (formal in intersect(names(formals(rule)), names(frame))) {
     if (formal == "...") {
-      arguments <- c(arguments, unname(eval(quote(list(...)), frame)))
+      arguments <- c(arguments, eval(quote(list(...)), frame))
     } else if (!eval(call("missing", as.symbol(formal)), frame)) {
       arguments[formal] <- list(frame[[formal]])
     }
@@ -90,7 +97,7 @@ watch_report <- function(watch, action) {
         invokeRestart(watch$exit)
       },
       started = {
-        watch$folders <- as.character(ruling$folders)
+        watch$fork_rules <- ruling
         break
       },
       break
@@ -98,22 +105,35 @@ watch_report <- function(watch, action) {
   }
 }
 
+# Asks before the code changes an object of which undo has no copy.
+watch_lose <- function(watch, label) {
+  watch_report(watch, list(kind = "change", name = as_valid_text(label)))
+  snapshot_lose(watch$turn$snapshot, label)
+}
+
 # A forked child can't ask, and must not call Rust. Its changes to the project are found afterwards.
 watch_in_fork <- function(watch, action) {
-  if (action$kind %in% c("write", "delete") && length(watch$folders)) {
-    folders <- paste0(normalizePath(watch$folders, "/", mustWork = FALSE), "/")
-    for (path in normalizePath(action$paths[file.exists(action$paths)], "/")) {
-      if (!any(startsWith(path, folders)) && !startsWith(path, "/dev/")) {
-        hal_stop(
-          c(
-            sprintf("A parallel worker can't replace %s, which is outside the project.", path),
-            i = "Return the result from the worker, and write it in the main process."
-          ),
-          "denied",
-          call = NULL
-        )
-      }
+  paths <- as.character(action$paths)
+  paths <- normalizePath(paths[file.exists(paths)], "/")
+  is_in <- function(folders) {
+    folders <- paste0(
+      normalizePath(as.character(folders), "/", mustWork = FALSE),
+      "/",
+      recycle0 = TRUE
+    )
+    vapply(paste0(paths, "/", recycle0 = TRUE), \(path) any(startsWith(path, folders)), NA)
+  }
+  refuse <- function(paths, what) {
+    if (length(paths)) {
+      hint <- "Do that in the main process, where the user can be asked."
+      hal_stop(c(sprintf(what, paths[[1]]), i = hint), "denied", call = NULL)
     }
+  }
+  rules <- watch$fork_rules
+  refuse(paths[is_in(rules$private)], "A parallel worker can't use %s, which is private.")
+  if (action$kind %in% c("write", "delete") && length(rules$folders)) {
+    outside <- paths[!is_in(c(rules$folders, "/dev"))]
+    refuse(outside, "A parallel worker can't replace %s, which is outside the project.")
   }
 }
 

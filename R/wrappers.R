@@ -85,7 +85,7 @@ wrapper_new <- function(original, package, name) {
       if (is.function(.getNamespace("hal")$watch_before)) {
         .getNamespace("hal")$watch_before(.(package), .(name))
       }
-      .(body(original))
+      .(if (isS4(original)) forwarding_call(original, name) else body(original))
     })
   }
   # R does not compile a function that mentions `browser()`. Compiling these would take 0.1 s.
@@ -94,4 +94,11 @@ wrapper_new <- function(original, package, name) {
   wrapper <- as.function(c(arguments, list(code)), environment(original))
   attr(wrapper, "hal_original") <- original
   wrapper
+}
+
+# An S4 generic finds its methods only if it is itself the function that was called.
+forwarding_call <- function(original, name) {
+  arguments <- names(formals(original))
+  passed <- set_names(syms(arguments), sub("...", "", arguments, fixed = TRUE))
+  call("{", call("<-", sym(name), original), call2(name, !!!passed))
 }

@@ -170,7 +170,7 @@ test_that("the user's own list is refused outright, and FALSE turns the check of
   expect_match(r_result("system('true')"), "user said no")
   for (off in list(FALSE, character())) {
     options(hal.eval_denylist = off)
-    expect_equal(r_result("system('true'); write.csv(1, '~/a.csv')"), "(no output)")
+    expect_match(r_result("system('true'); write.csv(1, '~/a.csv')"), "^.wrote")
   }
 })
 
@@ -210,7 +210,7 @@ test_that("a write to a database in memory asks nothing, unless it reaches past 
 
   write_files(a.csv = "old")
   helper <- function() eval(str2lang(copy))
-  expect_equal(r_result("helper()"), "[1] 32")
+  expect_match(r_result("helper()"), "^.1. 32\n.wrote: a.csv")
   hush(hal_undo())
   expect_equal(read_file("a.csv"), "old")
 })

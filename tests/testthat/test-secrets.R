@@ -76,7 +76,6 @@ test_that("searching an object does not make the next write to it a copy", {
   before <- addresses()
   values <- list(object = object)
   secrets_learn_objects(values)
-  list_release(values)
   object$inner$y[[1]] <- object$named[[1]] <- 5
   evalq(x[[1]] <- 5, env)
   expect_equal(addresses(), before)
@@ -98,7 +97,7 @@ test_that("a huge object is searched only in part, and does not hide its neighbo
 })
 
 test_that("a large environment is passed over, and is not kept alive", {
-  large <- list2env(set_names(as.list(1:5000), paste0("k", 1:5000)))
+  large <- list2env(set_names(as.list(1:6000), paste0("k", 1:6000)))
   collected <- FALSE
   reg.finalizer(large, \(env) collected <<- TRUE)
   for (password in c("Lantern#4251", "Lantern#4252")) {
@@ -123,6 +122,7 @@ test_that("secret-named options are learned, and searched again only when they c
   expect_true(is_known("Lantern#4304"))
 
   searches <- 0
+  secrets_learn_options()
   local_mocked_bindings(secrets_learn_objects = function(values) searches <<- searches + 1)
   secrets_learn_options()
   secrets_learn_options()

@@ -62,7 +62,18 @@ test_that("every call into Rust gives the same under gctorture()", {
           iconv(rep("\u00e9", 9), "UTF-8", "latin1")
         )),
         objects = lists_same(shared, shared, 1L),
-        within = list_within(list(1, list(emptyenv(), structure(list(), class = "a")))),
+        reach = local({
+          e <- list2env(list(a = list(data.frame(b = 1)), pwd = c("z9z8z7z6", as.character(1:2))))
+          code <- expression(set(e$a), x <- "f", e$b)
+          frames <- user_frames(environment())
+          list(
+            code_parts(code, frames),
+            reach_find(code, frames, "g", 5)[-1],
+            secrets_search(peek_all("e", frames), FALSE, NULL),
+            env_state(e, "a"),
+            is_followable(e)
+          )
+        }),
         bytes = list_bytes(list(c(1, 2), list(1:30))),
         text = list(
           markdown_push(markdown_new(list(colour = TRUE)), "**a**", TRUE),
@@ -72,7 +83,6 @@ test_that("every call into Rust gives the same under gctorture()", {
         ),
         secrets = list(secret_learn("KEY", "x9x8x7x6"), text_mask(c("a x9x8x7x6", NA))),
         env = list(env_value_learn("E", "y9y8y7y6"), env_values_any(), env_values_mask("y9y8y7y6")),
-        fields = list(secret_names(c("token", NA)), secret_learn_field("token", "z9z8z7z6", FALSE)),
         predicted = gate_predict("guarded", "read", FALSE, FALSE),
         direct = list(gate_check(gate, case), gate_answer(gate, case, list(answer = "no"))),
         tools = list(builtin_tool_names(), client_id(client)),
@@ -93,7 +103,6 @@ test_that("every call into Rust gives the same under gctorture()", {
             list(2)
           ),
           watchdog_pause(FALSE),
-          may_hold_secret(list(a = mtcars, b = structure(1, token = "a"))),
           try_fetch(watch_observe(NULL, list(kind = "program")), hal_error = class),
           try_fetch(watch_answer(NULL, list(answer = "yes")), hal_error = class),
           checkpoint_disown(journal_latest()$files$dir, "none")$changes[[1]]$cause

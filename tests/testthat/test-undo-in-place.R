@@ -121,6 +121,9 @@ test_that("an environment goes back when the code names only some of its keys", 
     "other <- e$inner; other$b <- 2",
     "e$a; rm('a', envir = e)",
     "e$set()",
+    "assign('new', 2, envir = e)",
+    "other <- get('inner', e); other$b <- 2",
+    "mark(e) <- 2",
     "box$inn$b <- 2",
     "names(box) <- c('spare', 'inner'); box$spare$b <- 2",
     "length <- function(x) x$a <- 2; length(e)"
@@ -129,6 +132,7 @@ test_that("an environment goes back when the code names only some of its keys", 
       {
         e <- list2env(list(a = 1, inner = list2env(list(b = 1))))
         e$set <- function() e$a <- 3
+        `mark<-` <- function(x, value) `if`(is.null(box$inner$b <- value), x, x)
         box <- list(inner = e$inner, spare = 1)
       },
       code,
@@ -152,9 +156,18 @@ test_that("a look at a table's size or at one key keeps nothing else", {
     e <- list2env(list(a = 1, d = table()))
     box <- list(e = e, n = 1)
   })
-  reach <- reach_of(inspect_code("nrow(d); e$a; length(box); box$n; dim(e$d)", frame), frame)
+  code <- expression(
+    nrow(d),
+    e$a,
+    length(box),
+    box$n,
+    dim(e$d),
+    get("a", e),
+    exists("b", envir = e)
+  )
+  reach <- reach_find(code, user_frames(frame), NULL, 100)
   expect_length(reach$tables, 0)
-  expect_equal(unique(lapply(reach$environments, `[[`, "keys")), list("a", "d"))
+  expect_equal(lapply(reach$environments, `[[`, "keys"), list(c("a", "d", "b")))
 })
 
 test_that("a query leaves a database connection unchanged", {
@@ -268,21 +281,55 @@ test_that("attributes that are set in place on a vector or a list go back", {
   expect_undone(v <- list(a = 1:2), "data.table::setDT(v)", list(class(v), names(attributes(v))))
 })
 
-test_that("a table too large to keep is asked about before a package that uses data.table gets it", {
+test_that("a large table goes back and forth, whatever is done to it", {
   local_session()
-  options(hal.undo_limit = 10000)
-  frame <- frame_with(big <- data.table::data.table(x = runif(1000)))
-  local_mocked_bindings(getNamespaceUsers = \(ns) "tools", .package = "base")
-  expect_match(r_result("toupper(names(big[1]))", frame), "X")
-  expect_match(r_result("tools::file_ext(big[1])", frame), "big.*too large")
+  local_mocked_bindings(small_table_bytes = 0)
+  for (code in c(
+    "d[, z := x + y]",
+    "d[, x := NULL]",
+    "d[1, x := 0]",
+    "d[, c('x', 'z') := .(0, 1)]",
+    "d[, let(y = 0)]",
+    "name <- 'y'; d[2, (name) := 0]",
+    "change <- quote(x := 0); d[1, eval(change)]",
+    "d[1, name := 0, env = list(name = 'x')]",
+    "d[d, on = 'x', y := 0]",
+    "for (i in 1:2) data.table::set(d, i, 'y', 0)",
+    "data.table::set(d, j = 1L, value = 0)",
+    "data.table::setorder(d, -x)",
+    "d[, x := rev(x)]; data.table::setkey(d, x)",
+    "data.table::setcolorder(d, 2:1)",
+    "data.table::setnames(d, c('y', 'x'))",
+    "data.table::setattr(d$x, 'label', 'a')",
+    "view <- data.table::setDT(list(a = d$x)); view[1, a := 0]",
+    "getExportedValue('data.table', paste0('set', 'orderv'))(d, 'x', -1)"
+  )) {
+    expect_undone(d <- table(), code, as.list(d))
+  }
+  expect_undone(d <- table()[1, x := NA], "data.table::setnafill(d, fill = 0)", d$x)
 })
 
-test_that("a change that nothing in the code foretold is named if the table was not kept", {
+test_that("only the columns that are written into need room", {
   local_session()
-  options(hal.undo_limit = 10000)
-  frame <- frame_with(big <- data.table::data.table(x = runif(1000)))
-  r_result("getExportedValue('data.table', paste0('set', 'names'))(big, 'z')", frame)
-  expect_equal(as.list(hal_changes()[c("name", "undoable")]), list(name = "big", undoable = FALSE))
+  options(hal.undo_limit = 20000)
+  frame <- frame_with(big <- data.table::data.table(x = 1:1000 / 2, y = 1:1000 / 4))
+  expect_equal(r_result("big[x > 499, .N]", frame), "[1] 2")
+  expect_match(r_result("big[, z := 1]", frame), "changed: big")
+  expect_match(r_result("big[1, x := 0]", frame), "changed: big")
+  expect_match(r_result("data.table::setorder(big, -y)", frame), "big.*too large")
+  hush(hal_undo(2))
+  expect_equal(as.list(frame$big), list(x = 1:1000 / 2, y = 1:1000 / 4))
+})
+
+test_that("a column never goes back among rows that the user has sorted since", {
+  local_session()
+  local_mocked_bindings(small_table_bytes = 0)
+  frame <- frame_with(d <- table())
+  r_result("d[, y := NULL]", frame)
+  data.table::setorder(frame$d, -x)
+  expect_equal(hush(hal_undo())$result, "changed since")
+  expect_equal(hush(hal_undo(force = TRUE))$result, "failed")
+  expect_equal(as.list(frame$d), list(x = c(2, 1)))
 })
 
 test_that("what the user adds to an object while they are asked is followed too", {
@@ -321,6 +368,6 @@ test_that("odd names and arguments do not stop the search for what may change", 
   code <- "x; absent$a; length(absent); list(...)$a; ...$a; '\\u00e9'; e[['\\u00e9']]; mget('x')"
   for (locale in c(Sys.getlocale("LC_CTYPE"), "C")) {
     withr::local_locale(c(LC_CTYPE = locale))
-    expect_no_condition(reach_of(inspect_code(code, frame), frame))
+    expect_no_condition(reach_find(inspect_code(code, frame)$exprs, list(frame), NULL, 100))
   }
 })

@@ -62,11 +62,11 @@ test_that("a data.table goes back in place, whatever changed it by reference", {
     before <- data.table::copy(frame$dt)
     r_result(code, frame)
     after <- data.table::copy(frame$dt)
-    expect_false(identical(table_parts(after), table_parts(before)), label = code)
+    expect_false(identical(table_state(after), table_state(before)), label = code)
     hush(hal_undo())
-    expect_identical(table_parts(frame$alias), table_parts(before), label = code)
+    expect_identical(table_state(frame$alias), table_state(before), label = code)
     hush(hal_redo())
-    expect_identical(table_parts(frame$dt), table_parts(after), label = code)
+    expect_identical(table_state(frame$dt), table_state(after), label = code)
   }
 })
 

@@ -105,7 +105,7 @@ test_that("the time that the user takes to answer is not the code's", {
     Sys.sleep(if (grepl("outside", call$reason)) 2.5 else 0)
     TRUE
   })
-  expect_equal(r_result("writeLines('a', '~/a.txt'); 1"), "[1] 1")
+  expect_match(r_result("writeLines('a', '~/a.txt'); 1"), "^.1. 1\n.wrote")
 })
 
 test_that("a write through a link to a folder is undone", {
@@ -135,6 +135,87 @@ test_that("a fork can't replace a file outside the project", {
   said <- r_result("parallel::mclapply(1:2, \\(i) cat('new', file = '~/a.txt'), mc.cores = 2)")
   expect_match(said, "parallel worker can't replace")
   expect_equal(read_file("../a.txt"), "old")
+})
+
+test_that("a fork can't read a private file", {
+  local_session()
+  options(hal.private = "raw/")
+  write_files(`raw/a.csv` = "unseen\n")
+  path <- "raw/a.csv"
+  said <- r_result("parallel::mclapply(c(path, path), readLines, mc.cores = 2)")
+  expect_match(said, "which is private")
+  expect_no_match(said, "unseen")
+})
+
+test_that("a file outside the project that a program or a worker is given is kept", {
+  local_session()
+  write_files(`../away/a b.txt` = "old", new.txt = "new")
+  path <- normalizePath("../away/a b.txt")
+  cluster <- parallel::makeCluster(1)
+  withr::defer(parallel::stopCluster(cluster))
+  helpers <- list(
+    \() system(paste("cp new.txt", shQuote(path))),
+    \() system("echo new >'../away/a b.txt'"),
+    \() system2("cat", "new.txt", stdout = path),
+    \() processx::run("dd", c("if=new.txt", paste0("of=", path))),
+    \() callr::r(\(to) cat("new", file = to), list(path)),
+    \() parallel::clusterCall(cluster, cat, "new", file = path)
+  )
+  for (helper in helpers) {
+    expect_no_match(r_result("invisible(helper())"), "denied|Error")
+    expect_match(read_file(path), "new", label = deparse1(helper))
+    hush(hal_undo())
+    expect_equal(read_file(path), "old", label = deparse1(helper))
+  }
+})
+
+test_that("a folder outside the project is asked about before a program gets it", {
+  local_session()
+  write_files(`../away/a.txt` = "old")
+  clear <- function() system("rm -r ../away")
+  expect_match(r_result("clear()"), "program that may change .*away, which is outside")
+  local_user("y")
+  r_result("clear()")
+  expect_false(dir.exists("../away"))
+  hush(hal_undo())
+  expect_equal(read_file("../away/a.txt"), "old")
+})
+
+test_that("a helper's write to a database asks, and its reads and scratch tables do not", {
+  local_session()
+  con <- withr::local_db_connection(DBI::dbConnect(RSQLite::SQLite(), "../a.db"))
+  memory <- withr::local_db_connection(DBI::dbConnect(duckdb::duckdb()))
+  DBI::dbWriteTable(con, "t", data.frame(a = 1:3))
+  query <- function(sql) DBI::dbGetQuery(con, sql)
+  for (helper in list(
+    \() query("DELETE FROM t"),
+    \() lapply("DROP TABLE t", DBI::dbExecute, conn = con),
+    \() DBI::dbWriteTable(con, "t", cars, overwrite = TRUE),
+    \() DBI::dbRemoveTable(con, "t"),
+    \() dplyr::copy_to(con, cars, "t", overwrite = TRUE, temporary = FALSE),
+    \() dplyr::rows_append(dplyr::tbl(con, "t"), dplyr::tbl(con, "t"), in_place = TRUE)
+  )) {
+    expect_match(
+      r_result("helper()"),
+      "Permission denied.*can't be undone",
+      label = deparse1(helper)
+    )
+  }
+  for (helper in list(
+    \() query("SELECT 'delete' FROM t"),
+    \() DBI::dbWriteTable(con, "a", cars, temporary = TRUE),
+    \() DBI::dbWriteTable(memory, "a", cars),
+    \() dplyr::compute(dplyr::copy_to(con, cars, "b")),
+    \() DBI::dbDisconnect(DBI::dbConnect(RSQLite::SQLite(), "../a.db"))
+  )) {
+    expect_no_match(r_result("helper()"), "denied|Error", label = deparse1(helper))
+  }
+  expect_equal(query("SELECT a FROM t")$a, 1:3)
+
+  local_user("y")
+  r_result("query('DELETE FROM t RETURNING a')")
+  expect_equal(nrow(query("SELECT a FROM t")), 0)
+  expect_match(notes_of(hal_undo()), "Can't take back: dbGetQuery")
 })
 
 test_that("what another process saves during a call is named and left alone", {

@@ -67,7 +67,7 @@ pub fn from_json(value: &Value, schema: &Value, arrays: Arrays) -> Robj {
 }
 
 /// R does not check that its strings are UTF-8, and in the C locale does not know that they are.
-unsafe fn text(string: SEXP) -> String {
+pub unsafe fn text(string: SEXP) -> String {
     unsafe {
         let bytes = CStr::from_ptr(R_CHAR(string));
         match (Rf_getCharCE(string), bytes.to_str()) {

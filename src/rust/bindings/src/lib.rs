@@ -1,4 +1,4 @@
-//! The functions that R calls. They convert values and errors, and hold no logic.
+//! The functions that R calls. They convert values and errors, and `session` reads R's objects.
 //!
 //! Each takes plain `Robj`s and returns an error as data: extendr would use an error's text as a
 //! printf format, and raise it by jumping over Rust frames.
@@ -12,10 +12,8 @@ mod data;
 mod govern;
 mod interrupt;
 mod mcp;
-mod objects;
 mod pipeline;
-mod secret_hints;
-mod secrets;
+mod session;
 mod system;
 mod task;
 mod turn;
@@ -57,6 +55,6 @@ extendr_module! {
     use watch;
     use mcp;
     use pipeline;
-    use secrets;
+    use session;
     use task;
 }

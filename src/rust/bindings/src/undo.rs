@@ -1,10 +1,10 @@
-//! The functions that R calls to undo changes to files and to objects.
+//! The functions that R calls to undo changes to files.
 
 use std::path::PathBuf;
 
 use hal_core::undo;
 
-use crate::{convert::to_r, define::Raw, objects};
+use crate::convert::to_r;
 
 bindings! {
     mod undo;
@@ -23,21 +23,5 @@ bindings! {
 
     fn checkpoints_prune(store: PathBuf, days: f64, limit: f64, latest: Vec<PathBuf>) {
         to_r(&undo::prune(&store, days, limit, &latest))
-    }
-
-    fn lists_same(first: Raw, second: Raw, places: Raw) {
-        objects::same(&first.0, &second.0, &places.0)
-    }
-
-    fn list_within(list: Raw) {
-        objects::within(&list.0)
-    }
-
-    fn list_bytes(list: Raw) {
-        objects::bytes(&list.0)
-    }
-
-    fn list_release(list: Raw) {
-        to_r(&objects::release(&list.0)?)
     }
 }

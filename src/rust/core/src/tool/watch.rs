@@ -62,8 +62,10 @@ pub enum Action {
     Fetch {
         url: String,
     },
-    /// Starts a program, a fork or a job on a worker.
-    Program,
+    /// Starts a program, a fork or a job on a worker, and gives it these words, which may be paths.
+    Program {
+        words: Vec<String>,
+    },
     /// Runs a script, of which the host has read the code.
     Source {
         path: String,
@@ -84,9 +86,10 @@ pub enum Action {
 pub enum Ruling {
     Go,
     /// The program may start. A fork can't ask, so it may replace files only in these `folders`, or
-    /// anywhere if there are none.
+    /// anywhere if there are none, and may not use the `private` paths.
     Started {
         folders: Vec<PathBuf>,
+        private: Vec<PathBuf>,
     },
     /// Report the same action again.
     Again,
@@ -288,7 +291,8 @@ impl Watched {
             // An approved download or install has been asked about as a whole.
             Action::Fetch { .. } if !self.approved.is_empty() => Ok(()),
             Action::Fetch { url } => self.fetch(url),
-            Action::Program => {
+            Action::Program { words } => {
+                words.iter().map(locate).try_for_each(|file| self.hand_over(file))?;
                 if !recorder.prepare_program(&[workspace.root().into()], SLICE) {
                     return Err(Hold::Ruled(Ruling::Again));
                 }
@@ -299,7 +303,10 @@ impl Watched {
                     .iter()
                     .chain([&workspace.places.temp])
                     .chain(&workspace.places.caches);
+                let mut private = recorder.private_paths();
+                private.retain(|path| self.require(private_claim(workspace, path)).is_err());
                 Err(Hold::Ruled(Ruling::Started {
+                    private,
                     folders: folders.filter(|_| would_ask).cloned().collect(),
                 }))
             }
@@ -384,6 +391,27 @@ impl Watched {
         // The yes covers what is then written in a folder that this makes.
         self.tools.watch.allow(format!("changing files in {shown}"));
         self.keep(Target { path: file.real, extent })
+    }
+
+    /// A program is given what may be a path. The mirror covers the project, so this is for the rest.
+    fn hand_over(&self, file: Located) -> Result<(), Hold> {
+        let workspace = &self.tools.workspace;
+        let exists = file.real.exists();
+        if exists {
+            self.check_private(&file, false)?;
+        }
+        let is_outside = workspace.place(&file.written, &file.real) == Place::Outside;
+        let is_in_folder = file.real.parent().is_some_and(Path::is_dir);
+        // A word with no slash is a path in the working directory, or more likely no path.
+        let is_word = !exists && file.written.parent() == Some(&workspace.working_dir);
+        if !is_outside || !is_in_folder || is_word || !is_worth_keeping(workspace, &file) {
+            Ok(())
+        } else if !file.real.is_dir() {
+            let is_program = file.real.parent().is_some_and(|dir| dir.ends_with("bin"));
+            if is_program { Ok(()) } else { self.keep(Target::file(file.real)) }
+        } else {
+            self.write("starts a program that may change", file, Extent::Tree)
+        }
     }
 
     fn keep(&self, target: Target) -> Result<(), Hold> {

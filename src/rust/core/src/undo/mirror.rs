@@ -75,7 +75,7 @@ impl CopyJob {
 pub(super) struct Mirror {
     entries: HashMap<PathBuf, Entry>,
     /// The folders that this turn's first walk did not look into. What is there is not new.
-    unseen: HashSet<PathBuf>,
+    pub unseen: HashSet<PathBuf>,
     /// The project that has too many files to walk.
     oversized: Option<PathBuf>,
     /// The files that have no copy, by size.

@@ -261,6 +261,18 @@ impl Recorder {
         })
     }
 
+    /// The private files and folders that the walk of the project has come upon.
+    pub fn private_paths(&self) -> Vec<PathBuf> {
+        let Recording { tracker, workspace, .. } = &*self.recording;
+        let mirror = lock(&tracker.mirror);
+        mirror
+            .unseen
+            .iter()
+            .filter(|path| workspace.is_private(path, path.is_dir()))
+            .cloned()
+            .collect()
+    }
+
     /// Ends the running call, and returns the paths that it has written or deleted.
     pub async fn end_call(&self) -> Vec<PathBuf> {
         let recording = self.recording.clone();
