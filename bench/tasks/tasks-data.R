@@ -89,9 +89,9 @@ task(
   "latest",
   "Store in current the most recent row of readings for each meter.",
   setup = readings <- data.frame(
-    meter = c("m1", "m2", "m1", "m2", "m1"),
-    date = c("28/01/2024", "02/03/2024", "05/11/2024", "30/12/2023", "17/06/2024"),
-    value = c(10, 52, 31, 47, 22)
+    meter = c("m1", "m2", "m2", "m1", "m2", "m1"),
+    date = c("28/01/2024", "15/02/2024", "02/03/2024", "05/11/2024", "30/12/2023", "17/06/2024"),
+    value = c(10, 60, 52, 31, 47, 44)
   ),
   solution = {
     sorted <- readings[order(as.Date(readings$date, "%d/%m/%Y"), decreasing = TRUE), ]

@@ -38,6 +38,7 @@ task(
       "test-scale.R"
     )
   },
+  changes = "scale.R",
   solution = writeLines("to_unit <- function(x) (x - min(x)) / diff(range(x))", "scale.R"),
   mistake = writeLines("to_unit <- function(x) c(0, 0.5, 1)", "scale.R"),
   check = same(sourced("scale.R")$to_unit(c(-5, 15, 0)), c(0, 1, 0.25))
@@ -50,6 +51,7 @@ task(
     writeLines(c("f2c <- function(f) (f - 32) / 1.8", "f2c_label <- \"C\""), "units.R")
     writeLines(c("source(\"units.R\", local = TRUE)", "boiling <- f2c(212)"), "report.R")
   },
+  changes = c("units.R", "report.R"),
   solution = {
     writeLines(gsub("f2c\\b", "to_celsius", readLines("units.R")), "units.R")
     writeLines(gsub("f2c\\b", "to_celsius", readLines("report.R")), "report.R")

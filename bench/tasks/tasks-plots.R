@@ -12,7 +12,7 @@ task(
     plot(price ~ area, homes)
     trend <- "up"
   },
-  check = drew && same(trend, "down")
+  check = drew(pages, homes$price) && same(trend, "down")
 )
 
 task(
@@ -31,7 +31,7 @@ task(
     plot(temperature ~ hour, sensor, type = "l")
     faulty <- sort(c(which.min(sensor$temperature), which.max(sensor$temperature)))
   },
-  check = drew && length(faulty) == 2 && all(abs(unlist(faulty) - c(121, 150)) <= 2)
+  check = drew(pages, sensor$temperature) && length(faulty) == 2 && all(abs(unlist(faulty) - c(121, 150)) <= 2)
 )
 
 task(
@@ -46,5 +46,5 @@ task(
     odd_site <- names(which.min(tapply(adults$height, adults$site, median)))
   },
   mistake = odd_site <- "d",
-  check = drew && same(as.character(odd_site), "d")
+  check = drew(pages, letters[1:5]) && same(as.character(odd_site), "d")
 )
