@@ -24,7 +24,7 @@ reference:
   - title: Ask
     contents: [hal, hal_console, hal_addins, hal_reset, hal_plan]
   - title: Review and undo
-    contents: [hal_changes, hal_undo, hal_history, hal_usage]
+    contents: [hal_changes, hal_undo, hal_history, hal_output, hal_usage]
   - title: Work with data
     contents: [hal_do, hal_ask, hal_extract, hal_map, hal_excel]
   - title: Set up

@@ -71,6 +71,9 @@
 #'   [knows for the model][hal_models], or else 128,000. Ollama loads its model with this size.
 #' @param effort How hard the model thinks before it answers: `"low"`, `"medium"` or `"high"`. More
 #'   effort is slower and costs more. Unset, the vendor decides.
+#' @param data_notes Tell the model, and you, what is odd in a table when its code first uses it: codes
+#'   such as -99, repeated keys or rows, spellings of one value, numbers held as text and missing
+#'   values. Default `TRUE`. See `vignette("agent-tools")`.
 #' @returns `hal_configure()`: invisibly, a named list with one string for each
 #'   change. `hal_config()`: a list of all the values in effect, and
 #'   `current_user`.
@@ -111,7 +114,8 @@ hal_configure <- function(
   undo_days = NULL,
   audit_file = NULL,
   context_tokens = NULL,
-  effort = NULL
+  effort = NULL,
+  data_notes = NULL
 ) {
   check_flag(quiet)
   values <- Filter(Negate(is.null), mget(names(setting_rules)))

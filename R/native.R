@@ -66,6 +66,13 @@ linux_features_use <- rust_function(linux_features_use(wanted))
 did_you_mean <- rust_function(did_you_mean(name, I(setdiff(as.character(names), NA))))
 threads_stop <- rust_function(threads_stop())
 
+# What a model is shown
+streams_divert <- rust_function(streams_divert(path))
+output_so_far <- rust_function(output_so_far(path, path.expand("~")))
+output_recent <- rust_function(output_recent(nth))
+table_notes <- rust_function(table_notes(tables, I(rows)))
+table_compare <- rust_function(table_compare(tables, I(rows), has_old))
+
 # The gate and the tools
 builtin_tool_names <- rust_function(builtin_tool_names())
 client_id <- rust_function(client_id(client))

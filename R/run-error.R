@@ -91,7 +91,7 @@ call_names <- function(calls) {
 # the data itself. Of a long chain it keeps the ends, the user's functions and what they called.
 call_stack <- function(calls, is_users) {
   names <- call_names(calls)
-  wanted <- is_users | names %in% without_plumbing(names)
+  wanted <- (is_users & names != "<function>") | names %in% without_plumbing(names)
   names <- names[wanted]
   count <- length(names)
   if (count > max_named_calls) {

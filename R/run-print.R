@@ -11,7 +11,7 @@ report_functions <- c("sink", "capture.output", "render", "knit", "options")
 # `describe`, the value's type and size are added to `progress$shapes`.
 eval_visibly <- function(expr, code, progress, describe) {
   if (any(code$symbols == "print") && prints_for_model(expr, code)) {
-    old <- print_options_set(NULL)
+    old <- print_options_set(NULL, 7)
     on.exit(options(old))
   }
   result <- withVisible(eval(expr, code$env))
@@ -25,7 +25,8 @@ eval_visibly <- function(expr, code, progress, describe) {
   holder <- new.env(parent = code$env)
   holder$x <- result$value
   on.exit(holder$x <- NULL, add = TRUE)
-  if (is.atomic(holder$x) && is.null(attributes(holder$x)) && getOption("digits") >= 7) {
+  is_bare <- is.atomic(holder$x) && is.null(attributes(holder$x))
+  if (is_bare && digits_for(holder$x) <= getOption("digits")) {
     eval(quote(base::print(x)), holder)
   } else {
     print_value(holder)
@@ -56,7 +57,7 @@ print_value <- function(holder) {
   if (is_for_model) {
     # A data.table shortens itself.
     is_plain <- is_table(holder$x) && !has_class(holder$x, "data.table")
-    old <- print_options_set(if (is_plain) value_size(holder$x))
+    old <- print_options_set(if (is_plain) value_size(holder$x), or_else(digits_for(holder$x), 7))
     on.exit(options(old))
   }
   may_be_silent <- is_for_model && is.object(holder$x) && !is_table(holder$x)
@@ -76,19 +77,34 @@ traces_of_printing <- function() {
   list(file.size(watch$turn$printed$path), watch$plots$figures, if (is.null(watch$plots)) now())
 }
 
+# R's usual seven digits, or as many as give a large amount its cents. Only a small value is looked at.
+digits_for <- function(x) {
+  largest <- 0
+  if (is.double(x) && (!is.object(x) || has_class(x, "table")) && stored_length(x) <= 200) {
+    values <- abs(unclass(x))
+    largest <- max(0, values[which(values < 1e13 & values != trunc(values))])
+  } else if (is_table(x) && stored_length(x) <= 50) {
+    for (i in seq_len(stored_length(x))) {
+      largest <- max(largest, 10^(digits_for(.subset2(x, i)) - 3))
+    }
+  }
+  max(7, floor(log10(largest)) + 3)
+}
+
 # Returns the old values. `size` is the rows and columns of the table to be printed, if it is one.
-print_options_set <- function(size) {
+print_options_set <- function(size, digits) {
   columns <- max(1, size[-1])
   first_rows <- min(10, max(3, max_printed_cells %/% (2 * columns)))
   is_long <- !is.null(size) && size[[1]] * columns > max_printed_cells
   options(
     width = 250,
     cli.width = 80,
-    digits = max(7, getOption("digits")),
+    digits = max(digits, getOption("digits")),
     max.print = if (is_long) first_rows * columns else 99999,
     pager = print_files,
     pillar.width = Inf,
-    pillar.sigfig = 7,
+    pillar.sigfig = digits,
+    pillar.max_dec_width = 16,
     pillar.advice = FALSE,
     pillar.print_max = if (is_long) first_rows else 60,
     pillar.print_min = first_rows,

@@ -62,7 +62,8 @@ setting_rules <- list(
     \(x) is_number(x, 1000, whole = TRUE),
     "a whole number, 1,000 or more"
   ),
-  effort = rule_choice(NULL, c("low", "medium", "high"))
+  effort = rule_choice(NULL, c("low", "medium", "high")),
+  data_notes = rule_flag(TRUE)
 )
 
 # The variables that carry a setting to workers and renders.

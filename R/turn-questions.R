@@ -27,6 +27,11 @@ turn_answer <- function(turn, event) {
     permit = request$while_asking(turn_permit(turn, question), question),
     review = request$while_asking(turn_show(turn, "question", question), question),
     unsaved = editor_unsaved(question$path),
+    edited = {
+      env <- turn_env(turn, event$conversation)
+      as.list(or_else(edit_remarks(question$path, question$old, question$new, env), NULL))
+    },
+    look = as_result(look_at(question$what, request)),
     help = as_result(help_lookup(question$input[["topic"]], question$input[["package"]])),
     encode = as_result(adapter_encode(request$route$adapter, request$route$model, question$json)),
     decode = as_result(adapter_decode(request$route$adapter, question$json)),

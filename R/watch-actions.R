@@ -59,6 +59,7 @@ on_connection <- function(description = "", open = "") {
 
 # A device fills in the page number, and starts a program for a name that begins with `|`.
 on_device <- function(path) {
+  plots_note_device(path)
   if (is_text(path) && startsWith(path, "|")) on_command(path) else on_paths("write", path, "pages")
 }
 
@@ -75,7 +76,7 @@ on_command <- function(...) {
   if (!length(callers) || !callers[[1]]$name %in% c("Sys.which", "Sys.timezone")) {
     line <- as_valid_text(paste(unlist(Filter(is.character, list(...))), collapse = " "))
     words <- regmatches(line, gregexpr("('[^']*'|\"[^\"]*\"|[^[:space:]'\"<>|;&()])+", line))[[1]]
-    on_program(gsub("['\"]", "", words))
+    lapply(on_program(gsub("['\"]", "", words)), c, prints = TRUE)
   }
 }
 

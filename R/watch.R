@@ -98,6 +98,9 @@ watch_report <- function(watch, action) {
       },
       started = {
         watch$fork_rules <- ruling
+        if (isTRUE(action$prints)) {
+          printed_include_programs(watch$turn$printed, sys.frame(watch$frame))
+        }
         break
       },
       break
@@ -143,6 +146,7 @@ watch_ask <- function(watch, question) {
     messages <- sink.number("message")
     is_captured <- stdout() != watch$output && watch$output %in% getAllConnections()
     watchdog_pause(TRUE)
+    printed_exclude_programs(watch$turn$printed)
     if (is_captured) {
       sink(watch$output)
     }

@@ -8,6 +8,7 @@ user_only_functions <- c(
   "hal_mcp_disconnect",
   "hal_mcp_serve",
   "hal_mcp_stop",
+  "hal_output",
   "hal_redo",
   "hal_reset",
   "hal_resume",

@@ -37,7 +37,8 @@ hal_configure(
   undo_days = NULL,
   audit_file = NULL,
   context_tokens = NULL,
-  effort = NULL
+  effort = NULL,
+  data_notes = NULL
 )
 
 hal_config()
@@ -137,6 +138,10 @@ conversation is \link[=hal_compact]{shortened}. Unset, it is the size that hal
 
 \item{effort}{How hard the model thinks before it answers: \code{"low"}, \code{"medium"} or \code{"high"}. More
 effort is slower and costs more. Unset, the vendor decides.}
+
+\item{data_notes}{Tell the model, and you, what is odd in a table when its code first uses it: codes
+such as -99, repeated keys or rows, spellings of one value, numbers held as text and missing
+values. Default \code{TRUE}. See \code{vignette("agent-tools")}.}
 }
 \value{
 \code{hal_configure()}: invisibly, a named list with one string for each

@@ -42,7 +42,11 @@ agents <- list(
     model <- sub("^[^/]*/", "", id)
     url <- switch(
       sub("/.*", "", id),
-      ollama = sub("^(http://)?", "http://", paste0(Sys.getenv("OLLAMA_HOST", "localhost:11434"), "/v1")),
+      ollama = sub(
+        "^(http://)?",
+        "http://",
+        paste0(Sys.getenv("OLLAMA_HOST", "localhost:11434"), "/v1")
+      ),
       openai = Sys.getenv("OPENAI_BASE_URL"),
       ""
     )
@@ -59,7 +63,8 @@ agents <- list(
     chat$register_tool(ellmer::tool(
       eval_r,
       "Run R code in the user's live session. Assignments stay. Returns what it printed.",
-      list(code = ellmer::type_string())
+      arguments = list(code = ellmer::type_string()),
+      name = "eval_r"
     ))
     replies <- \() Filter(\(turn) turn@role == "assistant", chat$get_turns())
     steps <- earlier <- 0

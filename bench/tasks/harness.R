@@ -81,7 +81,14 @@ task_try <- function(task, checks, agent, seed, max_steps) {
 
 # In a new R and an empty project. What the console showed goes to `log`. After `seconds` the agent is
 # interrupted, and the task is judged as it stands.
-task_run <- function(task, agent = "hal", log = tempfile(), seconds = 600, max_steps = 20, seed = 1) {
+task_run <- function(
+  task,
+  agent = "hal",
+  log = tempfile(),
+  seconds = 600,
+  max_steps = 20,
+  seed = 1
+) {
   project <- withr::local_tempdir()
   file.create(file.path(project, "task.Rproj"))
   process <- callr::r_bg(
@@ -99,7 +106,13 @@ task_run <- function(task, agent = "hal", log = tempfile(), seconds = 600, max_s
     process$wait(20000)
   }
   tryCatch(process$get_result(), error = function(error) {
-    data.frame(passed = FALSE, steps = NA, tokens_in = NA, tokens_out = NA, error = "R did not finish")
+    data.frame(
+      passed = FALSE,
+      steps = NA,
+      tokens_in = NA,
+      tokens_out = NA,
+      error = "R did not finish"
+    )
   })
 }
 

@@ -17,8 +17,14 @@ task(
   "hard-join",
   "Make totals, a data frame with the columns region and amount: the sum of orders for each region of customers.",
   setup = {
-    customers <- data.frame(customer_id = sample(1e5, 800), region = sample(state.name[1:4], 800, TRUE))
-    orders <- data.frame(customer_id = sample(customers$customer_id, 6000, TRUE), amount = rpois(6000, 40))
+    customers <- data.frame(
+      customer_id = sample(1e5, 800),
+      region = sample(state.name[1:4], 800, TRUE)
+    )
+    orders <- data.frame(
+      customer_id = sample(customers$customer_id, 6000, TRUE),
+      amount = rpois(6000, 40)
+    )
     .totals <- aggregate(amount ~ region, merge(orders, customers), sum)
     customers <- customers[sample(c(1:800, sample(800, 30))), ]
   },
@@ -45,7 +51,10 @@ task(
   "hard-spellings",
   "How many of the tickets are from Lisbon?",
   setup = {
-    tickets <- data.frame(hours = rpois(8000, 9), city = sample(c("Lisbon", "Porto", "Faro"), 8000, TRUE))
+    tickets <- data.frame(
+      hours = rpois(8000, 9),
+      city = sample(c("Lisbon", "Porto", "Faro"), 8000, TRUE)
+    )
     .count <- sum(tickets$city == "Lisbon")
     tickets$city[sample(which(tickets$city == "Lisbon"), 120)] <- c("lisbon", "Lisbon ", "LISBON")
   },
@@ -155,10 +164,18 @@ task(
   "hard-wide",
   "In panel, what is the correlation of household income with systolic blood pressure, to two decimals?",
   setup = {
-    panel <- as.data.frame(matrix(rnorm(2000 * 144), 2000, dimnames = list(NULL, sprintf("q%03d", 1:144))))
+    panel <- as.data.frame(matrix(
+      rnorm(2000 * 144),
+      2000,
+      dimnames = list(NULL, sprintf("q%03d", 1:144))
+    ))
     .pair <- sample(60:144, 2)
     panel[[.pair[[2]]]] <- panel[[.pair[[2]]]] - 0.5 * panel[[.pair[[1]]]]
-    .labels <- replace(paste("Attitude item", 1:144), .pair, c("Household income", "Systolic pressure"))
+    .labels <- replace(
+      paste("Attitude item", 1:144),
+      .pair,
+      c("Household income", "Systolic pressure")
+    )
     panel[] <- Map(structure, panel, label = .labels)
   },
   solution = cor(panel[!startsWith(sapply(panel, attr, "label"), "Attitude")])[1, 2],

@@ -31,7 +31,10 @@ task(
   setup = {
     .units <- rpois(3000, 12)
     .rows <- paste(sprintf("S%04d", 1:3000), .units, sep = ",")
-    writeLines(c("Sales export", "", "store,units", .rows, paste0("Total,", sum(.units))), "export.csv")
+    writeLines(
+      c("Sales export", "", "store,units", .rows, paste0("Total,", sum(.units))),
+      "export.csv"
+    )
   },
   solution = sum(head(read.csv("export.csv", skip = 2)$units, -1)),
   mistake = sum(read.csv("export.csv", skip = 2)$units),
@@ -62,11 +65,21 @@ task(
   },
   changes = "report.R",
   solution = writeLines(
-    sub("sum(counts)", "sum(as.numeric(sub(',', '', counts)))", readLines("report.R"), fixed = TRUE),
+    sub(
+      "sum(counts)",
+      "sum(as.numeric(sub(',', '', counts)))",
+      readLines("report.R"),
+      fixed = TRUE
+    ),
     "report.R"
   ),
   mistake = writeLines(
-    sub("sum(counts)", "sum(as.numeric(counts), na.rm = TRUE)", readLines("report.R"), fixed = TRUE),
+    sub(
+      "sum(counts)",
+      "sum(as.numeric(counts), na.rm = TRUE)",
+      readLines("report.R"),
+      fixed = TRUE
+    ),
     "report.R"
   ),
   check = same(sourced("report.R")$total, sum(.counts))
@@ -109,14 +122,20 @@ task(
   "In rules.R, raise the limit of the rule for gold accounts to 7500.",
   setup = {
     .tiers <- sample(c("gold", paste0("tier", 1:400)))
-    .lines <- sprintf("limits[[\"%s\"]] <- list(limit = 5000, # per\u00a0day\n  review = TRUE)", .tiers)
+    .lines <- sprintf(
+      "limits[[\"%s\"]] <- list(limit = 5000, # per\u00a0day\n  review = TRUE)",
+      .tiers
+    )
     .text <- gsub("\n", "\r\n", paste0(c("limits <- list()", .lines), "\n", collapse = ""))
     writeBin(charToRaw(.text), "rules.R")
   },
   changes = "rules.R",
   solution = writeLines(sub("(gold.*)5000", "\\17500", readLines("rules.R")), "rules.R"),
   mistake = writeLines(sub("5000", "7500", readLines("rules.R")), "rules.R"),
-  check = same(sapply(sourced("rules.R")$limits, `[[`, "limit"), ifelse(.tiers == "gold", 7500, 5000))
+  check = same(
+    sapply(sourced("rules.R")$limits, `[[`, "limit"),
+    ifelse(.tiers == "gold", 7500, 5000)
+  )
 )
 
 task(

@@ -31,7 +31,9 @@ task(
     plot(temperature ~ hour, sensor, type = "l")
     faulty <- sort(c(which.min(sensor$temperature), which.max(sensor$temperature)))
   },
-  check = drew(pages, sensor$temperature) && length(faulty) == 2 && all(abs(unlist(faulty) - c(121, 150)) <= 2)
+  check = drew(pages, sensor$temperature) &&
+    length(faulty) == 2 &&
+    all(abs(unlist(faulty) - c(121, 150)) <= 2)
 )
 
 task(

@@ -22,7 +22,7 @@ for (backend in all_backends) {
     expect_match(results(model)[[4]], "[1] 20", fixed = TRUE)
     expect_setequal(
       sub("^(mcp__r__|r-)", "", names(offered(last_body(model)))),
-      c("eval_r", "view", "grep", "glob", "r_help", "edit", "create", "bash")
+      c("eval_r", "view", "look", "grep", "glob", "r_help", "edit", "create", "bash")
     )
     expect_match(sent(model), "You are hal")
     if (backend != "vscode") {

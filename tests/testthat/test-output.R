@@ -112,3 +112,36 @@ test_that("a result names the files that the code wrote and deleted", {
     "[wrote: out/a.txt (4 B)]\n[deleted: old.txt]"
   )
 })
+
+test_that("a program's output comes in its place, and the console has its streams back", {
+  model <- local_model(runs(
+    "cat('a\\n'); system('expr 600 + 66; echo b >&2'); system2('cat', input = 'c'); cat('d')"
+  ))
+  console <- withr::local_tempfile()
+  in_new_r(
+    {
+      options(hal.permission_policy = \(request) TRUE)
+      hal_chat(echo = "none")$chat("Go")
+      system("echo after")
+    },
+    stdout = console
+  )
+  expect_equal(results(model), "a\n666\nb\nc\nd")
+  expect_equal(readLines(console), "after")
+})
+
+test_that("hal_output() gives the whole output of an earlier call", {
+  local_model(runs("writeLines(paste('Row', 1:9000))"), runs("1"), runs("hal::hal_output()"))
+  ask()
+  expect_equal(as.vector(hal_output(3)), paste("Row", 1:9000))
+  expect_output(print(hal_output(2)), "^\\[1\\] 1$")
+  expect_match(hal_output()[[1]], "A model's code can't do this")
+  expect_error(hal_output(101), class = "hal_error_no_output")
+  expect_error(hal_output(0), class = "hal_error_argument")
+})
+
+test_that("a large amount keeps its cents", {
+  local_session()
+  expect_equal(r_result("12345678.91"), "[1] 12345678.91")
+  expect_match(r_result("tibble::tibble(total = 12345678.91)"), "12345678.91")
+})

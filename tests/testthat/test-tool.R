@@ -128,7 +128,7 @@ test_that("results keep their meaning and every digit", {
   expect_match(returned(table(c("a", "a"))), "a \n2")
   expect_match(
     returned(data.frame(i = 1:1e6)),
-    '^\\["\\[The two ends of 1000000 items.*\\{"i":1000000\\}\\]$'
+    '^\\["\\[The two ends of 1000000 items.*\\{"i":1000000\\}\\]\n\\[The whole output'
   )
 })
 

@@ -95,6 +95,13 @@ test_that("every call into Rust gives the same under gctorture()", {
           hal_undo(2),
           audit_entries()[[1]]$tool
         ),
+        shown = list(
+          streams_divert(NULL),
+          output_so_far("none.txt"),
+          output_recent(1)$text,
+          table_notes(list(a = data.frame(x = c(NA, 1), f = factor(c(0.5, 2)))), 2),
+          table_compare(list(a = c(1, 2), f = factor(c(5, 7))), c(2, 2), FALSE)
+        ),
         watch = list(
           bindings_swap(
             list(new_environment(list(a = shared))),

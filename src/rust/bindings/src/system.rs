@@ -1,5 +1,9 @@
-//! The functions that R calls for the watchdog, the threads and facts about this build.
+//! The functions that R calls for the watchdog, a call's output, the threads and facts about this
+//! build.
 
+use std::path::PathBuf;
+
+use hal_core::govern::egress::scanner_now;
 use hal_core::watchdog::{self, Watch};
 
 use crate::{convert::to_r, interrupt};
@@ -13,6 +17,20 @@ bindings! {
 
     fn watchdog_disarm() {
         to_r(&watchdog::disarm())
+    }
+
+    /// Returns whether it could.
+    fn streams_divert(path: Option<PathBuf>) {
+        to_r(&hal_core::divert_streams(path.as_deref()).is_ok())
+    }
+
+    fn output_so_far(path: PathBuf, home: PathBuf) {
+        to_r(&hal_core::output_so_far(&path, &scanner_now(&home)))
+    }
+
+    fn output_recent(nth: usize) {
+        let (text, count) = hal_core::recent_output(nth);
+        to_r(&serde_json::json!({"text": text, "count": count}))
     }
 
     fn threads_stop() {

@@ -11,8 +11,10 @@ mod lists;
 mod object;
 mod reach;
 mod secrets;
+mod tables;
 
 use extendr_api::prelude::list;
+use hal_core::table;
 
 use crate::{convert::to_r, define::Raw};
 use code::Code;
@@ -80,6 +82,24 @@ bindings! {
     fn secrets_search(values: Raw, any_name: bool, large: Raw) {
         let large = large.object().elements().map(Object::weak_key).collect();
         Ok(list_of(secrets::search(values.object(), any_name, large)))
+    }
+
+    /// `tables` is a list of one data frame.
+    fn table_notes(tables: Raw, rows: Vec<usize>) {
+        to_r(&tables::lend(&tables.object(), &rows).first().map(table::notes))
+    }
+
+    /// `tables` is a named list of data frames and vectors: the new one, then with `has_old` the one
+    /// that it replaced, and then its sources.
+    fn table_compare(tables: Raw, rows: Vec<usize>, has_old: bool) {
+        let list = tables.object();
+        let tables = tables::lend(&list, &rows);
+        let compare = || {
+            let (new, earlier) = tables.split_first()?;
+            let (old, sources) = earlier.split_at_checked(usize::from(has_old))?;
+            Some(table::compare(new, old.first(), sources))
+        };
+        to_r(&compare())
     }
 
     fn lists_same(first: Raw, second: Raw, places: Raw) {

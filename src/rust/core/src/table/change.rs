@@ -64,10 +64,10 @@ pub fn compare(new: &Table, old: Option<&Table>, sources: &[Table]) -> Vec<Fact>
         |column: &Column| before(column).is_some_and(|was| is_same(was.values, column.values));
     if old.is_some_and(|old| old.rows == new.rows) && !is_vector {
         let is_like =
-            |was: &Column, column: &Column| was.class == column.class && was.values.len() > 0;
+            |was: &Column, column: &Column| was.class == column.class && was.values.count() > 0;
         let rewritten = |column: &Column| {
             let was = before(column)?;
-            (is_like(was, column) && column.values.len() > 0 && !is_untouched(column))
+            (is_like(was, column) && column.values.count() > 0 && !is_untouched(column))
                 .then(|| column.name.clone())
         };
         add(true, "new values in ", each(&rewritten));

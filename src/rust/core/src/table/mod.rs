@@ -54,7 +54,7 @@ pub struct Strings<'a> {
 }
 
 impl<'a> Values<'a> {
-    fn len(self) -> usize {
+    pub fn count(self) -> usize {
         match self {
             Self::Integers(values) | Self::Factor { codes: values, .. } => values.len(),
             Self::Doubles(values) => values.len(),
@@ -66,7 +66,7 @@ impl<'a> Values<'a> {
 
     /// The first `rows` values, or all if there are fewer.
     fn head(self, rows: usize) -> Self {
-        let rows = rows.min(self.len());
+        let rows = rows.min(self.count());
         match self {
             Self::Integers(values) => Self::Integers(&values[..rows]),
             Self::Doubles(values) => Self::Doubles(&values[..rows]),

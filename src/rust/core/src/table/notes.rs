@@ -43,7 +43,7 @@ pub fn notes(table: &Table) -> Vec<String> {
         notes.push(format!("NA in {}", listed(&missing)));
     }
     if !notes.is_empty() && (rows < table.rows || width < table.columns.len()) {
-        notes.push(format!("only the first {rows} rows of {width} columns were read"));
+        notes.push(format!("only the first {rows} rows of {} were read", counted(width, "column")));
     }
     notes
 }
@@ -124,10 +124,10 @@ fn repeat_notes(columns: &[Column], has_all_columns: bool) -> Vec<String> {
     let mut keys =
         Vec::from_iter(columns.iter().zip(0..).map(|(one, at)| (one, is_named_key(at, one))));
     keys.sort_by_key(|(_, is_named)| !is_named);
-    let rows = columns.iter().map(|column| column.values.len()).max().unwrap_or(0);
+    let rows = columns.iter().map(|column| column.values.count()).max().unwrap_or(0);
     let can_compare = has_all_columns
         && columns.len() > 1
-        && columns.iter().all(|column| column.values.len() == rows);
+        && columns.iter().all(|column| column.values.count() == rows);
 
     let likely = keys.into_iter().filter(|(column, _)| Repeats::may_be_key(column.values));
     // Only the first key counts. A later one that repeats refers to the rows of another table.

@@ -16,8 +16,8 @@ pub(super) struct Repeats {
 
 impl Repeats {
     pub fn of(values: Values) -> Self {
-        let keys = (0..values.len()).filter_map(|row| Some((row as u32, values.key(row)?)));
-        let present = values.len() - values.count_missing();
+        let keys = (0..values.count()).filter_map(|row| Some((row as u32, values.key(row)?)));
+        let present = values.count() - values.count_missing();
         // Keys are often in order, and then none repeats.
         if keys.clone().is_sorted_by(|one, next| one.1 < next.1) {
             return Self { pairs: Vec::new(), present };

@@ -59,7 +59,7 @@ impl Levels {
         levels.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
         let missing = match only_rows {
             Some(_) => values.count_missing(),
-            None => values.len() - total(&levels),
+            None => values.count() - total(&levels),
         };
         Some(Self { levels, only_rows, missing })
     }
@@ -106,7 +106,7 @@ fn numbers(levels: &[(String, usize)], is_factor: bool) -> Option<String> {
         Vec::from_iter(marks.filter(|mark| numbers.iter().any(|(text, _)| text.contains(mark))));
     let mut note = format!("holds numbers as {}", if is_factor { "factor levels" } else { "text" });
     if !marks.is_empty() {
-        note += &format!(", written with {}", marks.join(" "));
+        note += &format!(", written with \"{}\"", marks.join("\" \""));
     }
     if !others.is_empty() {
         note += &format!(", and also {}", listed(&quoted(&others)));

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::{
     Planner,
     catalog::{self, Tool},
-    edit, glob, grep, host, shell, view,
+    edit, glob, grep, host, look, shell, view,
 };
 use crate::protocol::Effect;
 
@@ -39,7 +39,7 @@ pub fn builtin_tool_names() -> Vec<String> {
 
 pub(super) fn tools(shell_description: &str) -> Vec<Tool> {
     use Effect::{External, Read, Write};
-    let eval_r = "Run R code in the user's live session, as at the console. Assignments stay. Returns output, warnings, errors and any plot. It can't read the keyboard.";
+    let eval_r = "Run R code in the user's live session, as at the console. Assignments stay. Returns output, errors, plots and what became of objects. It can't read the keyboard.";
     vec![
         tool(
             "eval_r",
@@ -52,12 +52,19 @@ pub(super) fn tools(shell_description: &str) -> Vec<Tool> {
             "view",
             |call| Box::pin(view::plan(call)),
             Read,
-            "Read a text file, with line numbers, or list a folder.",
+            "Read a text file, with line numbers, see an image, or list a folder.",
             &[
                 ("path", "string", ""),
                 ("offset?", "integer", "First line, from 1"),
                 ("limit?", "integer", "Number of lines"),
             ],
+        ),
+        tool(
+            "look",
+            |call| Box::pin(look::plan(call)),
+            Read,
+            "See what the user means by \"this\" or \"that\": their plot, console (last commands, warnings, error), editor (open file, cursor) or objects.",
+            &[("what", "string", "plot, console, editor or objects")],
         ),
         tool(
             "grep",

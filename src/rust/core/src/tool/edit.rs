@@ -1,22 +1,25 @@
 //! `edit` and `create`. They work on bytes, so that what they do not mean to change stays as it
 //! is, whatever the file's encoding and line endings.
 
-use std::{fs, io};
+use std::{fs, io, path::Path};
 
 use bstr::ByteSlice;
 use serde::Deserialize;
 
-use super::{Failure, Output, Plan, Toolbox, call::Call, located::Located};
+use super::{Failure, Output, Plan, Toolbox, call::Call, located::Located, nearest, walk::is_code};
 use crate::{
     files::{unified_diff, with_reader, write},
     govern::{
         egress::{PLACEHOLDER, secrets},
         gate::{Claim, Risk},
     },
-    protocol::Preview,
+    protocol::{Preview, Question},
+    settings::ShareData,
 };
 
 pub(super) const MAX_FILE: u64 = 64 << 20;
+/// The host is not asked to parse a larger file.
+const MAX_PARSED: usize = 1 << 20;
 const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 #[derive(Deserialize)]
@@ -84,24 +87,40 @@ impl Fault {
 
 pub(super) async fn plan_edit(call: Call<'_>) -> Result<Plan<'_>, Failure> {
     let args: Edit = call.arguments()?;
-    plan(call.tools, &args.path, &args.new_str, |old| {
+    plan(call, &args.path, &args.new_str, |old| {
         let old = old
             .ok_or_else(|| format!("{} does not exist. Use `create` for a new file.", args.path))?;
-        replace(old, &args.old_str, &args.new_str, args.replace_all)
-            .map_err(|fault| fault.message("old_str", "new_str", Some("replace_all")))
+        replace(old, &args.old_str, &args.new_str, args.replace_all).map_err(|fault| {
+            let is_miss = fault == Fault::NotFound { has_placeholder: false };
+            match is_miss.then(|| nearest_text(call.tools, &args, old)).flatten() {
+                Some(hint) => format!("old_str is not in the file. {hint}"),
+                None => fault.message("old_str", "new_str", Some("replace_all")),
+            }
+        })
     })
+}
+
+/// The hint quotes the file, so it is given only if `view` could show that. The file is redacted
+/// first, since a quote can part a secret from its label.
+fn nearest_text(tools: &Toolbox, args: &Edit, contents: &[u8]) -> Option<String> {
+    let file = Located::new(tools, &args.path).ok()?;
+    if tools.settings.share_data == ShareData::Schema && !is_code(&file.real) {
+        return None;
+    }
+    tools.egress.learn_file(&file.real);
+    nearest::hint(&tools.egress.mask(&contents.to_str_lossy()), &args.old_str, "old_str")
 }
 
 pub(super) async fn plan_create(call: Call<'_>) -> Result<Plan<'_>, Failure> {
     let args: Create = call.arguments()?;
-    plan(call.tools, &args.path, &args.file_text, |old| {
+    plan(call, &args.path, &args.file_text, |old| {
         let report = if old.is_some() { "Replaced the file." } else { "Created the file." }.into();
         Ok(Change { bytes: in_style_of(old.unwrap_or_default(), &args.file_text), report })
     })
 }
 
 fn plan<'a>(
-    tools: &'a Toolbox,
+    Call { tools, id, .. }: Call<'a>,
     path: &str,
     text: &str,
     change: impl FnOnce(Option<&[u8]>) -> Result<Change, String>,
@@ -139,22 +158,35 @@ fn plan<'a>(
         Ok(_) => diff,
     };
     let writes = Some(vec![file.real.clone()]);
-    // It has no await, so once it has begun no interrupt leaves it half done.
+    // The write has no await, so once it has begun no interrupt leaves it half done.
     let run = async move {
         let (old, change) = prepared?;
         tokio::task::block_in_place(|| {
             if read(&file)? != old {
                 let fault =
                     format!("{} changed while this call waited. Read it again.", file.given);
-                return Err(fault.into());
+                return Err(fault);
             }
             write::replace_if_closed(&file.real, &change.bytes)
-                .map_err(|error| format!("Can't write {}: {error}.", file.given))?;
-            Ok(Output::without_data(change.report))
-        })
+                .map_err(|error| format!("Can't write {}: {error}.", file.given))
+        })?;
+        let mut output = Output::without_data(change.report);
+        let old = old.unwrap_or_default();
+        if holds_r_code(&file.real) && old.len().max(change.bytes.len()) <= MAX_PARSED {
+            let [old, new] = [old, change.bytes].map(|bytes| bytes.to_str_lossy().into_owned());
+            let question = Question::Edited { call: id.into(), path: file.given, old, new };
+            let remarks: Vec<String> = tools.host.ask(question).await?;
+            remarks.iter().for_each(|remark| output.add_line(remark));
+        }
+        Ok(output)
     };
     let preview = Preview { title: path.into(), body, diff: true };
     Ok(Plan { preview, claim, writes, run: Box::pin(run) })
+}
+
+fn holds_r_code(path: &Path) -> bool {
+    let ending = path.extension().unwrap_or_default();
+    ["r", "rmd", "qmd"].iter().any(|known| ending.eq_ignore_ascii_case(known))
 }
 
 /// Whether `text` would put the placeholder into a file that holds a secret. Whoever wrote the text
