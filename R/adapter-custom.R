@@ -3,7 +3,7 @@
 #' An adapter made from these functions serves [hal()] and pipelines alike, once it is
 #' [registered][hal_register_adapter]. hal still makes the requests, with its retries, and scans
 #' all that they hold before `transform_request` sees it. Replies are not streamed, and the model
-#' is sent no plots.
+#' is sent no images or PDFs.
 #'
 #' @inheritParams hal_adapter_openai
 #' @param can_handle `function(model)`: `TRUE` or `FALSE`, with no side effects.
@@ -12,8 +12,8 @@
 #'   that is set, or `NULL` if there are none.
 #' @param transform_request `function(request)`: the list to send as JSON, in which a vector of
 #'   length one is a scalar unless it is in `I()` and a `NULL` field is left out. `request` has
-#'   `model` (the whole id), `system`, `messages`, `tools`, `temperature`, `top_p` and
-#'   `max_tokens`; what is not set is `NULL`. A message has `role` (`"user"`, `"assistant"` or
+#'   `model` (the whole id), `system`, `messages`, `tools`, `temperature`, `top_p`,
+#'   `max_tokens` and `effort`; what is not set is `NULL`. A message has `role` (`"user"`, `"assistant"` or
 #'   `"tool"`), `content`, and perhaps `tool_calls` or `tool_call_id`. A tool has `name`,
 #'   `description` and `params`.
 #' @param parse_response `function(body)`: from the parsed JSON, whose arrays are lists, to
@@ -60,7 +60,16 @@ hal_adapter <- function(
 adapter_encode <- function(adapter, model, json) {
   request <- json_parse(json, arrays = "list")
   request$model <- model
-  fields <- c("model", "system", "messages", "tools", "temperature", "top_p", "max_tokens")
+  fields <- c(
+    "model",
+    "system",
+    "messages",
+    "tools",
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "effort"
+  )
   body <- adapter$transform_request(set_names(request[fields], fields))
   if (!is.list(body)) {
     stop("`transform_request` must return a list.", call. = FALSE)
@@ -122,7 +131,8 @@ openai_request <- function(request, prefixes) {
     tools = tools,
     temperature = request$temperature,
     top_p = request$top_p,
-    max_tokens = request$max_tokens
+    max_tokens = request$max_tokens,
+    reasoning_effort = request$effort
   )
   body[lengths(body) > 0]
 }

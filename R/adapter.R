@@ -10,8 +10,11 @@
 #' | `openrouter/` | `OPENROUTER_API_KEY` | `OPENROUTER_BASE_URL` |
 #' | `ollama/` | none | `OLLAMA_HOST` |
 #'
-#' The variables are read at each turn, and the address defaults to the vendor's. For any other
-#' server with OpenAI's chat completions API, make an adapter and register it. For each model id,
+#' The variables are read at each turn, and the address defaults to the vendor's. `openai/` uses
+#' the Responses API, and has OpenAI store nothing. With `OPENAI_BASE_URL` set, it uses whichever
+#' of that and chat completions the server takes.
+#'
+#' For any other server with one of those two APIs, make an adapter and register it. For each model id,
 #' hal tries your adapters, newest first, and then the built-in ones. Registering an adapter
 #' replaces any earlier one with the same `id`. For another format, see [hal_adapter()].
 #'
@@ -32,9 +35,12 @@
 #' @param id A name for the adapter.
 #' @param prefixes The starts of the model ids that it handles, such as `"lab/"`.
 #'   The server gets the id without its prefix.
-#' @param base_url The server's address. hal adds `/chat/completions` to it.
+#' @param base_url The server's address. hal adds `/chat/completions` or `/responses` to it.
 #' @param env_keys Environment variables. The first that is set is sent as a
 #'   bearer key. With none named, no key is sent.
+#' @param api `"chat"` for chat completions, or `"responses"`. With `"auto"`, hal begins with chat
+#'   completions, and moves to Responses if the server refuses those. An adapter whose
+#'   `transform_request` or `parse_response` you replace always uses chat completions.
 #' @param adapter An adapter from here or from [hal_adapter()]. You may replace any of its
 #'   functions first, and add `estimate_cost`. Replies stream unless you replace
 #'   `transform_request` or `parse_response`.
@@ -44,11 +50,12 @@
 #' lab <- hal_adapter_openai("lab", "lab/", "http://127.0.0.1:8080/v1")
 #' hal_register_adapter(lab)
 #' lab$get_url("lab/my-model")
-hal_adapter_openai <- function(id, prefixes, base_url, env_keys = character()) {
+hal_adapter_openai <- function(id, prefixes, base_url, env_keys = character(), api = "auto") {
   check_text(id)
   check_names(prefixes)
   check_text(base_url)
   check_names(env_keys)
+  check_choice(api, c("auto", "chat", "responses"))
   if (!length(prefixes)) {
     stop_argument(prefixes, "prefixes", "at least one prefix", current_env())
   }
@@ -60,7 +67,8 @@ hal_adapter_openai <- function(id, prefixes, base_url, env_keys = character()) {
       current_env()
     )
   }
-  new_adapter(id, prefixes, \() base_url, env_keys)
+  wires <- switch(api, auto = either_api, chat = "openai", responses = "responses")
+  new_adapter(id, prefixes, \() base_url, env_keys, wires)
 }
 
 #' @rdname hal_adapter_openai
@@ -114,19 +122,25 @@ without_prefix <- function(model, prefixes) {
   substring(model, max(0, nchar(prefixes[startsWith(model, prefixes)])) + 1)
 }
 
-new_adapter <- function(id, prefixes, base_url, env_keys, wire = "openai") {
-  path <- if (wire == "openai") "/chat/completions" else "/v1/messages"
+# The formats to try on a server that may have only one of OpenAI's two.
+either_api <- c("openai", "responses")
+
+# `wires` names the formats to try, as Rust's `WireFormat` does, the likeliest first. It may be a
+# function of the model's id.
+new_adapter <- function(id, prefixes, base_url, env_keys, wires = "openai") {
+  is_anthropic <- identical(wires, "anthropic")
+  path <- if (is_anthropic) "/v1/messages" else "/chat/completions"
   structure(
     list(
       id = id,
       prefixes = prefixes,
       env_keys = env_keys,
-      wire = wire,
+      wires = wires,
       can_handle = function(model) any(startsWith(model, prefixes)),
       # A query, such as Azure's `api-version`, stays at the end.
       get_url = function(model) sub("/*(\\?.*)?$", paste0(path, "\\1"), base_url()),
       get_headers = function(key) {
-        if (wire == "anthropic") {
+        if (is_anthropic) {
           list(`x-api-key` = key, `anthropic-version` = "2023-06-01")
         } else if (!is.null(key)) {
           list(Authorization = paste("Bearer", key))
@@ -142,10 +156,24 @@ new_adapter <- function(id, prefixes, base_url, env_keys, wire = "openai") {
   )
 }
 
-vendor_adapter <- function(id, url, env_keys = character(), wire = "openai") {
+vendor_adapter <- function(id, url, env_keys = character(), ...) {
   variable <- paste0(toupper(id), "_BASE_URL")
   base_url <- \() first_variable(variable) %||% url
-  new_adapter(id, paste0(id, "/"), base_url, c(paste0(toupper(id), "_API_KEY"), env_keys), wire)
+  keys <- c(paste0(toupper(id), "_API_KEY"), env_keys)
+  adapter <- new_adapter(id, paste0(id, "/"), base_url, keys, ...)
+  adapter$vendor <- id
+  adapter
+}
+
+# A server behind `OPENAI_BASE_URL` is likely to have the Responses API if it has OpenAI's models.
+openai_wires <- function(model) {
+  if (is.null(first_variable("OPENAI_BASE_URL"))) {
+    "responses"
+  } else if (is.null(model_facts(model))) {
+    either_api
+  } else {
+    rev(either_api)
+  }
 }
 
 first_variable <- function(names) {
@@ -164,15 +192,15 @@ ollama_url <- function() {
 }
 
 builtin_adapters <- list(
-  vendor_adapter("openai", "https://api.openai.com/v1"),
-  vendor_adapter("anthropic", "https://api.anthropic.com", wire = "anthropic"),
+  vendor_adapter("openai", "https://api.openai.com/v1", wires = openai_wires),
+  vendor_adapter("anthropic", "https://api.anthropic.com", wires = "anthropic"),
   vendor_adapter(
     "gemini",
     "https://generativelanguage.googleapis.com/v1beta/openai",
     "GOOGLE_API_KEY"
   ),
   vendor_adapter("openrouter", "https://openrouter.ai/api/v1"),
-  new_adapter("ollama", "ollama/", ollama_url, character())
+  new_adapter("ollama", "ollama/", ollama_url, character(), "ollama")
 )
 
 adapters <- function() {
@@ -203,15 +231,37 @@ adapter_endpoint <- function(adapter, model, call) {
     stop_argument(headers, "get_headers(key)", "a named list of strings", call)
   }
   streams <- is_built_in(adapter$transform_request) && is_built_in(adapter$parse_response)
+  wires <- if (streams) adapter$wires %||% "openai" else "custom"
+  wires <- if (is.function(wires)) wires(model) else wires
+  urls <- vapply(wires, \(wire) wire_url(url, wire), "", USE.NAMES = FALSE)
   list(
     id = model,
     model = without_prefix(model, adapter$prefixes),
-    wire = if (streams) adapter$wire %||% "openai" else "custom",
-    url = url,
+    vendor = adapter$vendor %||% "",
+    wire = wires[[1]],
+    url = urls[[1]],
+    other_url = if (length(unique(urls)) > 1) urls[[2]],
     headers = as_object(headers),
     key = key,
-    priced = is.function(adapter$estimate_cost)
+    priced = is.function(adapter$estimate_cost),
+    facts = as_object(if (!is.null(adapter$vendor)) model_facts(model))
   )
+}
+
+# The address for a format, given the address of the same server's chat completions.
+wire_url <- function(url, wire) {
+  switch(
+    wire,
+    responses = url_beside(url, "responses"),
+    ollama = sub("/v1/chat/completions$", "/api/chat", url),
+    url
+  )
+}
+
+# The address of `name`, such as "models", on the server that takes prompts at `url`. If `url` has no
+# ending that hal knows, it is returned as it is.
+url_beside <- function(url, name) {
+  sub("/(chat/completions|responses|messages|chat)(\\?.*)?$", paste0("/", name, "\\2"), url)
 }
 
 # What one request cost, or `NULL`.
@@ -223,14 +273,14 @@ adapter_price <- function(route, usage, warn) {
   if (is_number(price) && is.finite(price)) as.vector(price)
 }
 
-# A matrix of embeddings, with a row for each text. It comes from the adapter's address, with
-# `/embeddings` in place of `/chat/completions`.
+# A matrix of embeddings, with a row for each text. It comes from the adapter's server.
 adapter_embed <- function(model, text, check = \() NULL, call = caller_env()) {
   settings <- settings_read(call)
   route <- route_for(model, settings$backend, call)
   url <- route$endpoint$url %||% ""
-  route$endpoint$url <- sub("/chat/completions(\\?|$)", "/embeddings\\1", url)
-  if (route$endpoint$url == url) {
+  is_ollama <- identical(route$endpoint$wire, "ollama")
+  route$endpoint$url <- url_beside(url, if (is_ollama) "embed" else "embeddings")
+  if (!is_ollama && !grepl("/(chat/completions|responses)(\\?|$)", url)) {
     stop_model_config(
       sprintf("\"%s\" has no embeddings endpoint.", model),
       i = "Name a model of an OpenAI-compatible adapter.",

@@ -88,10 +88,11 @@ HalChat <- R6Class(
     #' @param ... The prompt: character vectors, joined by spaces.
     #' @param timeout Seconds of silence after which a request fails. `NULL`
     #'   means `prompt_timeout`.
+    #' @param attach The paths of files to send with the prompt, as in [hal()].
     #' @returns The reply's text, visibly only with `echo = "none"`. A failure is
     #'   an error.
-    chat = function(..., timeout = NULL) {
-      job <- prompt_job(prompt_text(list2(...)))
+    chat = function(..., timeout = NULL, attach = NULL) {
+      job <- prompt_job(prompt_text(list2(...)), attach = attach_paths(attach))
       text <- agent_run(private$agent, job, caller_env(), private$echo, timeout)$text
       if (private$echo == "none") text else invisible(text)
     },

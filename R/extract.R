@@ -20,6 +20,7 @@
 #' ellmer's `type_*()` objects work too, and their descriptions go to the model; with those, only a
 #' value that is not `required` can be `NA`.
 #'
+#' @inheritSection hal Attachments
 #' @inheritParams hal
 #' @param type The type of the answer.
 #' @param model A model id. `NULL` means `default_model`.
@@ -32,12 +33,13 @@
 #' df <- mtcars
 #' hal_extract("Which column predicts mpg best?", type = list(name = character(), r = double()))
 #' }
-hal_extract <- function(..., type, model = NULL) {
+hal_extract <- function(..., type, model = NULL, attach = NULL) {
   call <- current_env()
   env <- caller_env()
   prompt <- prompt_text(list2(...))
   checker(\(x) TRUE, "an empty value such as `double()`")(type)
   check_text(model, null = TRUE)
+  attach <- attach_paths(attach)
   type <- type_read(type, call)
   settings <- settings_read()
   route <- route_for(model %||% settings$default_model, settings$backend, call)
@@ -47,7 +49,7 @@ hal_extract <- function(..., type, model = NULL) {
   on.exit(conversation_close(agent$conversation))
   check_tool_names(settings$tools, names(agent$tools), call)
   request <- request_new(
-    prompt_job(prompt, objects_summary(prompt, env, NULL)$text),
+    prompt_job(prompt, objects_summary(prompt, env, NULL)$text, attach),
     settings,
     route,
     env,

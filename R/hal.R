@@ -17,6 +17,23 @@
 #' values of their arguments. `share_data` decides whether the message is sent. R forgets a base
 #' error's message when later code catches another, and then only the calls are sent.
 #'
+#' @section Attachments:
+#' A prompt can have up to 20 files, of 15 MB in all. What a file holds decides its kind, not its
+#' name.
+#'
+#' | Kind | Limit | Secrets in it |
+#' |---|---|---|
+#' | Text | 1 MB | Are handled as in the prompt |
+#' | PNG | Is shrunk to at most 2,000 pixels a side | Are not found |
+#' | JPEG, GIF, WebP | 3.75 MB | Are not found |
+#' | PDF | The vendor's limit on pages | Are not found |
+#'
+#' A `private` file is never attached. With `share_data = "schema"` only a file of code can be, and
+#' with `"review"` you are asked about each. [hal_audit()] names each file that was sent. If the model
+#' is known not to take a kind of file, that is an error and nothing is sent; see
+#' `vignette("backends")`. An image or a PDF stays in the conversation until that is shortened or
+#' saved.
+#'
 #' @section Project memory:
 #' `hal.md` (or the option `hal.memory_file`) and `AGENTS.md` in the working directory,
 #' of up to 256 KiB each, go to the model with a conversation's first prompt. If there
@@ -31,6 +48,7 @@
 #'   before `$`, `[` or `(`.
 #' @param reset Begin a new conversation first.
 #' @param inspect Send nothing, and return the session's state.
+#' @param attach The paths of images, PDFs and text files to send with the prompt.
 #' @returns The reply's text, invisibly. If the request fails, an interactive
 #'   session shows why and gets `NULL`; otherwise it is a `hal_transport_error`.
 #'
@@ -43,8 +61,9 @@
 #' hal_configure(default_model = "anthropic/claude-sonnet-5")
 #' df <- mtcars
 #' hal("Plot mpg vs wt and tell me what stands out")
+#' hal("What is wrong here?", attach = "screenshot.png")
 #' }
-hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALSE) {
+hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALSE, attach = NULL) {
   check_text(model, null = TRUE)
   check_flag(use_env, null = TRUE)
   check_flag(reset)
@@ -56,7 +75,10 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
   prompt <- prompt_text(list2(...))
   call <- current_env()
   env <- caller_env()
-  run <- \(presenter) session_turn(prompt, env, settings, call, model, use_env, reset, presenter)
+  attach <- attach_paths(attach)
+  run <- function(presenter) {
+    session_turn(prompt, env, settings, call, model, use_env, reset, presenter, attach)
+  }
   if (isTRUE(getOption("knitr.in.progress"))) {
     return(page_turn(run, settings, sys.call(), env))
   }
@@ -72,7 +94,8 @@ session_turn <- function(
   model = NULL,
   use_env = NULL,
   reset = FALSE,
-  presenter = console_presenter(settings, "all", settings$session_quiet)
+  presenter = console_presenter(settings, "all", settings$session_quiet),
+  attach = character()
 ) {
   error_remember()
   route <- route_for(model %||% session_model(settings, reset), settings$backend, call)
@@ -98,7 +121,7 @@ session_turn <- function(
     presenter$notice("told", paste0("Told the model ", paste(told, collapse = ", and "), "."))
   }
   context <- c(failure, objects$text)
-  job <- prompt_job(prompt, if (length(context)) paste(context, collapse = "\n\n"))
+  job <- prompt_job(prompt, if (length(context)) paste(context, collapse = "\n\n"), attach)
   request <- request_new(job, settings, route, env, memory = TRUE, call = call)
   outcome <- without_recording_errors(drive_now(agent, request, presenter))
   if (is_news && outcome$answered) {

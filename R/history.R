@@ -59,9 +59,11 @@ hal_history <- function(
 #' What [hal()], the other verbs and all chats have used since the last
 #' [hal_reset()].
 #'
-#' hal has no list of prices. A cost comes from OpenRouter's or Claude Code's own figure, or from an
-#' [adapter's][hal_adapter_openai] `estimate_cost`. On a subscription, Claude Code's figure is what
-#' the API would have charged.
+#' A cost is the vendor's own figure where it gives one, as OpenRouter and Claude Code do, or that of
+#' an [adapter's][hal_adapter_openai] `estimate_cost`. Otherwise it is worked out from the tokens and
+#' the [list prices that hal knows][hal_models], so your bill may differ. A model that Ollama runs
+#' on your own hardware costs 0. On a subscription, Claude Code's figure is what the API would have
+#' charged.
 #'
 #' @param tiers A named vector such as `c(some_model = "1x")`: how many units one turn of each model
 #'   uses. With `NULL`, the copilot backend is asked for its own figures.

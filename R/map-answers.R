@@ -10,6 +10,17 @@ answers_new <- function(type, count, names) {
   answers
 }
 
+# `sources` says which row's answer each row takes. With `NULL`, each has its own.
+answers_share <- function(answers, sources) {
+  answers$sources <- sources
+  answers$takers <- if (!is.null(sources)) tabulate(sources, answers$count)
+}
+
+# How many rows take the answers of these.
+answers_takers <- function(answers, rows) {
+  if (is.null(answers$takers)) length(rows) else sum(answers$takers[as.integer(rows)])
+}
+
 # The result's columns, for these values.
 answer_columns <- function(values, type) {
   if (type_kind(type) == "record") {
@@ -33,8 +44,8 @@ answers_add <- function(answers, report) {
       errors = report$errors
     )
   )
-  answers$finished <- answers$finished + length(report$rows)
-  answers$failed <- answers$failed + length(report$failed)
+  answers$finished <- answers$finished + answers_takers(answers, report$rows)
+  answers$failed <- answers$failed + answers_takers(answers, report$failed)
   answers$usage <- report$usage
 }
 
@@ -42,7 +53,7 @@ answers_add <- function(answers, report) {
 answers_skip <- function(answers, rows) {
   if (length(rows)) {
     answers_keep(answers, list(skipped = rows))
-    answers$finished <- answers$finished + length(rows)
+    answers$finished <- answers$finished + answers_takers(answers, rows)
   }
 }
 
@@ -53,7 +64,8 @@ answers_part <- function(answers, name) {
 answers_result <- function(answers) {
   pieces <- as.list(answers$pieces)
   answered <- as.integer(unlist(lapply(pieces, `[[`, "rows"), use.names = FALSE))
-  places <- replace(rep(NA_integer_, answers$count), answered, seq_along(answered))
+  sources <- answers$sources %||% seq_len(answers$count)
+  places <- replace(rep(NA_integer_, answers$count), answered, seq_along(answered))[sources]
   columns <- answer_columns(list(), answers$type)
   for (i in seq_along(columns)) {
     parts <- lapply(pieces, \(piece) unclass(piece$columns[[i]]))
@@ -65,10 +77,11 @@ answers_result <- function(answers) {
   } else {
     list2DF(columns, answers$count)
   }
-  rows <- setdiff(which(is.na(places)), answers_part(answers, "skipped"))
+  rows <- which(is.na(places))
+  rows <- rows[!sources[rows] %in% answers_part(answers, "skipped")]
   if (length(rows)) {
     failed <- answers_part(answers, "failed")
-    errors <- as.character(answers_part(answers, "errors"))[match(rows, failed)]
+    errors <- as.character(answers_part(answers, "errors"))[match(sources[rows], failed)]
     errors[is.na(errors)] <- "It was not finished."
     attr(result, "problems") <- structure(list(row = rows, error = errors), class = "hal_problems")
   }

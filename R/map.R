@@ -20,6 +20,7 @@ max_subscription_rows <- 4
 #' is refused if `share_data` is `"schema"`.
 #'
 #' @inheritSection hal_extract Types
+#' @inheritSection hal Attachments
 #' @param .x A vector, a list or a data frame.
 #' @param prompt One string, in which `{.x}` stands for the element, and `{column}` for a row's
 #'   value. Nothing is evaluated, and `{{name}}` gives `{name}`. If the prompt mentions neither
@@ -37,6 +38,12 @@ max_subscription_rows <- 4
 #' @param .max_requests The most prompts to send. If more rows than this are missing from the cache,
 #'   it is an error and nothing is sent. Asking the model to correct an answer of the wrong type
 #'   counts as a prompt too, so leave some room for that.
+#' @param .attach Files to send with the prompts: one path for each row, one path for all of them, or
+#'   a list with the paths of each row. See the section on attachments. `.cache` goes by a file's
+#'   contents, so a row whose file has changed is asked again.
+#' @param .unique `TRUE` asks each distinct prompt once, and gives its answer to every row that has
+#'   it. `FALSE` asks each row, so that repeats are separate samples. `NULL` is `TRUE` with a
+#'   `.cache`; otherwise each row is asked, and a message says so if most prompts are repeats.
 #' @param result What `hal_map()` returned, or `hal_partial()`. The default is the latest.
 #' @returns `hal_map()` and `hal_partial()`: for a type of one value, a vector. For a record, a data
 #'   frame with its fields; for a table or many values, one with the list column `value`.
@@ -51,6 +58,10 @@ max_subscription_rows <- 4
 #' mood <- factor(levels = c("pos", "neg"))
 #' reviews$mood <- hal_map(reviews, "Is this review positive? {text}", mood, .cache = "moods")
 #' hal_problems()
+#'
+#' files <- list.files("invoices", "[.]pdf$", full.names = TRUE)
+#' fields <- list(supplier = character(), total = double())
+#' hal_map(basename(files), "Read the invoice {.x}.", fields, .attach = files)
 #' }
 hal_map <- function(
   .x,
@@ -61,7 +72,9 @@ hal_map <- function(
   .concurrency = 16,
   .cache = NULL,
   .tools = character(),
-  .max_requests = NULL
+  .max_requests = NULL,
+  .attach = NULL,
+  .unique = NULL
 ) {
   call <- current_env()
   env <- caller_env()
@@ -74,7 +87,9 @@ hal_map <- function(
   check_text(.cache, null = TRUE)
   check_names(.tools)
   checker(\(x) is_number(x), "a number, 0 or more")(.max_requests, null = TRUE)
+  check_flag(.unique, null = TRUE)
   template <- template_new(.x, prompt, list2(...), call)
+  files <- attach_rows(.attach, NROW(.x), call)
   plain <- identical(type, character())
   type <- type_read(type, call)
   answers <- answers_new(type$empty, NROW(.x), if (!is.data.frame(.x)) names(.x))
@@ -92,6 +107,8 @@ hal_map <- function(
   agent <- verb$agent
   agent$tools <- map_tools(.tools, settings, call)
   subscription <- verb$route$backend != "api"
+  unique <- .unique %||% if (!is.null(.cache)) TRUE
+  answers_share(answers, map_sources(template, files, NROW(.x), unique, settings$session_quiet))
   bar <- if (!settings$session_quiet) map_bar(NROW(.x), call)
   rows <- list(
     prompts = function(rows, sending) {
@@ -99,10 +116,17 @@ hal_map <- function(
       if (rows[[length(rows)]] %% 8192 == 0) {
         gc(verbose = FALSE, full = FALSE)
       }
-      prompts <- template_fill(template, rows)
+      is_own <- (answers$sources[rows] %||% rows) == rows
+      prompts <- rep(NA_character_, length(rows))
+      if (any(is_own)) {
+        prompts[is_own] <- template_fill(template, rows[is_own])
+      }
+      prompts[vapply(files[rows], anyNA, NA)] <- NA
       if (sending) {
-        check_shareable(prompts[!is.na(prompts)], "these rows", settings, call)
-        answers_skip(answers, rows[is.na(prompts)])
+        if (any(!is.na(prompts))) {
+          check_shareable(prompts[!is.na(prompts)], "these rows", settings, call)
+        }
+        answers_skip(answers, rows[is_own & is.na(prompts)])
       }
       I(prompts)
     },
@@ -113,6 +137,7 @@ hal_map <- function(
     count = NROW(.x),
     concurrency = min(.concurrency, if (subscription) max_subscription_rows),
     cache = if (!is.null(.cache)) absolute_path(path.expand(.cache)),
+    attach = if (!is.null(files)) lapply(files, \(paths) I(paths[!is.na(paths)])),
     counted = subscription || !is.null(.max_requests),
     max_requests = if (!is.null(.max_requests)) floor(min(.max_requests, 2^53)),
     signature = list(
@@ -123,6 +148,8 @@ hal_map <- function(
       if (subscription) Sys.getenv(c("ANTHROPIC_MODEL", "COPILOT_MODEL"))
     )
   )
+  # An answer that was cached with no effort set stays valid.
+  batch$signature <- c(batch$signature, settings$effort)
   request <- request_new(
     list(rows = batch),
     settings,

@@ -3,6 +3,12 @@
 #' Asks the active backend for its models. If `default_model` has a prefix, that
 #' vendor is asked.
 #'
+#' @section What hal knows of a model:
+#' hal has a table of the models of Anthropic, OpenAI and Gemini, made from LiteLLM's. It
+#' gives the size of each model's context, whether it takes images and PDFs, and its list prices
+#' when this version of hal was made. Ollama is asked about its own models. Any other model works
+#' too: hal takes its context to be 128,000 tokens, and does not know its price.
+#'
 #' @param client A [client][hal_client] whose models to list instead.
 #' @param id A model's id. `NULL` prints all the ids.
 #' @returns `hal_models()`: a data frame of `id`, `name`, `description`,
@@ -56,7 +62,8 @@ models_list <- function(call, client = NULL) {
     return(cli_models(route, settings, call))
   }
   endpoint <- route$endpoint
-  url <- sub("/(chat/completions|messages|chat)(\\?.*)?$", "/models\\2", endpoint$url)
+  url <- if (endpoint$wire == "ollama") route$adapter$get_url(model) else endpoint$url
+  url <- url_beside(url, "models")
   if (endpoint$wire == "anthropic") {
     url <- paste0(url, if (grepl("?", url, fixed = TRUE)) "&" else "?", "limit=1000")
   }
@@ -76,7 +83,8 @@ models_list <- function(call, client = NULL) {
         is_default = identical(id, model),
         context_window = entry[["maxInputTokens"]] %||%
           entry[["max_input_tokens"]] %||%
-          entry[["context_length"]],
+          entry[["context_length"]] %||%
+          model_facts(id)$context,
         released = if (is_number(created)) {
           format(.POSIXct(created, "UTC"), "%F")
         } else {

@@ -61,8 +61,8 @@ cache_folders <- function() {
     path.expand(c(dirname(tools::R_user_dir("hal", "cache")), "~/.cache", "~/Library/Caches"))
 }
 
-prompt_job <- function(text, context = NULL) {
-  list(prompt = list(text = text, context = context))
+prompt_job <- function(text, context = NULL, attach = character()) {
+  list(prompt = list(text = text, context = context, attach = I(attach)))
 }
 
 # The settings for any turn that this request's code starts, which gets no more rights than it has.

@@ -300,5 +300,9 @@ screen_footer <- function(screen, usage) {
     read <- paste0(commas(usage$input_tokens), " tokens in", cached)
     sprintf(", %s, %s out", read, commas(usage$output_tokens))
   }
-  screen_inform(sprintf("[%.1f s", now() - screen$started), tokens, "]", width = screen$width)
+  cost <- if (isTRUE(usage$cost > 0)) {
+    sprintf(if (usage$cost < 0.1) ", $%.4f" else ", $%.2f", usage$cost)
+  }
+  seconds <- sprintf("[%.1f s", now() - screen$started)
+  screen_inform(seconds, tokens, cost, "]", width = screen$width)
 }

@@ -8,7 +8,7 @@
 #' * `"claude"`: checks for Claude Code, and says how to install it and sign in.
 #' * `"vscode"`: installs the [bridge extension][hal_install_bridge].
 #' * `"ollama"`: downloads a model that can call tools (qwen3:8b, about 5 GB),
-#'   gives it a context large enough for an agent, and makes it the default.
+#'   and makes it the default.
 #' * `"api"`: checks the key and address of `default_model`.
 #'
 #' @section Signing in:
@@ -193,10 +193,7 @@ setup_bridge <- function(force, say) {
   bridge_check()$available
 }
 
-# Ollama's default context is so short that it silently drops the start of a
-# conversation, so hal uses a copy of the model with a longer one.
-ollama_base_model <- "qwen3:8b"
-ollama_model <- "hal-qwen3:8b"
+ollama_model <- "qwen3:8b"
 
 setup_ollama <- function(force, say) {
   if (is.null(program_find("ollama")) && !install_program("ollama", say)) {
@@ -215,7 +212,7 @@ setup_ollama <- function(force, say) {
     if (
       !confirm(sprintf(
         "Download %s (about 5 GB; it needs some 10 GB of memory)?",
-        ollama_base_model
+        ollama_model
       ))
     ) {
       say(
@@ -223,13 +220,7 @@ setup_ollama <- function(force, say) {
       )
       return(FALSE)
     }
-    file <- tempfile("Modelfile")
-    on.exit(unlink(file))
-    writeLines(c(paste("FROM", ollama_base_model), "PARAMETER num_ctx 24576"), file)
-    if (
-      !run_shown(program, c("pull", ollama_base_model), say) ||
-        !run_shown(program, c("create", ollama_model, "--file", file), say)
-    ) {
+    if (!run_shown(program, c("pull", ollama_model), say)) {
       return(FALSE)
     }
   }

@@ -67,7 +67,7 @@ HalChat$new("ollama/qwen3", system_prompt = "Answer in French.")
   Sends one turn. The model's code runs in the calling frame.
   \subsection{Usage}{
     \if{html}{\out{<div class="r">}}
-    \preformatted{HalChat$chat(..., timeout = NULL)}
+    \preformatted{HalChat$chat(..., timeout = NULL, attach = NULL)}
     \if{html}{\out{</div>}}
   }
   \subsection{Arguments}{
@@ -76,6 +76,7 @@ HalChat$new("ollama/qwen3", system_prompt = "Answer in French.")
       \item{\code{...}}{The prompt: character vectors, joined by spaces.}
       \item{\code{timeout}}{Seconds of silence after which a request fails. \code{NULL}
 means \code{prompt_timeout}.}
+      \item{\code{attach}}{The paths of files to send with the prompt, as in \code{\link[=hal]{hal()}}.}
     }
     \if{html}{\out{</div>}}
   }

@@ -4,7 +4,14 @@
 \alias{hal}
 \title{Ask the agent}
 \usage{
-hal(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALSE)
+hal(
+  ...,
+  model = NULL,
+  use_env = NULL,
+  reset = FALSE,
+  inspect = FALSE,
+  attach = NULL
+)
 }
 \arguments{
 \item{...}{The prompt: character vectors, joined by spaces.}
@@ -19,6 +26,8 @@ before \code{$}, \code{[} or \code{(}.}
 \item{reset}{Begin a new conversation first.}
 
 \item{inspect}{Send nothing, and return the session's state.}
+
+\item{attach}{The paths of images, PDFs and text files to send with the prompt.}
 }
 \value{
 The reply's text, invisibly. If the request fails, an interactive
@@ -47,6 +56,25 @@ values of their arguments. \code{share_data} decides whether the message is sent
 error's message when later code catches another, and then only the calls are sent.
 }
 
+\section{Attachments}{
+
+A prompt can have up to 20 files, of 15 MB in all. What a file holds decides its kind, not its
+name.\tabular{lll}{
+   Kind \tab Limit \tab Secrets in it \cr
+   Text \tab 1 MB \tab Are handled as in the prompt \cr
+   PNG \tab Is shrunk to at most 2,000 pixels a side \tab Are not found \cr
+   JPEG, GIF, WebP \tab 3.75 MB \tab Are not found \cr
+   PDF \tab The vendor's limit on pages \tab Are not found \cr
+}
+
+
+A \code{private} file is never attached. With \code{share_data = "schema"} only a file of code can be, and
+with \code{"review"} you are asked about each. \code{\link[=hal_audit]{hal_audit()}} names each file that was sent. If the model
+is known not to take a kind of file, that is an error and nothing is sent; see
+\code{vignette("backends")}. An image or a PDF stays in the conversation until that is shortened or
+saved.
+}
+
 \section{Project memory}{
 
 \code{hal.md} (or the option \code{hal.memory_file}) and \code{AGENTS.md} in the working directory,
@@ -62,5 +90,6 @@ hal(inspect = TRUE)
 hal_configure(default_model = "anthropic/claude-sonnet-5")
 df <- mtcars
 hal("Plot mpg vs wt and tell me what stands out")
+hal("What is wrong here?", attach = "screenshot.png")
 }
 }

@@ -28,8 +28,8 @@ that is set, or \code{NULL} if there are none.}
 
 \item{transform_request}{\verb{function(request)}: the list to send as JSON, in which a vector of
 length one is a scalar unless it is in \code{I()} and a \code{NULL} field is left out. \code{request} has
-\code{model} (the whole id), \code{system}, \code{messages}, \code{tools}, \code{temperature}, \code{top_p} and
-\code{max_tokens}; what is not set is \code{NULL}. A message has \code{role} (\code{"user"}, \code{"assistant"} or
+\code{model} (the whole id), \code{system}, \code{messages}, \code{tools}, \code{temperature}, \code{top_p},
+\code{max_tokens} and \code{effort}; what is not set is \code{NULL}. A message has \code{role} (\code{"user"}, \code{"assistant"} or
 \code{"tool"}), \code{content}, and perhaps \code{tool_calls} or \code{tool_call_id}. A tool has \code{name},
 \code{description} and \code{params}.}
 
@@ -52,7 +52,7 @@ The adapter: a list of these arguments.
 An adapter made from these functions serves \code{\link[=hal]{hal()}} and pipelines alike, once it is
 \link[=hal_register_adapter]{registered}. hal still makes the requests, with its retries, and scans
 all that they hold before \code{transform_request} sees it. Replies are not streamed, and the model
-is sent no plots.
+is sent no images or PDFs.
 }
 \examples{
 plain <- hal_adapter(

@@ -5,7 +5,13 @@
 \alias{hal_register_adapter}
 \title{Reach a model through its HTTP API}
 \usage{
-hal_adapter_openai(id, prefixes, base_url, env_keys = character())
+hal_adapter_openai(
+  id,
+  prefixes,
+  base_url,
+  env_keys = character(),
+  api = "auto"
+)
 
 hal_register_adapter(adapter)
 }
@@ -15,10 +21,14 @@ hal_register_adapter(adapter)
 \item{prefixes}{The starts of the model ids that it handles, such as \code{"lab/"}.
 The server gets the id without its prefix.}
 
-\item{base_url}{The server's address. hal adds \verb{/chat/completions} to it.}
+\item{base_url}{The server's address. hal adds \verb{/chat/completions} or \verb{/responses} to it.}
 
 \item{env_keys}{Environment variables. The first that is set is sent as a
 bearer key. With none named, no key is sent.}
+
+\item{api}{\code{"chat"} for chat completions, or \code{"responses"}. With \code{"auto"}, hal begins with chat
+completions, and moves to Responses if the server refuses those. An adapter whose
+\code{transform_request} or \code{parse_response} you replace always uses chat completions.}
 
 \item{adapter}{An adapter from here or from \code{\link[=hal_adapter]{hal_adapter()}}. You may replace any of its
 functions first, and add \code{estimate_cost}. Replies stream unless you replace
@@ -41,8 +51,11 @@ A model id starts with a prefix that says where it goes. These are built in:
 }
 
 
-The variables are read at each turn, and the address defaults to the vendor's. For any other
-server with OpenAI's chat completions API, make an adapter and register it. For each model id,
+The variables are read at each turn, and the address defaults to the vendor's. \verb{openai/} uses
+the Responses API, and has OpenAI store nothing. With \code{OPENAI_BASE_URL} set, it uses whichever
+of that and chat completions the server takes.
+
+For any other server with one of those two APIs, make an adapter and register it. For each model id,
 hal tries your adapters, newest first, and then the built-in ones. Registering an adapter
 replaces any earlier one with the same \code{id}. For another format, see \code{\link[=hal_adapter]{hal_adapter()}}.
 }

@@ -4,7 +4,7 @@
 \alias{hal_extract}
 \title{Get an answer as an R value}
 \usage{
-hal_extract(..., type, model = NULL)
+hal_extract(..., type, model = NULL, attach = NULL)
 }
 \arguments{
 \item{...}{The prompt: character vectors, joined by spaces.}
@@ -12,6 +12,8 @@ hal_extract(..., type, model = NULL)
 \item{type}{The type of the answer.}
 
 \item{model}{A model id. \code{NULL} means \code{default_model}.}
+
+\item{attach}{The paths of images, PDFs and text files to send with the prompt.}
 }
 \value{
 A value of that type. If the model gives none, the error has the class
@@ -38,6 +40,25 @@ A type is an empty value of the shape that you want.\tabular{ll}{
 Lists nest, up to 8 levels. The model may say that there is no such value, which gives \code{NA}.
 ellmer's \verb{type_*()} objects work too, and their descriptions go to the model; with those, only a
 value that is not \code{required} can be \code{NA}.
+}
+
+\section{Attachments}{
+
+A prompt can have up to 20 files, of 15 MB in all. What a file holds decides its kind, not its
+name.\tabular{lll}{
+   Kind \tab Limit \tab Secrets in it \cr
+   Text \tab 1 MB \tab Are handled as in the prompt \cr
+   PNG \tab Is shrunk to at most 2,000 pixels a side \tab Are not found \cr
+   JPEG, GIF, WebP \tab 3.75 MB \tab Are not found \cr
+   PDF \tab The vendor's limit on pages \tab Are not found \cr
+}
+
+
+A \code{private} file is never attached. With \code{share_data = "schema"} only a file of code can be, and
+with \code{"review"} you are asked about each. \code{\link[=hal_audit]{hal_audit()}} names each file that was sent. If the model
+is known not to take a kind of file, that is an error and nothing is sent; see
+\code{vignette("backends")}. An image or a PDF stays in the conversation until that is shortened or
+saved.
 }
 
 \examples{

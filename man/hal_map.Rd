@@ -15,7 +15,9 @@ hal_map(
   .concurrency = 16,
   .cache = NULL,
   .tools = character(),
-  .max_requests = NULL
+  .max_requests = NULL,
+  .attach = NULL,
+  .unique = NULL
 )
 
 hal_problems(result = hal_partial())
@@ -48,6 +50,14 @@ and each row's R code has an environment of its own.}
 \item{.max_requests}{The most prompts to send. If more rows than this are missing from the cache,
 it is an error and nothing is sent. Asking the model to correct an answer of the wrong type
 counts as a prompt too, so leave some room for that.}
+
+\item{.attach}{Files to send with the prompts: one path for each row, one path for all of them, or
+a list with the paths of each row. See the section on attachments. \code{.cache} goes by a file's
+contents, so a row whose file has changed is asked again.}
+
+\item{.unique}{\code{TRUE} asks each distinct prompt once, and gives its answer to every row that has
+it. \code{FALSE} asks each row, so that repeats are separate samples. \code{NULL} is \code{TRUE} with a
+\code{.cache}; otherwise each row is asked, and a message says so if most prompts are repeats.}
 
 \item{result}{What \code{hal_map()} returned, or \code{hal_partial()}. The default is the latest.}
 }
@@ -92,12 +102,35 @@ ellmer's \verb{type_*()} objects work too, and their descriptions go to the mode
 value that is not \code{required} can be \code{NA}.
 }
 
+\section{Attachments}{
+
+A prompt can have up to 20 files, of 15 MB in all. What a file holds decides its kind, not its
+name.\tabular{lll}{
+   Kind \tab Limit \tab Secrets in it \cr
+   Text \tab 1 MB \tab Are handled as in the prompt \cr
+   PNG \tab Is shrunk to at most 2,000 pixels a side \tab Are not found \cr
+   JPEG, GIF, WebP \tab 3.75 MB \tab Are not found \cr
+   PDF \tab The vendor's limit on pages \tab Are not found \cr
+}
+
+
+A \code{private} file is never attached. With \code{share_data = "schema"} only a file of code can be, and
+with \code{"review"} you are asked about each. \code{\link[=hal_audit]{hal_audit()}} names each file that was sent. If the model
+is known not to take a kind of file, that is an error and nothing is sent; see
+\code{vignette("backends")}. An image or a PDF stays in the conversation until that is shortened or
+saved.
+}
+
 \examples{
 \dontrun{
 reviews <- data.frame(text = c("Loved it", "Broke in a week"))
 mood <- factor(levels = c("pos", "neg"))
 reviews$mood <- hal_map(reviews, "Is this review positive? {text}", mood, .cache = "moods")
 hal_problems()
+
+files <- list.files("invoices", "[.]pdf$", full.names = TRUE)
+fields <- list(supplier = character(), total = double())
+hal_map(basename(files), "Read the invoice {.x}.", fields, .attach = files)
 }
 }
 \seealso{

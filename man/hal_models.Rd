@@ -27,6 +27,14 @@ say is \code{NA}.
 Asks the active backend for its models. If \code{default_model} has a prefix, that
 vendor is asked.
 }
+\section{What hal knows of a model}{
+
+hal has a table of the models of Anthropic, OpenAI and Gemini, made from LiteLLM's. It
+gives the size of each model's context, whether it takes images and PDFs, and its list prices
+when this version of hal was made. Ollama is asked about its own models. Any other model works
+too: hal takes its context to be 128,000 tokens, and does not know its price.
+}
+
 \examples{
 \dontrun{
 hal_models()

@@ -28,7 +28,7 @@ its \code{login}. The sign-in is kept apart from your other use of that CLI.
 \item \code{"claude"}: checks for Claude Code, and says how to install it and sign in.
 \item \code{"vscode"}: installs the \link[=hal_install_bridge]{bridge extension}.
 \item \code{"ollama"}: downloads a model that can call tools (qwen3:8b, about 5 GB),
-gives it a context large enough for an agent, and makes it the default.
+and makes it the default.
 \item \code{"api"}: checks the key and address of \code{default_model}.
 }
 }

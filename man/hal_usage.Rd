@@ -21,9 +21,11 @@ What \code{\link[=hal]{hal()}}, the other verbs and all chats have used since th
 \code{\link[=hal_reset]{hal_reset()}}.
 }
 \details{
-hal has no list of prices. A cost comes from OpenRouter's or Claude Code's own figure, or from an
-\link[=hal_adapter_openai]{adapter's} \code{estimate_cost}. On a subscription, Claude Code's figure is what
-the API would have charged.
+A cost is the vendor's own figure where it gives one, as OpenRouter and Claude Code do, or that of
+an \link[=hal_adapter_openai]{adapter's} \code{estimate_cost}. Otherwise it is worked out from the tokens and
+the \link[=hal_models]{list prices that hal knows}, so your bill may differ. A model that Ollama runs
+on your own hardware costs 0. On a subscription, Claude Code's figure is what the API would have
+charged.
 }
 \examples{
 hal_usage()

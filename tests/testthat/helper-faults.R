@@ -96,7 +96,9 @@ fault_round <- function(run, backend, turns, sabotage) {
   )
   plan <- list(
     options = list(
-      hal.default_model = if (!cli) paste0(backend, "/scripted"),
+      hal.default_model = if (!cli) {
+        switch(backend, responses = "openai/gpt-5.6", paste0(backend, "/scripted"))
+      },
       hal.backend = if (cli) backend,
       hal.prompt_timeout = if (cli) 3 else 0.3,
       hal.prompt_timeout_cold = if (cli) 30 else 0.3

@@ -1,6 +1,6 @@
 # The scripted model (src/rust/scripted), which the tests and bench/ talk to.
 
-wires <- c("openai", "anthropic")
+wires <- c("openai", "responses", "anthropic")
 
 says <- function(text, ...) list(text = text, ...)
 tool_call <- function(.name, ...) {
@@ -49,8 +49,23 @@ local_model <- function(..., wire = "openai", tls = FALSE, .env = parent.frame()
     ANTHROPIC_API_KEY = "test-key-5583",
     .local_envir = .env
   )
+  if (wire == "responses") {
+    hal_register_adapter(hal_adapter_openai(wire, "responses/", model$url, api = wire))
+  }
   options(hal.default_model = paste0(wire, "/scripted"))
   model
+}
+
+# Makes the model stand in for the other vendors too.
+local_vendors <- function(model, .env = parent.frame()) {
+  withr::local_envvar(
+    GEMINI_BASE_URL = model$url,
+    GEMINI_API_KEY = "made-up-1",
+    OPENROUTER_BASE_URL = model$url,
+    OPENROUTER_API_KEY = "made-up-2",
+    OLLAMA_HOST = sub("http://", "", model$url),
+    .local_envir = .env
+  )
 }
 
 bodies <- function(model) lapply(model$requests(), `[[`, "body")

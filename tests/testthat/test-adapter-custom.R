@@ -37,7 +37,7 @@ test_that("an adapter with its own format serves hal(), tools included", {
   expect_equal(c(last$path, last$headers$`x-key`), c("/odd/one", "odd-key-7731"))
   expect_named(
     request,
-    c("model", "system", "messages", "tools", "temperature", "top_p", "max_tokens")
+    c("model", "system", "messages", "tools", "temperature", "top_p", "max_tokens", "effort")
   )
   expect_equal(request$messages[[1]], list(role = "user", content = "Go [REDACTED]"))
   expect_equal(

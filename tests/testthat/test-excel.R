@@ -135,7 +135,7 @@ test_that("a column with different formulas is reported, and what uses it still 
 test_that("the other statuses are told apart", {
   local_model(
     writes("mutate(y = system('rm book.xlsx'))"),
-    list(status = 400),
+    list(status = 404),
     writes("mutate(y = x)")
   )
   expect_equal(statuses(translate(doubled())), c(y = "blocked"))

@@ -1,6 +1,6 @@
 test_that("R, the history, secrets, undo and a database come through faults and Ctrl-C on every backend", {
   skip_without_npm_packages()
-  run <- fault_run(c(wires, "claude", "copilot", wires), c(30, 30, 3, 3, 30, 30), seed = 1)
+  run <- fault_run(c(wires, "claude", "copilot", "openai"), c(30, 30, 30, 3, 3, 30), seed = 1)
   expect_equal(run$faults, character(), ignore_attr = TRUE)
   expect_equal(sum(run$counts[startsWith(names(run$counts), "turn: ")]), 126)
   expect_contains(names(run$counts), c("sent: SIGINT", "row: subject", "row: second"))
@@ -22,7 +22,7 @@ test_that("a fault run finds a leak, a broken history, a change that stays, and 
     )
     stop("An error with no class.")
   }))
-  run <- fault_run(wires, 0, seed = 1, sabotage = sabotage, linger = 0)
+  run <- fault_run(wires[1:2], 0, seed = 1, sabotage = sabotage, linger = 0)
   checks <- c("secret", "history", "undo", "threads", "descriptors", "processes", "megabytes")
   expect_setequal(names(run$faults), c(checks, "trace", "condition", "database"))
 })

@@ -43,7 +43,7 @@ test_that("the commands do what their functions do, and send nothing", {
 })
 
 test_that("mistakes, failures and warnings are shown at once, and the loop goes on", {
-  model <- local_model(list(status = 400), says("Cut", finish = "length"))
+  model <- local_model(list(status = 404), says("Cut", finish = "length"))
   seen <- typed("/nope", "/usage now", "/undo many", "/model nobody/x", "One", "", "Two", "Three")
   for (text in c(
     "no command /nope",

@@ -13,7 +13,7 @@ test_that("hal_history() filters the turns, in each format", {
 })
 
 test_that("hal_usage() counts every verb, by model", {
-  local_model(runs("1"), says("a"), says("b"), writes("1"), list(status = 400))
+  local_model(runs("1"), says("a"), says("b"), writes("1"), list(status = 404))
   expect_output(print(hal_usage()), "No turns")
   ask(model = "anthropic/scripted")
   hush(hal_ask("Why?"))

@@ -203,7 +203,7 @@ test_that("results have their shapes and visibility", {
 })
 
 test_that("conditions have their classes", {
-  local_model(!!!rep(list(list(status = 400)), 4))
+  local_model(!!!rep(list(list(status = 404)), 4))
   classes <- function(expr, kind) {
     intersect(
       class(catch_cnd(hush(expr), kind)),

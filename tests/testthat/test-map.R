@@ -90,7 +90,7 @@ test_that("one row fails, the others do not, and it can be rerun alone", {
   expect_identical(bare(result), replace(inputs, 3, NA))
   expect_equal(hal_problems(result)$row, 3)
   expect_match(hal_problems()$error, "bad row")
-  expect_length(model$lines(), 5)
+  expect_length(grep("third", model$lines(), invert = TRUE), 4)
 
   local_model(echoes())
   expect_identical(map(inputs[hal_problems(result)$row], "{.x}"), "third")

@@ -1,5 +1,5 @@
 test_that("hal.md and AGENTS.md go whole, once, and only with hal()", {
-  model <- local_model(list(status = 400))
+  model <- local_model(list(status = 404))
   write_files(hal.md = paste0("\ufeffUse café.\r\n---\r\n", github_token), AGENTS.md = "Be terse.")
   expect_error(suppressWarnings(ask("Fails")))
   suppressWarnings(ask("One"))

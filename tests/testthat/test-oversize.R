@@ -30,6 +30,10 @@ for (shape in names(monsters)) {
   for (wire in wires) {
     test_that(claim(wire), {
       local_model(if (wire == "openai") streamed else whole, wire = wire)
+      # The child R has none of this one's adapters.
+      if (wire == "responses") {
+        options(hal.default_model = "openai/gpt-5.6")
+      }
       expect_match(refusal_of(hal("Go")), too_much)
     })
   }

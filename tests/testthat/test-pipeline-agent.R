@@ -284,7 +284,7 @@ test_that("a run's cost is known only if every request's is", {
 })
 
 test_that("a model's failures have their codes", {
-  local_model(list(status = 400))
+  local_model(list(status = 404))
   expect_code(flow("agent A [default]", "|> A.go()"), "MODEL_ERROR", "scripted failure")
   hal_configure(allowed_models = "ollama/*", quiet = TRUE)
   expect_code(flow("agent A [default]", "|> A.go()"), "MODEL_CONFIG", "allowed_models")

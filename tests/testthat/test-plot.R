@@ -31,15 +31,20 @@ for (wire in wires) {
   })
 
   test_that(paste("a model that rejects images gets text, from then on:", wire), {
-    model <- local_model(runs("plot(1)"), list(status = 400), runs("plot(2)"), wire = wire)
+    model <- local_model(
+      fails(400, "No.", on = "base64"),
+      runs("plot(1)"),
+      runs("plot(2)"),
+      wire = wire
+    )
     expect_match(notes_of(hal("Go")), "does not take images")
-    expect_equal(lengths(lapply(bodies(model), images)), c(0, 1, 0, 0))
+    expect_equal(utils::tail(lengths(lapply(bodies(model), images)), 3), c(1, 0, 0))
     expect_match(results(model), "you can't")
   })
 }
 
 test_that("another cause of a refusal does not turn images off", {
-  model <- local_model(runs("plot(1)"), list(status = 400), list(status = 400))
+  model <- local_model(runs("plot(1)"), !!!rep(list(list(status = 400)), 5))
   expect_error(ask(), class = "hal_error_http")
   ask()
   expect_length(images(last_body(model)), 1)

@@ -2,12 +2,8 @@ busy <- function(status, ...) list(status = status, headers = list(`retry-after-
 
 test_that("a request has each vendor's path, key and model name", {
   model <- local_model()
-  withr::local_envvar(
-    GEMINI_BASE_URL = model$url,
-    GOOGLE_API_KEY = "made-up-1",
-    OPENROUTER_BASE_URL = model$url
-  )
-  withr::local_envvar(OPENROUTER_API_KEY = "made-up-2", OLLAMA_HOST = sub("http://", "", model$url))
+  local_vendors(model)
+  withr::local_envvar(GEMINI_API_KEY = NA, GOOGLE_API_KEY = "made-up-1")
   for (id in c("openai/a", "anthropic/b", "gemini/c", "openrouter/x/d", "ollama/e:8b")) {
     ask(model = id)
   }
@@ -15,7 +11,7 @@ test_that("a request has each vendor's path, key and model name", {
   expect_equal(field(\(request) request$body$model), c("a", "b", "c", "x/d", "e:8b"))
   expect_equal(
     field(\(request) request$path),
-    c("/v1/chat/completions", "/v1/messages", rep("/chat/completions", 2), "/v1/chat/completions")
+    c("/v1/chat/completions", "/v1/messages", rep("/chat/completions", 2), "/api/chat")
   )
   expect_equal(
     field(\(request) request$headers$authorization),
@@ -63,7 +59,7 @@ test_that("lasting failures are not tried again", {
 })
 
 test_that("an interactive session is told of a failure and gets NULL", {
-  local_model(list(status = 400))
+  local_model(list(status = 400, on = ""))
   local_interactive()
   expect_match(notes_of(reply <- withVisible(hal("Go"))), "scripted failure")
   expect_equal(reply, list(value = NULL, visible = FALSE))

@@ -104,24 +104,17 @@ test_that("Claude Code is only explained, with the package manager that is there
   expect_false(file.exists("~/ran"))
 })
 
-test_that("a bare Ollama gets a model with a long context, after a yes", {
-  model <- local_model(!!!rep(list(list(body = list(version = "0.24.0"))), 4))
+test_that("a bare Ollama gets a model, after a yes", {
+  model <- local_model()
   withr::local_envvar(OLLAMA_HOST = model$url)
-  fake_program(
-    "ollama",
-    "[ $1 = show ] && exit 1",
-    "echo $1 $2 >> ~/log; [ $1 = pull ] || cat $4 >> ~/log"
-  )
+  fake_program("ollama", "[ $1 = show ] && exit 1", "echo $1 $2 >> ~/log")
   local_user("n", "y")
   expect_false(hush(hal_setup(backend = "ollama")))
   expect_false(file.exists("~/log"))
   expect_true(hush(hal_setup(backend = "ollama")))
-  expect_equal(
-    readLines("~/log"),
-    c("pull qwen3:8b", "create hal-qwen3:8b", "FROM qwen3:8b", "PARAMETER num_ctx 24576")
-  )
+  expect_equal(readLines("~/log"), "pull qwen3:8b")
   ask()
-  expect_equal(last_body(model)$model, "hal-qwen3:8b")
+  expect_equal(last_body(model)$model, "qwen3:8b")
 })
 
 test_that("in plan mode the plan can be written, and autopilot lifts only max_steps", {

@@ -220,7 +220,7 @@ test_that("the conversation goes on across vendors", {
 test_that("a NUL or a printf format in a reply or an error is only text", {
   local_model(
     streams('{"choices":[{"delta":{"content":"a\\u0000%s%n"}}]}'),
-    list(status = 400, body = '{"error":"%s%s%s%n {1+1}\\u0000"}')
+    list(status = 404, body = '{"error":"%s%s%s%n {1+1}\\u0000"}')
   )
   expect_equal(ask(), "a\ufffd%s%n")
   expect_error(ask(), "%s%s%s%n {1+1}", fixed = TRUE)

@@ -151,7 +151,7 @@ test_that("what the user changed since is left alone and named, by reference too
 })
 
 test_that("a turn that failed can be undone", {
-  local_model(runs("x <- 2; stop('oops')"), list(status = 400))
+  local_model(runs("x <- 2; stop('oops')"), list(status = 404))
   x <- 1
   expect_error(ask(), class = "hal_transport_error")
   hush(hal_undo())

@@ -35,7 +35,7 @@ test_that("only a string literal is a prompt", {
 })
 
 test_that("a failed hal_ask() warns and lets the pipe go on", {
-  local_model(list(status = 400), list(status = 400))
+  local_model(list(status = 404), list(status = 404))
   expect_warning(
     expect_equal(hush(1:3 |> hal_ask("Why?")), 1:3),
     "scripted failure",
@@ -114,7 +114,7 @@ test_that("a refusal, a time-out, an empty reply and a failed request are not re
     writes("saveRDS(1, '~/a.rds')"),
     writes("x <- 2; Sys.sleep(600)"),
     says(""),
-    list(status = 400)
+    list(status = 404)
   )) {
     model <- local_model(reply)
     options(hal.eval_timeout = 0.2)

@@ -9,7 +9,8 @@ use crate::{govern::egress::Scanned, image::Image};
 pub(crate) struct Attachment {
     /// The file's path as the user gave it.
     pub name: Scanned,
-    pub content: Arc<Content>,
+    /// `None` once it has been dropped to save room.
+    pub content: Option<Arc<Content>>,
 }
 
 #[derive(Debug)]
@@ -19,7 +20,7 @@ pub(crate) enum Content {
 }
 
 /// The kinds of attachment that a model can be sent.
-#[derive(Debug, Clone, Copy, PartialEq, Hash)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Hash)]
 pub(crate) struct Media {
     pub images: bool,
     pub pdfs: bool,
@@ -29,26 +30,27 @@ impl Media {
     pub const NONE: Self = Self { images: false, pdfs: false };
 
     pub fn includes(self, attachment: &Attachment) -> bool {
-        if attachment.is_pdf() { self.pdfs } else { self.images }
+        attachment.content.is_some() && if attachment.is_pdf() { self.pdfs } else { self.images }
     }
 }
 
 impl Attachment {
     pub fn is_pdf(&self) -> bool {
-        matches!(*self.content, Content::Pdf { .. })
+        matches!(self.content.as_deref(), Some(Content::Pdf { .. }))
     }
 
     pub fn mime(&self) -> &str {
-        match &*self.content {
-            Content::Image(image) => image.mime(),
-            Content::Pdf { .. } => "application/pdf",
+        match self.content.as_deref() {
+            Some(Content::Image(image)) => image.mime(),
+            _ => "application/pdf",
         }
     }
 
     pub fn base64(&self) -> &str {
-        match &*self.content {
-            Content::Image(image) => image.base64(),
-            Content::Pdf { base64 } => base64,
+        match self.content.as_deref() {
+            Some(Content::Image(image)) => image.base64(),
+            Some(Content::Pdf { base64 }) => base64,
+            None => "",
         }
     }
 

@@ -52,6 +52,12 @@ pub enum Error {
     OwnTool { cli: &'static str, tool: String },
     #[error("The conversation is too long for the model: {0}")]
     Context(String),
+    #[error(
+        "The model's vendor takes this prompt alone, but not with the rest of the conversation. {0}"
+    )]
+    History(String),
+    #[error("Ollama {0} is too old: it would cut a long request without saying so.")]
+    OllamaTooOld(String),
     #[error("The model did not finish its summary, so the conversation was not shortened.")]
     Summary,
     #[error("The first {rows} rows all failed, so no more were asked for. {cause}")]
@@ -159,6 +165,8 @@ impl Error {
             Self::Context(_) => {
                 ("context", "Send a shorter prompt, or begin anew with `hal_reset()`.")
             }
+            Self::History(_) => ("http", "Begin anew with `hal_reset()`, or try another model."),
+            Self::OllamaTooOld(_) => ("model_config", "Update it to version 0.13 or later."),
             Self::Summary => ("context", "Try another model, or begin anew with `hal_reset()`."),
             Self::NoRowWorks { .. } => ("rows", "Try one row until it works."),
             Self::PrivateList { .. } => {
@@ -202,6 +210,7 @@ impl Serialize for Error {
                 | Self::Key { .. }
                 | Self::Reply { .. }
                 | Self::Context(_)
+                | Self::History(_)
                 | Self::Cli { .. }
                 | Self::CliStart { .. }
                 | Self::CliTooOld { .. }

@@ -81,8 +81,10 @@ mod tests {
 
     #[test]
     fn every_target_takes_its_seeds_and_what_it_once_failed_on() {
-        let targets: [(&str, Target); 18] = [
+        let targets: [(&str, Target); 20] = [
             ("openai", Fuzz::openai),
+            ("responses", Fuzz::responses),
+            ("ollama", Fuzz::ollama),
             ("anthropic", Fuzz::anthropic),
             ("bridge", Fuzz::bridge),
             ("claude", Fuzz::claude),

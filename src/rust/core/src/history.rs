@@ -67,6 +67,7 @@ pub(crate) struct Reasoning {
 #[derive(Debug)]
 pub(crate) struct ToolResult {
     pub call_id: String,
+    pub tool: Scanned,
     pub text: Scanned,
     pub images: Vec<Image>,
     pub failed: bool,
@@ -94,12 +95,21 @@ pub(crate) struct History {
     pub refused: HashMap<String, usize>,
 }
 
-/// The size of the first `count` messages at one revision, so that each is measured only once.
+/// What the first `count` messages hold at one revision, so that each is measured only once.
 #[derive(Debug, Default)]
 struct Measured {
     revision: u64,
     count: usize,
-    bytes: usize,
+    contents: Contents,
+}
+
+/// What a history's messages hold, taken together.
+#[derive(Debug, Default, Clone, Copy)]
+pub(crate) struct Contents {
+    pub bytes: usize,
+    pub media: Media,
+    pub calls: bool,
+    pub reasoning: bool,
 }
 
 impl History {
@@ -118,11 +128,34 @@ impl History {
 
     /// The size of all the messages, in bytes.
     pub fn size(&mut self) -> usize {
-        let Measured { revision, count, bytes } = self.measured;
-        let (count, bytes) = if revision == self.revision { (count, bytes) } else { (0, 0) };
-        let bytes = bytes + self.messages[count..].iter().map(Message::size).sum::<usize>();
-        self.measured = Measured { revision: self.revision, count: self.messages.len(), bytes };
-        bytes
+        self.contents().bytes
+    }
+
+    /// The kinds of image and attachment that the messages hold.
+    pub fn media(&mut self) -> Media {
+        self.contents().media
+    }
+
+    pub fn contents(&mut self) -> Contents {
+        if self.measured.revision != self.revision {
+            self.measured = Measured { revision: self.revision, ..Measured::default() };
+        }
+        let Measured { count, contents, .. } = &mut self.measured;
+        for message in &self.messages[std::mem::replace(count, self.messages.len())..] {
+            contents.bytes += message.size();
+            match message {
+                Message::Prompt(prompt) => {
+                    contents.media.images |= prompt.media().images;
+                    contents.media.pdfs |= prompt.media().pdfs;
+                }
+                Message::Reply(reply) => contents.reasoning |= reply.reasoning.is_some(),
+                Message::Results(results) => {
+                    contents.calls = true;
+                    contents.media.images |= results.iter().any(|it| !it.images.is_empty());
+                }
+            }
+        }
+        *contents
     }
 
     pub fn begin_turn(&mut self) {
@@ -158,6 +191,7 @@ impl History {
     pub fn push_reply(&mut self, reply: Reply) {
         let not_run = |call: &Call| ToolResult {
             call_id: call.id.clone(),
+            tool: call.name.clone(),
             text: Scanned::fixed("This call did not run: the turn was stopped first."),
             images: Vec::new(),
             failed: true,
@@ -198,16 +232,18 @@ impl History {
         }
     }
 
-    pub fn has_images(&self) -> bool {
-        self.results().any(|result| !result.images.is_empty())
-    }
-
-    /// Drops the images and long outputs of calls, and says whether there were any. The last
+    /// Drops the images and long outputs of calls and the attachments of earlier prompts, and says
+    /// whether there were any. The last
     /// message is spared unless `newest` is set. `keep` gives what to save of an output for a later
     /// summary.
     pub fn drop_outputs(&mut self, newest: bool, keep: impl Fn(String) -> String) -> bool {
         let end = self.messages.len().saturating_sub(usize::from(!newest));
         let mut changed = false;
+        for message in self.messages.iter_mut().take(self.turn_start) {
+            if let Message::Prompt(Prompt { attachments, .. }) = message {
+                attachments.iter_mut().for_each(|it| changed |= it.content.take().is_some());
+            }
+        }
         for result in results_mut(&mut self.messages[..end]) {
             if !std::mem::take(&mut result.images).is_empty() || result.text.len() > 400 {
                 result.dropped = Some(keep(result.text.to_string()));
@@ -346,6 +382,12 @@ impl From<Scanned> for Prompt {
 }
 
 impl Prompt {
+    pub fn media(&self) -> Media {
+        let has = |media: Media| self.attachments.iter().any(|it| media.includes(it));
+        let [images, pdfs] = [true, false].map(|images| has(Media { images, pdfs: !images }));
+        Media { images, pdfs }
+    }
+
     /// The text, after a line for each attachment: its label if `sent` includes it, and otherwise
     /// a note that it is absent.
     pub fn labelled(&self, sent: Media) -> String {

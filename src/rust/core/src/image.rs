@@ -6,8 +6,8 @@ use std::{fs, io::Cursor, path::Path};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use png::{BitDepth, ColorType, Transformations};
 
-/// Vendors shrink a larger image anyway, and charge for it first.
-const MAX_SIDE: usize = 1568;
+/// Anthropic refuses a larger side in a request with many images. A full-HD screenshot stays whole.
+const MAX_SIDE: usize = 2000;
 /// The strictest limit on one image is 5 MB of base64.
 const MAX_BYTES: usize = 3_750_000;
 const MAX_PIXELS: usize = 50_000_000;
@@ -29,7 +29,7 @@ pub(crate) enum PlotError {
     Encode(#[from] png::EncodingError),
     #[error("it has over {MAX_PIXELS} pixels")]
     TooLarge,
-    #[error("it has over {MAX_BYTES} bytes")]
+    #[error("a JPEG, GIF or WebP image may have at most 3.75 MB")]
     TooHeavy,
 }
 
@@ -44,13 +44,13 @@ impl Image {
         Self::new(fs::read(path)?)
     }
 
+    /// Whether a file that starts with these bytes is an image of a kind that models take.
+    pub fn is_one(start: &[u8]) -> bool {
+        mime_of(start).is_some()
+    }
+
     pub fn new(mut bytes: Vec<u8>) -> Result<Self, PlotError> {
-        let mime = match bytes[..] {
-            [0xff, 0xd8, 0xff, ..] => "image/jpeg",
-            [b'G', b'I', b'F', b'8', ..] => "image/gif",
-            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
-            _ => "image/png",
-        };
+        let mime = mime_of(&bytes).unwrap_or("image/png");
         if mime != "image/png" {
             let fits = bytes.len() <= MAX_BYTES;
             return fits
@@ -78,6 +78,16 @@ impl Image {
     pub fn base64(&self) -> &str {
         &self.base64
     }
+}
+
+fn mime_of(bytes: &[u8]) -> Option<&'static str> {
+    Some(match bytes {
+        [0x89, b'P', b'N', b'G', ..] => "image/png",
+        [0xff, 0xd8, 0xff, ..] => "image/jpeg",
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "image/gif",
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
+        _ => return None,
+    })
 }
 
 /// The image on white, and whether it was opaque already. A vendor that drops transparency would

@@ -151,6 +151,8 @@ pub enum Notice {
     /// The model has been shown something of the user's.
     Told,
     NoVision,
+    /// The model refused a setting, so requests go without it.
+    LeftOut,
     Shortened,
     Refused,
     Secret,

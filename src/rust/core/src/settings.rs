@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::protocol::Effect;
+use crate::protocol::{Effect, Usage};
 
 #[derive(Deserialize)]
 pub struct Settings {
@@ -103,8 +103,13 @@ pub(crate) struct Endpoint {
     pub id: String,
     /// The model as the server names it. Empty for a backend's default.
     pub model: String,
+    /// The name of the built-in adapter that serves it, such as "gemini". Empty for any other.
+    pub vendor: String,
     pub wire: WireFormat,
     pub url: String,
+    /// Set if the server may have only one of OpenAI's two formats: the address of the one that
+    /// `wire` is not.
+    pub other_url: Option<String>,
     pub headers: BTreeMap<String, String>,
     pub key: Option<String>,
     /// The host can say what a request cost.
@@ -118,14 +123,55 @@ pub(crate) struct Endpoint {
 pub(crate) struct Facts {
     /// The most tokens that a request may have.
     pub context: Option<u64>,
+    pub images: Option<bool>,
+    pub pdfs: Option<bool>,
+    /// Whether it reasons without being told to.
+    pub reasons: Option<bool>,
+    /// What it says between calls is hidden unless it is asked for.
+    pub hides_notes: bool,
+    /// Its server never loses a call, or passes one on as text.
+    pub reliable_calls: bool,
+    /// For requests of each length, the shortest first. Empty if they are not known.
+    pub prices: Vec<Prices>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+/// US dollars for a million tokens, in a request of more than `above` input tokens.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub(crate) struct Prices {
+    above: u64,
+    input: f64,
+    cached: f64,
+    cache_write: f64,
+    output: f64,
+}
+
+impl Facts {
+    /// What one request cost, in US dollars. `cache_writes` are among the usage's input tokens. A
+    /// request with no input tokens is one that the server did not count.
+    pub fn cost(&self, usage: Usage, cache_writes: u64) -> Option<f64> {
+        let prices = self.prices.iter().rfind(|prices| usage.input_tokens > prices.above)?;
+        let plain =
+            usage.input_tokens.saturating_sub(usage.cached_tokens).saturating_sub(cache_writes);
+        let parts = [
+            (plain, prices.input),
+            (usage.cached_tokens, prices.cached),
+            (cache_writes, prices.cache_write),
+            (usage.output_tokens, prices.output),
+        ];
+        Some(parts.iter().map(|(tokens, price)| *tokens as f64 * price).sum::<f64>() / 1e6)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum WireFormat {
+    /// OpenAI's chat completions.
     #[default]
     OpenAi,
+    /// OpenAI's Responses API.
+    Responses,
     Anthropic,
+    Ollama,
     Bridge,
     /// The host's adapter makes each request and reads each reply.
     Custom,

@@ -117,6 +117,13 @@ impl Model {
                 vec![0; headers.get("content-length").map_or(Ok(0), |length| length.parse())?];
             stream.read_exact(&mut body)?;
 
+            let unscripted = Reply::about_ollama(path);
+            if let Some(reply) = unscripted.filter(|_| !self.rules.iter().any(|it| it.is_for(path)))
+            {
+                send(stream.get_mut(), &reply, Format::Ollama, &reply.body(Format::Ollama, 0))?;
+                continue;
+            }
+
             let at_a_time = self.waiting.fetch_add(1, Ordering::SeqCst) + 1;
             let about = json!({"path": path, "at_a_time": at_a_time, "headers": headers, "connection": connection, "time": self.started.elapsed().as_secs_f64(), "bytes": body.len()}).to_string();
             let line = [

@@ -4,9 +4,11 @@
 use super::Backend;
 use crate::{
     Error,
+    attachment::Media,
     context::Context,
     history::{Message, full_transcript},
     protocol::{Notice, Stop},
+    settings::Facts,
     tool::clip,
 };
 
@@ -33,14 +35,20 @@ const INSTRUCTIONS: &str = "You summarise a conversation between an R user and t
 pub(crate) enum Cause {
     /// The context is nearly full.
     Due,
-    /// The vendor refused the request.
+    /// The vendor refused the request as too long.
     Overflow,
+    /// The vendor refused something in the history. That may be its length, in words that hal does
+    /// not know.
+    Refused,
     Asked,
 }
 
 pub(crate) fn is_due(context: &Context) -> bool {
-    let settings = &context.settings;
-    let window = settings.context_tokens.or(settings.endpoint.facts.context);
+    is_due_for(context, &context.settings.endpoint.facts)
+}
+
+pub(crate) fn is_due_for(context: &Context, facts: &Facts) -> bool {
+    let window = context.settings.context_tokens.or(facts.context);
     let mut history = context.history();
     let size = history.size();
     let tokens = history.tokens.max(size as u64 / BYTES_PER_TOKEN);
@@ -58,9 +66,10 @@ pub(crate) async fn shorten(
     let (before, images) = {
         let mut history = context.history();
         history.recheck(&context.egress);
-        (history.size(), history.has_images())
+        (history.size(), history.media() != Media::NONE)
     };
-    if cause != Cause::Asked {
+    let must_shrink = matches!(cause, Cause::Overflow | Cause::Refused);
+    if matches!(cause, Cause::Due | Cause::Overflow) {
         let mut history = context.history();
         // The prompt is most of the history, so shortening the rest would not make room for it.
         if history.current_prompt().is_some_and(|prompt| prompt.text.len() > before / 4 * 3)
@@ -74,24 +83,23 @@ pub(crate) async fn shorten(
     }
     let keep = |text| clip(&context.egress.scanner(), text, KEPT_OUTPUT_BYTES);
     let dropped = cause != Cause::Asked && context.history().drop_outputs(false, keep);
-    let enough =
-        dropped && (context.history().size() <= before / 2 || (images && cause == Cause::Overflow));
+    let enough = dropped && (context.history().size() <= before / 2 || (images && must_shrink));
     let summarised = !enough && summarise(context, backend, cause).await?;
-    let dropped = dropped
-        || (!summarised && cause == Cause::Overflow && context.history().drop_outputs(true, keep));
+    let dropped =
+        dropped || (!summarised && must_shrink && context.history().drop_outputs(true, keep));
     let what = match (summarised, dropped) {
         (true, _) => "its earlier part was summarised",
         (_, true) => "earlier tool output was dropped",
         _ => return Ok(false),
     };
     context.history().tokens = 0;
-    if cause != Cause::Asked {
-        let verb = if cause == Cause::Due { "was about to outgrow" } else { "outgrew" };
-        context.notice(
-            Notice::Shortened,
-            format!("The conversation {verb} the model's context, so {what}."),
-        );
-    }
+    let why = match cause {
+        Cause::Due => "The conversation was about to outgrow the model's context",
+        Cause::Overflow => "The conversation outgrew the model's context",
+        Cause::Refused => "The model's vendor refused the conversation as it was",
+        Cause::Asked => return Ok(true),
+    };
+    context.notice(Notice::Shortened, format!("{why}, so {what}."));
     Ok(true)
 }
 
@@ -113,10 +121,14 @@ async fn summarise(
         (cut, full_transcript(&messages[..cut]), replaced)
     };
     let words = (replaced / 24).clamp(*SUMMARY_WORDS.start(), *SUMMARY_WORDS.end());
-    let Some(summary) = summary_of(context, backend, text, words).await? else {
+    let Some(summary) = summary_of(context, backend, text, words, cause).await? else {
         // Asking again at each step would cost a request each time. An overflow still asks.
         context.history().summary_failed = true;
-        return if cause == Cause::Due { Ok(false) } else { Err(Error::Summary) };
+        return if matches!(cause, Cause::Due | Cause::Refused) {
+            Ok(false)
+        } else {
+            Err(Error::Summary)
+        };
     };
     let summary = context.egress.echo(format!("[A summary of our conversation so far]\n{summary}"));
     let shorter = summary.len() < replaced;
@@ -133,9 +145,16 @@ async fn summary_of(
     backend: Box<dyn Backend>,
     mut unread: String,
     mut words: usize,
+    cause: Cause,
 ) -> Result<Option<String>, Error> {
     let scanner = context.egress.scanner();
     let (mut summary, mut part_bytes, mut asked_again) = (None, unread.len(), false);
+    let may_be_too_long = |error: &Error| match error {
+        Error::Status { status: 400 | 403 | 422, .. } | Error::Reply { .. } => {
+            cause == Cause::Refused
+        }
+        error => matches!(error, Error::Context(_)),
+    };
     while !unread.is_empty() {
         let part = Some(scanner.head(&unread, part_bytes)).filter(|part| !part.is_empty());
         let part = part.unwrap_or(&unread);
@@ -144,11 +163,12 @@ async fn summary_of(
             context.side_conversation(format!("{INSTRUCTIONS} Use under {words} words."), None);
         side.history().push_prompt(context.egress.echo(earlier.chain([part.into()]).collect()));
         let stop = match backend.fresh().run_turn(&side).await {
-            Err(Error::Context(_)) if part_bytes >= 2 * MIN_PART_BYTES => {
+            Err(error) if may_be_too_long(&error) && part_bytes >= 2 * MIN_PART_BYTES => {
                 part_bytes /= 2;
                 unread = clip(&scanner, unread, part_bytes * MAX_PARTS);
                 continue;
             }
+            Err(error) if may_be_too_long(&error) && cause == Cause::Refused => return Ok(None),
             ended => ended?,
         };
         context.spent().prompts += 1;

@@ -5,6 +5,7 @@ mod calls;
 mod mcp;
 mod pace;
 mod reasoning;
+mod written;
 
 pub(crate) use pace::Pace;
 
@@ -12,7 +13,10 @@ use std::sync::{Arc, Mutex, MutexGuard, atomic::AtomicBool};
 
 use serde_json::{Value, json};
 
-use self::reasoning::{Piece, Splitter};
+use self::{
+    reasoning::{Piece, Splitter},
+    written::{Holder, WrittenCall},
+};
 use crate::{
     Settings,
     govern::{audit::Auditor, egress::Egress, gate::AlwaysAllowed},
@@ -89,6 +93,8 @@ pub(crate) struct Progress {
     /// Whether the host has been told that the reply that is streaming has started.
     started: bool,
     splitter: Splitter,
+    /// Set while calls that are written as text are looked for.
+    holder: Option<Holder>,
 }
 
 impl Context {
@@ -166,22 +172,50 @@ impl Context {
         pieces.into_iter().for_each(|piece| self.stream_piece(piece));
     }
 
-    /// Passes on the text that was held back in case it was the start of a tag.
+    /// Passes on the text that was held back in case it was the start of a tag or a call.
     pub fn end_stream(&self) {
+        self.show_text(self.take_holder().into_text());
+    }
+
+    /// Holds back any text of the next reply that may be a call, if the model has tools to call.
+    pub fn hold_written_calls(&self) {
+        self.progress().holder = (!self.tools.catalog.is_empty()).then(Holder::default);
+    }
+
+    /// Ends the reply's text, and returns the calls that were written in it.
+    pub fn take_written_calls(&self) -> Vec<WrittenCall> {
+        let is_tool = |name: &str| {
+            self.tools.offers().is_ok_and(|all| all.iter().any(|it| &*it.name == name))
+        };
+        let (calls, text) = self.take_holder().into_calls(is_tool);
+        self.show_text(text);
+        calls
+    }
+
+    fn take_holder(&self) -> Holder {
         let rest = std::mem::take(&mut self.progress().splitter).finish();
         rest.into_iter().for_each(|piece| self.stream_piece(piece));
+        self.progress().holder.take().unwrap_or_default()
+    }
+
+    fn show_text(&self, text: String) {
+        if !text.is_empty() {
+            self.progress().partial.push_str(&text);
+            self.show(Event::Text { text });
+        }
     }
 
     fn stream_piece(&self, piece: Piece) {
         self.start_reply();
         match piece {
             Piece::Text(text) => {
-                self.progress().partial.push_str(&text);
-                self.show(Event::Text { text });
+                let passed = self.progress().holder.as_mut().map(|holder| holder.push(&text));
+                self.show_text(passed.unwrap_or(text));
             }
             Piece::Thought(text) => self.stream_thought(text),
             Piece::AllWasThought => {
-                let text = std::mem::take(&mut self.progress().partial);
+                let held = self.progress().holder.as_mut().map(std::mem::take).unwrap_or_default();
+                let text = std::mem::take(&mut self.progress().partial) + &held.into_text();
                 self.show(Event::Discard);
                 self.stream_thought(text);
             }
@@ -192,6 +226,7 @@ impl Context {
     pub fn discard_reply(&self) {
         let progress = &mut *self.progress();
         progress.splitter = Splitter::default();
+        progress.holder.as_mut().map(std::mem::take);
         let had_text = !std::mem::take(&mut progress.partial).is_empty();
         let had_thought =
             std::mem::take(&mut progress.thinking) && progress.thoughts.pop().is_some();

@@ -122,7 +122,7 @@ impl Splitter {
 }
 
 /// Where the end of `text` begins to spell `tag`, or else its length.
-fn start_of_partial(text: &str, tag: &str) -> usize {
+pub(super) fn start_of_partial(text: &str, tag: &str) -> usize {
     let matched = (1..tag.len()).rev().find(|length| text.ends_with(&tag[..*length]));
     text.len() - matched.unwrap_or(0)
 }

@@ -48,7 +48,9 @@ impl Toolbox {
         let name = tool.map_or(&request.name, |tool| &tool.name);
         let effect = tool.map_or(Effect::Read, |tool| tool.effect);
         let checked = match (tool, &request.input) {
-            (None, _) => Err(format!("There is no tool named \"{name}\".")),
+            (None, _) => {
+                Err(format!("There is no tool named \"{name}\".{}", self.advice_on_tools()))
+            }
             (_, Err(fault)) => Err(fault.clone()),
             (Some(tool), Ok(input)) => tool.arguments(input).map(|input| (tool, input)),
         };
@@ -108,6 +110,14 @@ impl Toolbox {
         let (call, shown) = (request.id.clone(), record.output.clone());
         self.host.emit(Event::CallEnded { call, status, output: shown, refusal: refusal.clone() });
         Ok(Ended { record, refusal, output, preview })
+    }
+
+    /// For a model that has called a tool that it lacks. Small ones take R's functions for tools.
+    pub fn advice_on_tools(&self) -> &'static str {
+        match self.catalog.find("eval_r") {
+            Some(_) => " To use an R function, call the tool eval_r with R code.",
+            None => "",
+        }
     }
 
     /// The text and images of a result that may go to the model.

@@ -55,6 +55,7 @@ pub use kept::recent_output;
 pub(crate) use output::clip;
 pub use output::output_so_far;
 pub(crate) use schema::conform;
+pub(crate) use walk::is_code;
 
 /// The tools of one conversation, and all that they may use.
 #[derive(Clone)]

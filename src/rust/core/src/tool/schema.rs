@@ -158,6 +158,32 @@ fn nullable(schema: &Value) -> bool {
 }
 
 fn checked(schema: &Value, value: &Value, name: &str, rules: Rules) -> Result<Value, String> {
+    checked_as_given(schema, value, name, rules).or_else(|fault| {
+        let fits = |meant| checked_as_given(schema, &meant, name, rules).ok();
+        let meanings = if rules.strict { Vec::new() } else { other_meanings(value) };
+        meanings.into_iter().find_map(fits).ok_or(fault)
+    })
+}
+
+/// What a model may have meant by an argument of the wrong JSON type. Small ones write `"3"` for 3,
+/// `"TRUE"` for true, and a list as text or as its only item.
+fn other_meanings(value: &Value) -> Vec<Value> {
+    let parsed = value.as_str().map(str::trim).and_then(|text| {
+        crate::json::check_arguments(text).ok()?;
+        serde_json::from_str(text)
+            .ok()
+            .or_else(|| Some(text.to_lowercase().parse::<bool>().ok()?.into()))
+    });
+    let alone = (!value.is_array() && !value.is_object()).then(|| json!([value]));
+    parsed.into_iter().chain(alone).collect()
+}
+
+fn checked_as_given(
+    schema: &Value,
+    value: &Value,
+    name: &str,
+    rules: Rules,
+) -> Result<Value, String> {
     let strict = rules.strict;
     if !schema["enum"].is_null() && !list(&schema["enum"]).contains(value) {
         return Err(format!("`{name}` must be one of {}.", Value::from(list(&schema["enum"]))));
@@ -213,6 +239,18 @@ mod tests {
         let meant = json!([{"enum": [1]}, {"required": ["a"], "properties": {}}]);
         let wire = for_wire(&json!({"properties": {"enum": {"anyOf": written}}}));
         assert_eq!(wire["properties"], json!({"enum": {"anyOf": meant}}));
+    }
+
+    #[test]
+    fn an_argument_of_the_wrong_json_type_is_read_if_its_meaning_is_plain() {
+        let list = json!({"type": "array", "items": {"type": "number"}});
+        let schema = json!({"properties": {"n": {"type": "integer"}, "all": {"type": "boolean"}, "x": list, "y": list, "text": {"type": "string"}}});
+        let given = json!({"n": "3", "all": "TRUE", "x": "[1, \"2.5\"]", "y": 4, "text": "3"});
+        let meant = json!({"n": 3, "all": true, "x": [1, 2.5], "y": [4], "text": "3"});
+        assert_eq!(arguments(&schema, &given), Ok(meant));
+        for wrong in [json!({"n": "3.5"}), json!({"n": "three"}), json!({"all": "1"})] {
+            assert!(arguments(&schema, &wrong).is_err());
+        }
     }
 
     #[test]

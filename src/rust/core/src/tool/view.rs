@@ -1,4 +1,4 @@
-//! `view`: a part of a text file, or a folder's entries. It reads no more than it has to.
+//! `view`: a part of a text file, an image, or a folder's entries. It reads no more than it has to.
 
 use std::{
     fmt::Write,
@@ -19,11 +19,13 @@ use super::{
 use crate::{
     files::with_reader,
     govern::{egress::Scanner, workspace::Workspace},
+    image::Image,
     platform::blocking,
 };
 
 const MAX_LINE: usize = 2000;
 const READ_AHEAD: usize = 64 << 10;
+const MAX_IMAGE_FILE_BYTES: u64 = 50 << 20;
 
 #[derive(Deserialize)]
 struct Args {
@@ -38,6 +40,7 @@ pub(super) async fn plan(call: Call<'_>) -> Result<Plan<'_>, Failure> {
     let (title, claim) = (args.path.clone(), file.read_claim(&tools.workspace));
     let (workspace, egress, cancel) =
         (tools.workspace.clone(), tools.egress.clone(), tools.cancel.clone());
+    let sends_images = tools.settings.plot_vision == Some(true);
     let run = blocking(move || {
         let failed = |error| format!("Can't read {}: {error}.", file.given);
         let meta = fs::metadata(&file.real).map_err(failed)?;
@@ -46,6 +49,16 @@ pub(super) async fn plan(call: Call<'_>) -> Result<Plan<'_>, Failure> {
         }
         if !meta.is_file() {
             return Err(format!("{} is not a regular file.", file.given).into());
+        }
+        if let Some(bytes) = read_if_image(&file.real).map_err(failed)? {
+            if !sends_images {
+                return Err(
+                    format!("{} is an image, and the user sends you none.", file.given).into()
+                );
+            }
+            let image = Image::new(bytes).map_err(|error| failed(io::Error::other(error)))?;
+            let text = format!("[The image {}.]", file.given);
+            return Ok(Output { text, images: vec![image], ..Output::default() });
         }
         egress.learn_file(&file.real);
         let first = args.offset.unwrap_or(1).max(1);
@@ -64,6 +77,20 @@ pub(super) async fn plan(call: Call<'_>) -> Result<Plan<'_>, Failure> {
         Ok(Output { text, outline: Some(outline), ..Output::default() })
     });
     Ok(Plan::reading(title, claim, run))
+}
+
+fn read_if_image(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    with_reader(|reader| {
+        let (mut file, mut bytes) = (reader.open(path)?, Vec::new());
+        (&mut file).take(12).read_to_end(&mut bytes)?;
+        if !Image::is_one(&bytes) {
+            return Ok(None);
+        } else if file.metadata()?.len() > MAX_IMAGE_FILE_BYTES {
+            return Err(io::Error::other("it is an image of over 50 MiB"));
+        }
+        file.read_to_end(&mut bytes)?;
+        Ok(Some(bytes))
+    })
 }
 
 fn list(workspace: &Workspace, dir: &Path) -> io::Result<String> {

@@ -214,7 +214,7 @@ fn with_own(outer: &Rules, dir: &Path) -> Rules {
 }
 
 /// Whether a file is source code by its name, and so may leave when data may not.
-pub(super) fn is_code(path: &Path) -> bool {
+pub(crate) fn is_code(path: &Path) -> bool {
     const ENDINGS: [&str; 17] = [
         "r", "rmd", "qmd", "rnw", "rd", "py", "sql", "stan", "c", "cpp", "h", "hpp", "rs", "sh",
         "js", "ts", "css",

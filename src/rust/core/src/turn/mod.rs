@@ -1,6 +1,7 @@
 //! Conversations, and the turns that the host starts in them.
 
 mod answer;
+mod attach;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
 mod handle;
@@ -33,6 +34,9 @@ pub enum Job {
     Prompt {
         text: String,
         context: Option<String>,
+        /// The paths of the files that go with it.
+        #[serde(default)]
+        attach: Vec<String>,
     },
     /// Run a model's R code, as `eval_r` would, with no request.
     Code(String),

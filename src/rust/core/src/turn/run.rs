@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::{Conversation, Job, Turn, answer, memory, rows, serve};
+use super::{Conversation, Job, Turn, answer, attach, memory, rows, serve};
 use crate::{
     Error, Settings,
     backend::{
@@ -202,13 +202,16 @@ async fn perform(
     context.egress.refresh();
     let backend = slot.get().ok_or_else(|| Error::Internal("no backend".into()));
     match job {
-        Job::Prompt { text, context: more } => {
+        Job::Prompt { text, context: more, attach } => {
             let first = context.history().messages().is_empty();
             let memory = if first { memory::read(context)? } else { Vec::new() };
-            let parts: Vec<&str> =
-                memory.iter().chain(notes).chain([text]).chain(more).map(String::as_str).collect();
-            let text = context.egress.pass(parts.join("\n\n"), "the prompt")?;
-            context.history().push_prompt(text);
+            let join = |files: Vec<String>| {
+                let parts = memory.iter().chain(notes).chain(&files).chain([text]).chain(more);
+                Vec::from_iter(parts.map(String::as_str)).join("\n\n")
+            };
+            let prompt =
+                attach::prompt(context, attach::read(context, attach).await?, join).await?;
+            context.history().push_prompt(prompt);
             if context.tools.catalog.may_write() {
                 context.tools.recorder.begin();
             }

@@ -75,6 +75,21 @@ fn as_text(value: &Value) -> String {
 }
 
 impl Reply {
+    /// What Ollama says of itself and of a model. Unless a rule is for its path, such a request is
+    /// not logged and takes no reply of the script.
+    pub fn about_ollama(path: &str) -> Option<Self> {
+        let body = match path {
+            "/api/version" => json!({"version": "0.24.0"}),
+            "/api/show" => json!({}),
+            _ => return None,
+        };
+        Some(Self { body: Some(body), ..Self::default() })
+    }
+
+    pub fn is_for(&self, path: &str) -> bool {
+        self.on_path.as_ref().is_some_and(|end| path.ends_with(end))
+    }
+
     pub fn is_rule(&self) -> bool {
         self.on.is_some()
             || self.on_path.is_some()
@@ -84,7 +99,7 @@ impl Reply {
 
     pub fn applies(&self, path: &str, request: &[u8], at_a_time: usize) -> bool {
         self.on.as_ref().is_none_or(|text| String::from_utf8_lossy(request).contains(text))
-            && self.on_path.as_ref().is_none_or(|end| path.ends_with(end))
+            && (self.on_path.is_none() || self.is_for(path))
             && self.over_bytes.is_none_or(|most| request.len() > most)
             && self.over_requests.is_none_or(|most| at_a_time > most)
     }

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use reqwest::header::HeaderValue;
 use serde_json::{Value, json};
 
 use super::{
     stream,
     wire::{
-        Decoded, DecodedCall, Decoder, Delta, Exchange, Fault, Head, Outgoing, Wire, for_model,
+        Decoded, DecodedCall, Decoder, Delta, Draft, Exchange, Fault, Head, Outgoing, Part, Style,
+        Wire, in_kept_order,
     },
 };
 use crate::{
-    Settings,
     govern::egress::Scanned,
     history::{Message, Reply, ToolResult},
     protocol::{Stop, Usage},
@@ -22,15 +23,15 @@ use crate::{
 /// The API requires a limit. Every current model allows this one.
 const MAX_TOKENS: u32 = 32_000;
 
+const UPDATES_BETA: &str = "thinking-display-updates-2026-08-18";
+
 pub(super) struct Anthropic;
 
 impl Wire for Anthropic {
     /// The cache mark on the system prompt caches that prompt and the tools across conversations.
-    /// The mark at the top level makes the API cache up to the end of the history, so no message
-    /// has to be rewritten to carry a mark.
     fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> Head {
         let cache = json!({"type": "ephemeral"});
-        let mut fields = json!({"model": model, "stream": true, "cache_control": cache});
+        let mut fields = json!({"model": model, "stream": true});
         if !tools.is_empty() {
             let tool = |tool: &Offer| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters});
             fields["tools"] = tools.iter().map(tool).collect();
@@ -41,58 +42,71 @@ impl Wire for Anthropic {
         Head { fields, first_message: None }
     }
 
-    fn options(&self, settings: &Settings, last: bool) -> Value {
+    /// The cache mark at the top level makes the API cache up to the end of the history, so no
+    /// message has to be rewritten to carry a mark.
+    fn options(&self, Draft { settings, facts, last, .. }: Draft) -> Value {
         let Sampling { temperature, top_p, max_tokens } = settings.sampling;
-        let choice = last.then(|| json!({"type": "none"}));
-        json!({"max_tokens": max_tokens.unwrap_or(MAX_TOKENS), "temperature": temperature, "top_p": top_p, "tool_choice": choice})
+        // A model that thinks by default hides that, and some hide their notes between calls too.
+        let display = if settings.wants_thoughts && facts.reasons != Some(false) {
+            Some("summarized")
+        } else {
+            facts.hides_notes.then_some("updates")
+        };
+        json!({
+            "cache_control": {"type": "ephemeral"},
+            "max_tokens": max_tokens.unwrap_or(MAX_TOKENS),
+            "thinking": display.map(|display| json!({"type": "adaptive", "display": display})),
+            "output_config": {"effort": settings.effort},
+            "temperature": temperature,
+            "top_p": top_p,
+            "tool_choice": last.then(|| json!({"type": "none"})),
+        })
     }
 
-    fn encode(&self, message: &Message, origin: u64, vision: bool) -> Vec<Value> {
+    fn encode(&self, message: &Message, style: Style) -> Vec<Value> {
         let (role, content): (_, Vec<Value>) = match message {
-            Message::Prompt(prompt) => ("user", vec![json!({"type": "text", "text": prompt.text})]),
-            Message::Reply(reply) => ("assistant", encode_reply(reply, origin)),
+            Message::Prompt(prompt) => {
+                ("user", style.prompt(prompt).into_iter().map(encode_part).collect())
+            }
+            Message::Reply(reply) => ("assistant", encode_reply(reply, style)),
             Message::Results(results) => {
-                ("user", results.iter().map(|result| encode_result(result, vision)).collect())
+                ("user", results.iter().map(|result| encode_result(result, style)).collect())
             }
         };
         vec![json!({"role": role, "content": content})]
     }
 
-    fn binds_reasoning_to_prefix(&self) -> bool {
-        true
-    }
-
-    fn exchange<'a>(&self, request: Outgoing<'a>) -> Exchange<'a> {
-        Box::pin(stream::exchange(request, Box::<Stream>::default()))
+    fn exchange<'a>(&self, mut request: Outgoing<'a>) -> Exchange<'a> {
+        let wants_notes = request.draft.options()["thinking"]["display"] == "updates";
+        if wants_notes {
+            request.headers.append("anthropic-beta", HeaderValue::from_static(UPDATES_BETA));
+        }
+        let decoder = Stream { note: wants_notes.then(String::new), ..Stream::default() };
+        Box::pin(stream::exchange(request, Box::new(decoder)))
     }
 }
 
-/// With thinking, the blocks go back in the order they came in; a call's place is held by a null.
-fn encode_reply(reply: &Reply, origin: u64) -> Vec<Value> {
-    let mut calls = reply.calls.iter().map(
+fn encode_part(part: Part) -> Value {
+    let source = |mime, data| json!({"type": "base64", "media_type": mime, "data": data});
+    match part {
+        Part::Text(text) => json!({"type": "text", "text": text}),
+        Part::Image { mime, base64 } => json!({"type": "image", "source": source(mime, base64)}),
+        Part::Pdf { base64, .. } => {
+            json!({"type": "document", "source": source("application/pdf", base64)})
+        }
+    }
+}
+
+fn encode_reply(reply: &Reply, style: Style) -> Vec<Value> {
+    let calls = reply.calls.iter().map(
         |call| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.input}),
     );
-    if let Some(Value::Array(blocks)) = reply.reasoning_from(origin) {
-        return blocks
-            .iter()
-            .filter_map(|block| if block.is_null() { calls.next() } else { Some(block.clone()) })
-            .collect();
-    }
     let text = (!reply.text.trim().is_empty()).then(|| json!({"type": "text", "text": reply.text}));
-    text.into_iter().chain(calls).collect()
+    in_kept_order(style.reasoning(reply), text, calls)
 }
 
-fn encode_result(result: &ToolResult, vision: bool) -> Value {
-    let content = match for_model(result, vision) {
-        (text, []) => json!(text),
-        (text, images) => {
-            let image = |image: &crate::image::Image| json!({"type": "image", "source": {"type": "base64", "media_type": image.mime(), "data": image.base64()}});
-            [json!({"type": "text", "text": text})]
-                .into_iter()
-                .chain(images.iter().map(image))
-                .collect()
-        }
-    };
+fn encode_result(result: &ToolResult, style: Style) -> Value {
+    let content = Part::content(style.result(result), encode_part);
     let mut block =
         json!({"type": "tool_result", "tool_use_id": result.call_id, "content": content});
     if result.failed {
@@ -107,6 +121,10 @@ pub(super) struct Stream {
     stop: Option<Stop>,
     /// The token counts so far, under their names in the API.
     usage: Value,
+    /// Set if notes between calls were asked for, which come as thinking. It holds the thinking that
+    /// has yet to be followed by a call.
+    note: Option<String>,
+    has_text: bool,
     ended: bool,
 }
 
@@ -176,18 +194,24 @@ impl Decoder for Stream {
             }
         }
         let (reasoning, usage) = (thought.then(|| kept.into()), read_usage(&self.usage));
-        Some(Decoded { calls, reasoning, stop, usage, dropped_images: false })
+        let cache_writes = self.usage["cache_creation_input_tokens"].as_u64().unwrap_or(0);
+        Some(Decoded { calls, reasoning, usage, cache_writes, ..Decoded::new(stop) })
     }
 }
 
 impl Stream {
     fn open(&mut self, index: u64, block: &Value, emit: &mut dyn FnMut(Delta)) {
-        show(block, emit);
+        let note = self.note.as_mut().map(std::mem::take).filter(|note| !note.is_empty());
+        if let Some(note) = note.filter(|_| block["type"] == "tool_use") {
+            let gap = if std::mem::replace(&mut self.has_text, true) { "\n\n" } else { "" };
+            emit(Delta::Text(format!("{gap}{note}")));
+        }
+        self.show(block, emit);
         self.blocks.insert(index, block.clone());
     }
 
     fn extend(&mut self, index: u64, delta: &Value, emit: &mut dyn FnMut(Delta)) {
-        show(delta, emit);
+        self.show(delta, emit);
         let Some(Value::Object(block)) = self.blocks.get_mut(&index) else { return };
         for field in ["text", "thinking", "signature", "partial_json"] {
             if let Some(more) = delta[field].as_str() {
@@ -196,6 +220,18 @@ impl Stream {
                     empty => *empty = more.into(),
                 }
             }
+        }
+    }
+
+    fn show(&mut self, part: &Value, emit: &mut dyn FnMut(Delta)) {
+        match (part["text"].as_str(), part["thinking"].as_str(), &mut self.note) {
+            (Some(text), ..) => {
+                self.has_text |= !text.is_empty();
+                emit(Delta::Text(text.into()));
+            }
+            (_, Some(text), Some(note)) => note.push_str(text),
+            (_, Some(text), None) => emit(Delta::Thought(text.into())),
+            _ => {}
         }
     }
 
@@ -216,14 +252,6 @@ pub(crate) fn read_usage(usage: &Value) -> Usage {
     let uncached = count("input_tokens").saturating_add(count("cache_creation_input_tokens"));
     let input_tokens = uncached.saturating_add(cached_tokens);
     Usage { input_tokens, output_tokens: count("output_tokens"), cached_tokens, cost: f64::NAN }
-}
-
-fn show(part: &Value, emit: &mut dyn FnMut(Delta)) {
-    if let Some(text) = part["text"].as_str() {
-        emit(Delta::Text(text.into()));
-    } else if let Some(text) = part["thinking"].as_str() {
-        emit(Delta::Thought(text.into()));
-    }
 }
 
 fn stop_of(message: &Value) -> Option<Stop> {

@@ -2,15 +2,16 @@
 
 use serde_json::Value;
 
-use super::wire::{Head, Wire};
+use super::{
+    form::Form,
+    request::Step,
+    wire::{self, Head, Style},
+};
 use crate::{
     Error,
-    attachment::Media,
-    context::Context,
-    govern::egress::Scanned,
     hash::hash,
-    history::{History, transcript},
-    net::Target,
+    history::{History, Message, transcript},
+    settings::WireFormat,
 };
 
 #[derive(Default)]
@@ -45,34 +46,25 @@ impl Body {
         self.origin
     }
 
-    /// Builds the next request, and audits the text in it that is new to this model. If `last` is
-    /// set, the model may make no calls.
-    pub fn build(
-        &mut self,
-        wire: &dyn Wire,
-        target: &Target,
-        context: &Context,
-        system: &Scanned,
-        vision: bool,
-        last: bool,
-    ) -> Result<Vec<u8>, Error> {
-        let endpoint = &context.settings.endpoint;
+    /// Builds the next request, and audits the text in it that is new to this model.
+    pub fn build(&mut self, step: Step, form: &Form) -> Result<Vec<u8>, Error> {
+        let Step { context, target, system, last, .. } = step;
+        let (endpoint, wire) = (&context.settings.endpoint, wire::of(form.wire));
 
         let mut history = context.history();
         history.recheck(&context.egress);
 
         let model = hash((&endpoint.id, &endpoint.url));
         let toolless = last && !wire.can_forbid_calls();
-        let options = wire.options(&context.settings, last);
+        let options = step.draft(form).options();
         let stamps = (context.tools.stamp(), context.egress.stamp(), history.revision());
-        let key = hash((&options, toolless, model, &**system, stamps, vision));
+        let key = hash((&options, toolless, model, &**system, stamps, form));
         if key != self.key {
             let mut system = system.clone();
             context.egress.recheck(&mut system);
             let tools = if toolless { Vec::new() } else { context.tools.offers()? };
             let Head { mut fields, first_message } = wire.head(&endpoint.model, &system, &tools);
-            let options = options.as_object().into_iter().flatten();
-            for (name, value) in options.filter(|(_, value)| !value.is_null()) {
+            for (name, value) in options.as_object().into_iter().flatten() {
                 fields[name] = value.clone();
             }
             self.bytes = fields.to_string().into_bytes();
@@ -81,18 +73,29 @@ impl Body {
             self.append(first_message);
             self.starts.clear();
             self.key = key;
-            let bound = wire.binds_reasoning_to_prefix();
-            self.origin =
-                if bound { hash((model, &self.bytes, history.revision(), vision)) } else { model };
+            // Claude refuses its own reasoning once anything before it has changed.
+            let bound = form.wire == WireFormat::Anthropic || endpoint.model.contains("claude");
+            let before = bound.then(|| (&self.bytes, history.revision(), form.media, form.strict));
+            self.origin = hash((model, form.wire, form.reasoning_refusals, before));
         }
-        for message in &history.messages()[self.starts.len()..] {
+        let style = Style {
+            origin: form.sends_reasoning().then_some(self.origin),
+            media: form.media,
+            strict: form.strict,
+            pdf_as_image: endpoint.vendor == "gemini",
+        };
+        for (index, message) in history.messages().iter().enumerate().skip(self.starts.len()) {
             self.starts.push(self.bytes.len());
-            self.append(wire.encode(message, self.origin, vision));
+            let after_results = matches!(history.messages()[..index], [.., Message::Results(_)]);
+            if form.strict && after_results && matches!(message, Message::Prompt(_)) {
+                self.append([super::openai::filler()]);
+            }
+            self.append(wire.encode(message, style));
         }
 
         let reader = hash((model, history.summaries()));
         let seen = std::mem::replace(&mut self.audited, self.starts.len());
-        let sent = Media { images: vision, pdfs: false };
+        let sent = form.media;
         let new_text = if std::mem::replace(&mut self.audited_for, reader) == reader {
             transcript(&history.messages()[seen..], sent)
         } else {

@@ -4,13 +4,16 @@ use serde_json::{Value, json};
 
 use super::{
     stream,
-    wire::{Decoded, DecodedCall, Decoder, Delta, Exchange, Fault, Head, Outgoing, Wire},
+    wire::{
+        Decoded, DecodedCall, Decoder, Delta, Draft, Exchange, Fault, Head, Outgoing, Part, Style,
+        Wire,
+    },
 };
 use crate::{
-    Settings,
+    attachment::Media,
     govern::egress::Scanned,
     history::{Message, ToolResult},
-    protocol::{Stop, Usage},
+    protocol::Stop,
     tool::Offer,
 };
 
@@ -28,17 +31,21 @@ impl Wire for Bridge {
         Head { fields, first_message: opening }
     }
 
-    fn options(&self, _: &Settings, _: bool) -> Value {
+    fn options(&self, _: Draft) -> Value {
         Value::Null
+    }
+
+    fn media(&self) -> Media {
+        Media { images: true, pdfs: false }
     }
 
     fn can_forbid_calls(&self) -> bool {
         false
     }
 
-    fn encode(&self, message: &Message, _: u64, vision: bool) -> Vec<Value> {
+    fn encode(&self, message: &Message, style: Style) -> Vec<Value> {
         let (role, content) = match message {
-            Message::Prompt(prompt) => ("user", json!(prompt.text)),
+            Message::Prompt(prompt) => ("user", Part::content(style.prompt(prompt), encode_part)),
             Message::Reply(reply) => {
                 let text =
                     (!reply.text.is_empty()).then(|| json!({"type": "text", "value": reply.text}));
@@ -46,7 +53,7 @@ impl Wire for Bridge {
                 ("assistant", text.into_iter().chain(calls).collect())
             }
             Message::Results(results) => {
-                ("user", results.iter().map(|result| encode_result(result, vision)).collect())
+                ("user", results.iter().map(|result| encode_result(result, style)).collect())
             }
         };
         vec![json!({"role": role, "content": content})]
@@ -57,8 +64,16 @@ impl Wire for Bridge {
     }
 }
 
-fn encode_result(result: &ToolResult, vision: bool) -> Value {
-    let (text, images) = super::wire::for_model(result, vision);
+fn encode_part(part: Part) -> Value {
+    match part {
+        Part::Text(text) => json!({"type": "text", "value": text}),
+        Part::Image { mime, base64 } => json!({"type": "image", "mimeType": mime, "data": base64}),
+        Part::Pdf { .. } => unreachable!("the format has no place for a PDF"),
+    }
+}
+
+fn encode_result(result: &ToolResult, style: Style) -> Value {
+    let (text, images) = (style.result_text(result), style.images(result));
     let mut part = json!({"type": "tool_result", "callId": result.call_id, "content": text});
     if let Some(image) = images.last() {
         part["image"] = json!({"mimeType": image.mime(), "data": image.base64()});
@@ -104,10 +119,8 @@ impl Decoder for Stream {
     fn finish(self: Box<Self>) -> Option<Decoded> {
         self.ended.then_some(Decoded {
             calls: self.calls,
-            reasoning: None,
-            stop: Stop::EndTurn,
-            usage: Usage::UNKNOWN,
             dropped_images: self.dropped_images,
+            ..Decoded::new(Stop::EndTurn)
         })
     }
 }

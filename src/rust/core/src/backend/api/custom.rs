@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use super::{
     failure::Failure,
     stream,
-    wire::{Decoded, DecodedCall, Exchange, Head, Outgoing, Wire, for_model},
+    wire::{Decoded, DecodedCall, Draft, Exchange, Head, Outgoing, Style, Wire},
 };
 use crate::{
-    Error, Settings,
+    Error,
+    attachment::Media,
     backend::check_written,
     govern::egress::Scanned,
     history::{Call, Message},
@@ -27,17 +28,23 @@ impl Wire for Custom {
         Head { fields, first_message: None }
     }
 
-    fn options(&self, settings: &Settings, _: bool) -> Value {
-        json!(settings.sampling)
+    fn options(&self, Draft { settings, .. }: Draft) -> Value {
+        let mut options = json!(settings.sampling);
+        options["effort"] = json!(settings.effort);
+        options
+    }
+
+    fn media(&self) -> Media {
+        Media::NONE
     }
 
     fn can_forbid_calls(&self) -> bool {
         false
     }
 
-    fn encode(&self, message: &Message, _: u64, _: bool) -> Vec<Value> {
+    fn encode(&self, message: &Message, style: Style) -> Vec<Value> {
         match message {
-            Message::Prompt(prompt) => vec![json!({"role": "user", "content": prompt.text})],
+            Message::Prompt(prompt) => vec![json!({"role": "user", "content": prompt.labelled(Media::NONE)})],
             Message::Reply(reply) => {
                 let call = |call: &Call| json!({"id": call.id, "name": call.name, "args": call.input});
                 let calls = (!reply.calls.is_empty()).then(|| reply.calls.iter().map(call).collect::<Value>());
@@ -45,7 +52,7 @@ impl Wire for Custom {
             }
             Message::Results(results) => results
                 .iter()
-                .map(|result| json!({"role": "tool", "content": for_model(result, false).0, "tool_call_id": result.call_id}))
+                .map(|result| json!({"role": "tool", "content": style.result_text(result), "tool_call_id": result.call_id}))
                 .collect(),
         }
     }
@@ -65,7 +72,9 @@ struct Parsed {
 }
 
 /// The host's adapter rewrites the request before it is sent, and reads the reply.
-async fn exchange(Outgoing { target, body, context }: Outgoing<'_>) -> Result<Decoded, Failure> {
+async fn exchange(
+    Outgoing { target, body, context, .. }: Outgoing<'_>,
+) -> Result<Decoded, Failure> {
     let failed = |cause: String| Error::Adapter(context.egress.mask(&cause));
     let json = String::from_utf8_lossy(&body).into_owned();
     let body: Result<String, String> = context.host.ask(Question::Encode { json }).await?;
@@ -80,9 +89,7 @@ async fn exchange(Outgoing { target, body, context }: Outgoing<'_>) -> Result<De
     let [input_tokens, output_tokens, cached_tokens] = usage.unwrap_or_default();
     stream::within_limits(Decoded {
         calls,
-        reasoning: None,
-        stop: if cut { Stop::MaxTokens } else { Stop::EndTurn },
         usage: Usage { input_tokens, output_tokens, cached_tokens, cost: f64::NAN },
-        dropped_images: context.history().has_images(),
+        ..Decoded::new(if cut { Stop::MaxTokens } else { Stop::EndTurn })
     })
 }

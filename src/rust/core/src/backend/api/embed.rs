@@ -1,17 +1,28 @@
-//! OpenAI's embeddings endpoint.
+//! OpenAI's embeddings endpoint, and Ollama's.
 
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{failure::Failure, stream};
-use crate::{Error, context::Context, net::Target};
+use crate::{Error, context::Context, net::Target, settings::WireFormat};
 
 /// The smallest of the vendors' limits on the texts in a request.
 const BATCH: usize = 96;
 
 #[derive(Deserialize)]
 struct Reply {
+    #[serde(default)]
     data: Vec<Embedding>,
+    /// Ollama's, which are in order.
+    #[serde(default)]
+    embeddings: Vec<Vec<f64>>,
+}
+
+impl Reply {
+    fn into_vectors(mut self) -> Vec<Vec<f64>> {
+        self.data.sort_by_key(|item| item.index);
+        self.data.into_iter().map(|item| item.embedding).chain(self.embeddings).collect()
+    }
 }
 
 #[derive(Deserialize)]
@@ -31,15 +42,17 @@ pub(super) async fn embed(
     for batch in texts.chunks(BATCH) {
         let pass = |text: &String| context.egress.pass(text.clone(), "a text to embed");
         let input = batch.iter().map(pass).collect::<Result<Vec<_>, _>>()?;
-        let body = json!({"model": context.settings.endpoint.model, "input": input}).to_string();
+        let mut body = json!({"model": context.settings.endpoint.model, "input": input});
+        if context.settings.endpoint.wire == WireFormat::Ollama {
+            body["truncate"] = false.into();
+        }
+        let body = body.to_string();
         let content = input.iter().map(|text| format!("[embed] {text}")).collect::<Vec<_>>();
         context.auditor.request(&context.egress, &target.origin, body.len(), content.join("\n"))?;
         let reply = stream::json(target, Some(body.into())).await.map_err(failed)?;
-        let reply = Reply::deserialize(reply).ok().filter(|reply| reply.data.len() == batch.len());
+        let reply = Reply::deserialize(reply).ok().map(Reply::into_vectors);
         let unusable = || failed(Failure::Unusable("it lacks an embedding for each text".into()));
-        let mut data = reply.ok_or_else(unusable)?.data;
-        data.sort_by_key(|item| item.index);
-        vectors.extend(data.into_iter().map(|item| item.embedding));
+        vectors.extend(reply.filter(|reply| reply.len() == batch.len()).ok_or_else(unusable)?);
     }
     if vectors.iter().any(|vector| vector.is_empty() || vector.len() != vectors[0].len()) {
         return Err(failed(Failure::Unusable("its embeddings differ in length".into())));

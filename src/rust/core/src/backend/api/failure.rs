@@ -11,8 +11,9 @@ use crate::{Error, govern::egress::Scanner, net::Target};
 /// A server that asks for a longer wait is out of quota rather than busy.
 const MAX_WAIT: Duration = Duration::from_secs(60);
 
-/// Vendors agree on no code for these, so their wording is all there is to go by.
-const CONTEXT_FULL: [&str; 10] = [
+/// Vendors agree on no code for a full context. These words save finding it out by trial.
+const CONTEXT_FULL: [&str; 11] = [
+    "input is too long",
     "prompt token count",
     "context_length_exceeded",
     "context length",
@@ -24,7 +25,10 @@ const CONTEXT_FULL: [&str; 10] = [
     "request_too_large",
     "too many tokens",
 ];
-const NO_IMAGES: [&str; 4] = ["image", "vision", "multimodal", "multi-modal"];
+/// OpenAI answers 429 to a request that is over a whole minute's limit, so no wait would help.
+const NEVER_FITS: &str = "request too large";
+/// Gemini answers a wrong key with 400.
+const BAD_KEY: [&str; 3] = ["api_key_invalid", "api key not valid", "valid api key"];
 
 #[derive(Debug, thiserror::Error)]
 #[error("request failed")]
@@ -53,7 +57,6 @@ pub(super) struct ServerError {
 #[derive(Debug, PartialEq)]
 pub(super) enum Remedy {
     Wait(Duration),
-    DropImages,
     Shorten,
     None,
 }
@@ -72,9 +75,10 @@ impl Failure {
         let wait = wait.or_else(|| {
             header("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| until(text)))
         });
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let wait = wait.or_else(|| seconds(retry_delay(&json)?.strip_suffix('s')?, 1.0));
         let temporary = matches!(status.as_u16(), 408 | 409 | 429 | 500..);
-        let message = serde_json::from_str(body).ok().and_then(|json| message_in(&json));
-        let message = message.unwrap_or_else(|| match body.trim() {
+        let message = message_in(&json).unwrap_or_else(|| match body.trim() {
             "" => status.canonical_reason().unwrap_or("no message").into(),
             body => body.into(),
         });
@@ -87,9 +91,7 @@ impl Failure {
         })
     }
 
-    /// `images` is whether the request had any, and `takes_images` whether the model has accepted
-    /// one before.
-    pub fn remedy(&self, images: bool, takes_images: bool, retries: u32) -> Remedy {
+    pub fn remedy(&self, retries: u32) -> Remedy {
         let jitter = 1.0 - fastrand::f64() / 4.0;
         let back_off =
             Duration::from_secs_f64(0.5 * 2f64.powi(retries.min(5).cast_signed()) * jitter);
@@ -101,18 +103,13 @@ impl Failure {
             }
             _ => return Remedy::None,
         };
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| refusal.text.contains(phrase));
-        let about_content = !matches!(refusal.status, Some(401 | 403 | 429));
-        if about_content && (says_context_full(&refusal.text) || refusal.status == Some(413)) {
-            Remedy::Shorten
-        } else if about_content
-            && images
-            && !takes_images
-            && (says(&NO_IMAGES) || matches!(refusal.status, Some(400 | 415 | 422)))
+        if self.says(&CONTEXT_FULL)
+            || refusal.status == Some(413)
+            || refusal.text.contains(NEVER_FITS)
         {
-            Remedy::DropImages
+            Remedy::Shorten
         } else if refusal.retry
-            && !says(&["insufficient_quota"])
+            && !refusal.text.contains("insufficient_quota")
             && refusal.wait.is_none_or(|wait| wait <= MAX_WAIT)
         {
             Remedy::Wait(refusal.wait.unwrap_or(back_off))
@@ -121,20 +118,49 @@ impl Failure {
         }
     }
 
+    pub fn status(&self) -> Option<u16> {
+        if let Self::Refused(refusal) = self { refusal.status } else { None }
+    }
+
     pub fn is_throttle(&self) -> bool {
-        matches!(self, Self::Refused(ServerError { status: Some(429), .. }))
+        self.status() == Some(429)
+    }
+
+    /// Whether the server has any of these phrases in an error that may be about the request's
+    /// contents.
+    pub fn says(&self, phrases: &[&str]) -> bool {
+        let Self::Refused(ServerError { status, text, .. }) = self else { return false };
+        !matches!(status, Some(401 | 403 | 429)) && phrases.iter().any(|it| text.contains(it))
+    }
+
+    /// Whether the server refuses this request, where it might accept another.
+    pub fn blames_request(&self) -> bool {
+        let Self::Refused(ServerError { status, retry, .. }) = self else { return false };
+        !retry && matches!(status, None | Some(400 | 403 | 415 | 422)) && !self.says(&BAD_KEY)
+    }
+
+    /// Whether the server failed, or answered with something that is no reply.
+    pub fn is_garbled(&self) -> bool {
+        matches!(self, Self::Broken(_)) || self.status().is_some_and(|status| status >= 500)
+    }
+
+    pub fn into_error(self, target: &Target, scanner: &Scanner) -> Error {
+        if let Self::Host(error) = self { error } else { self.to_error(target, scanner) }
     }
 
     /// Servers quote the request in their errors, key included, so their words are masked.
-    pub fn into_error(self, target: &Target, scanner: &Scanner) -> Error {
+    pub fn to_error(&self, target: &Target, scanner: &Scanner) -> Error {
         let origin = target.origin.clone();
         let quote = |text: &str| scanner.mask(text).chars().take(1000).collect::<String>();
         match self {
-            Self::Host(error) => error,
-            Self::Connect(cause) if is_certificate(&cause) => {
-                Error::Certificate { origin, cause: quote(&cause) }
+            Self::Host(error) => Error::Internal(error.to_string()),
+            Self::Connect(cause) if is_certificate(cause) => {
+                Error::Certificate { origin, cause: quote(cause) }
             }
-            Self::Connect(cause) => Error::Connect { origin, cause: quote(&cause) },
+            Self::Connect(cause) => Error::Connect { origin, cause: quote(cause) },
+            Self::Refused(ServerError { message, .. }) if self.says(&BAD_KEY) => {
+                Error::Key { origin, message: quote(message) }
+            }
             Self::Silent => Error::Silent { origin, seconds: target.idle_timeout.as_secs_f64() },
             Self::Refused(ServerError { status: Some(status), message, wait, .. }) => {
                 let wait = wait.filter(|wait| *wait > MAX_WAIT);
@@ -142,13 +168,13 @@ impl Failure {
                     wait.map(|wait| format!(" (It asks for a wait of {} s.)", wait.as_secs()));
                 Error::Status {
                     origin,
-                    status,
-                    message: quote(&message) + &wait.unwrap_or_default(),
+                    status: *status,
+                    message: quote(message) + &wait.unwrap_or_default(),
                 }
             }
             Self::Refused(ServerError { message: cause, .. })
             | Self::Broken(cause)
-            | Self::Unusable(cause) => Error::Reply { origin, cause: quote(&cause) },
+            | Self::Unusable(cause) => Error::Reply { origin, cause: quote(cause) },
         }
     }
 }
@@ -167,8 +193,21 @@ fn message_in(json: &Value) -> Option<String> {
     match json {
         Value::String(text) => Some(text.clone()),
         Value::Array(items) => message_in(items.first()?),
-        _ => ["error", "message", "detail"].iter().find_map(|key| message_in(json.get(key)?)),
+        _ => {
+            let keys = ["error", "message", "detail"];
+            let message = keys.iter().find_map(|key| message_in(json.get(key)?))?;
+            // OpenRouter passes on what the model's own vendor said.
+            let Some(raw) = json["metadata"]["raw"].as_str() else { return Some(message) };
+            let cause = serde_json::from_str(raw).ok().and_then(|raw| message_in(&raw));
+            Some(format!("{message}: {}", cause.as_deref().unwrap_or(raw)))
+        }
     }
+}
+
+/// The wait that Gemini asks for, such as "34s".
+fn retry_delay(json: &Value) -> Option<&str> {
+    let details = json.get(0).unwrap_or(json)["error"]["details"].as_array()?;
+    details.iter().find_map(|detail| detail["retryDelay"].as_str())
 }
 
 impl From<reqwest::Error> for Failure {
@@ -206,7 +245,7 @@ impl From<Fault> for Failure {
                 Self::Refused(ServerError {
                     status: None,
                     message: message_in(&error).unwrap_or_else(|| error.to_string()),
-                    retry: !last && !text.contains("invalid_request_error"),
+                    retry: !last && !text.contains("\"invalid_"),
                     wait: None,
                     text,
                 })
@@ -229,7 +268,7 @@ mod tests {
 
     #[test]
     fn retry_after_is_read_in_each_of_its_forms() {
-        let wait = |headers| refused(429, headers, "").remedy(false, false, 0);
+        let wait = |headers| refused(429, headers, "").remedy(0);
         assert_eq!(wait(&[("retry-after", "2")]), Remedy::Wait(Duration::from_secs(2)));
         assert_eq!(
             wait(&[("retry-after", "2"), ("retry-after-ms", "250")]),
@@ -247,7 +286,7 @@ mod tests {
 
     #[test]
     fn only_passing_failures_are_retried() {
-        let retried = |failure: Failure| matches!(failure.remedy(false, false, 0), Remedy::Wait(_));
+        let retried = |failure: Failure| matches!(failure.remedy(0), Remedy::Wait(_));
         assert!([408, 409, 429, 500, 503, 529].into_iter().all(|status| retried(refused(
             status,
             &[],
@@ -265,10 +304,10 @@ mod tests {
     #[test]
     fn a_rate_limit_that_mentions_tokens_is_no_full_context() {
         assert!(matches!(
-            refused(429, &[], "Too many tokens this minute").remedy(false, false, 0),
+            refused(429, &[], "Too many tokens this minute").remedy(0),
             Remedy::Wait(_)
         ));
-        assert_eq!(refused(400, &[], "prompt is too long").remedy(true, false, 0), Remedy::Shorten);
+        assert_eq!(refused(400, &[], "prompt is too long").remedy(0), Remedy::Shorten);
     }
 
     #[test]

@@ -4,10 +4,13 @@ use super::{
     anthropic::{self, Anthropic},
     bridge::{self, Bridge},
     failure::Failure,
+    ollama::{self, Ollama},
     openai::{self, OpenAi},
-    wire::{Decoder, Wire},
+    responses::{self, Responses},
+    wire::{Decoder, Style, Wire},
 };
 use crate::{
+    attachment::Media,
     fuzz::Fuzz,
     govern::egress::{Scanned, Scanner},
     history::{Call, Message, Reasoning, Reply},
@@ -18,6 +21,14 @@ static SCANNER: std::sync::LazyLock<Scanner> = std::sync::LazyLock::new(Scanner:
 impl Fuzz {
     pub fn openai(bytes: &[u8]) {
         decode::<openai::Stream>(&OpenAi, bytes);
+    }
+
+    pub fn responses(bytes: &[u8]) {
+        decode::<responses::Stream>(&Responses, bytes);
+    }
+
+    pub fn ollama(bytes: &[u8]) {
+        decode::<ollama::Stream>(&Ollama, bytes);
     }
 
     pub fn anthropic(bytes: &[u8]) {
@@ -34,7 +45,7 @@ fn decode<D: Decoder + Default>(wire: &dyn Wire, bytes: &[u8]) {
     let [mut streamed, mut whole] = [(); 2].map(|()| Box::<D>::default());
     let faults = text.lines().filter_map(|line| streamed.event(line, &mut drop).err());
     for fault in faults.chain(whole.whole(&text, &mut drop).err()) {
-        Failure::from(fault).remedy(true, false, 0);
+        Failure::from(fault).remedy(0);
     }
     for decoded in [streamed, whole].into_iter().filter_map(|decoder| decoder.finish()) {
         let calls = decoded.calls.iter().map(|call| {
@@ -53,7 +64,9 @@ fn decode<D: Decoder + Default>(wire: &dyn Wire, bytes: &[u8]) {
                 .reasoning
                 .map(|data| Reasoning { origin: 1, data: SCANNER.cleared_json(data) }),
         };
-        let sent = serde_json::Value::from(wire.encode(&Message::Reply(reply), 1, true));
+        let style =
+            Style { origin: Some(1), media: Media::NONE, strict: false, pdf_as_image: false };
+        let sent = serde_json::Value::from(wire.encode(&Message::Reply(reply), style));
         assert!(sent.to_string().matches("the-id").count() >= decoded.calls.len());
     }
 }

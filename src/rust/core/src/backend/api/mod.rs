@@ -7,20 +7,26 @@ mod custom;
 mod embed;
 mod failure;
 pub mod fetch;
+mod form;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
+mod ollama;
 mod openai;
+mod request;
+mod responses;
 mod stream;
 mod wire;
 
-use std::{collections::HashMap, sync::Arc};
-
-use futures_util::future::OptionFuture;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
 
 use self::{
     body::Body,
-    failure::Remedy,
-    wire::{Decoded, Outgoing, Wire},
+    failure::Failure,
+    request::{Learned, Step},
+    wire::{Decoded, DecodedCall},
 };
 use super::{
     Backend, Work,
@@ -29,28 +35,31 @@ use super::{
 use crate::{
     Error, Settings,
     context::Context,
-    govern::egress::Scanned,
+    hash::hash,
     history::Reasoning,
     net::Target,
-    platform::Environment,
-    protocol::{Notice, Question, Stop},
-    settings::{Endpoint, WireFormat},
+    platform::{Environment, lock},
+    protocol::{Question, Stop},
+    settings::{Endpoint, Facts, WireFormat},
     tool::Request,
 };
 
 pub(super) use failure::says_context_full;
 
-const MAX_RETRIES: u32 = 3;
-/// How often a row tries again after HTTP 429. The waits add up to a minute, which is the window of
-/// most rate limits.
-const MAX_ROW_THROTTLES: u32 = 8;
+const LOST_CALL: &str = "Your reply did not reach me. If it was a call, it must be valid JSON and name a tool from your list.";
+/// An empty reply of fewer tokens than this was meant to be empty.
+const MIN_CALL_TOKENS: u64 = 10;
 
 #[derive(Default)]
 pub(super) struct Api {
     target: Option<Arc<Target>>,
     body: Body,
-    /// Whether each model takes images, for those that have shown it.
-    takes_images: HashMap<String, bool>,
+    /// By [`model_key`]. The rows and summaries of a conversation share it.
+    learned: Arc<Mutex<HashMap<u64, Learned>>>,
+}
+
+fn model_key(endpoint: &Endpoint) -> u64 {
+    hash((&endpoint.id, &endpoint.url, endpoint.wire))
 }
 
 impl Backend for Api {
@@ -66,7 +75,11 @@ impl Backend for Api {
     }
 
     fn fresh(&self) -> Box<dyn Backend> {
-        Box::new(Self { target: self.target.clone(), ..Self::default() })
+        Box::new(Self {
+            target: self.target.clone(),
+            learned: self.learned.clone(),
+            ..Self::default()
+        })
     }
 
     fn embed<'a>(
@@ -83,28 +96,74 @@ impl Api {
         self.target.clone().ok_or_else(|| Error::Internal("backend not configured".into()))
     }
 
+    /// Reads or changes what is known of this turn's model, once [`Self::facts`] has been called.
+    fn learned<T>(
+        &self,
+        context: &Context,
+        with: impl FnOnce(&mut Learned) -> T,
+    ) -> Result<T, Error> {
+        let mut all = lock(&self.learned);
+        let learned = all.get_mut(&model_key(&context.settings.endpoint));
+        learned.map(with).ok_or_else(|| Error::Internal("nothing is known of the model".into()))
+    }
+
+    /// The facts about this turn's model. Ollama is asked for them, once.
+    async fn facts(&self, context: &Context, target: &Target) -> Result<Facts, Error> {
+        let endpoint = &context.settings.endpoint;
+        if !lock(&self.learned).contains_key(&model_key(endpoint)) {
+            let failed = |failure: Failure| failure.into_error(target, &context.egress.scanner());
+            let facts = match endpoint.wire {
+                WireFormat::Ollama => {
+                    ollama::facts(target, &endpoint.model).await.map_err(failed)?
+                }
+                _ => endpoint.facts.clone(),
+            };
+            let learned = Learned::new(endpoint.wire, facts);
+            lock(&self.learned).entry(model_key(endpoint)).or_insert(learned);
+        }
+        self.learned(context, |learned| learned.facts.clone())
+    }
+
     async fn steps(&mut self, context: &Context) -> Result<Stop, Error> {
-        let target = self.target()?;
-        let system = context.egress.pass(context.system.clone(), "the system prompt")?;
+        let (target, endpoint) = (&self.target()?, &context.settings.endpoint);
+        let facts = &self.facts(context, target).await?;
+        let takes = self.learned(context, |learned| learned.form.media)?;
+        context.history().check_attachments(&endpoint.id, takes)?;
+        let system = &context.egress.pass(context.system.clone(), "the system prompt")?;
         self.body.begin_turn(&context.history());
         let steps = context.settings.max_steps;
-        for step in 0..steps + u32::from(context.settings.conclude) {
-            let last = step == steps;
-            if compact::is_due(context) {
+        let mut was_lost = false;
+        for number in 0..steps + u32::from(context.settings.conclude) {
+            let last = number == steps;
+            if compact::is_due_for(context, facts) {
                 compact::shorten(context, self.fresh(), Cause::Due).await?;
             }
-            let mut reply = context
-                .tools
-                .recorder
-                .while_idle(self.request(context, &target, &system, last))
-                .await?;
-            if context.settings.endpoint.priced {
+            if !last && !facts.reliable_calls {
+                context.hold_written_calls();
+            }
+            let step = Step { context, target, system, facts, last };
+            let mut reply = context.tools.recorder.while_idle(self.request(step)).await?;
+            if reply.calls.is_empty() {
+                reply = add_written_calls(context, reply)
+                    .map_err(|failure| failure.into_error(target, &context.egress.scanner()))?;
+            }
+            if endpoint.priced {
                 let price: Option<f64> =
                     context.host.ask(Question::Price { usage: reply.usage }).await?;
                 reply.usage.cost = price.unwrap_or(f64::NAN);
+            } else if reply.usage.cost.is_nan() {
+                reply.usage.cost = facts.cost(reply.usage, reply.cache_writes).unwrap_or(f64::NAN);
             }
             let stop = reply.stop;
+            let is_lost = !last && !facts.reliable_calls && has_lost_call(context, &reply);
             let requests = self.record(context, reply);
+            if !std::mem::replace(&mut was_lost, is_lost) && is_lost {
+                let advice = context.tools.advice_on_tools();
+                context
+                    .history()
+                    .push_prompt(context.egress.echo(format!("[{LOST_CALL}{advice}]")));
+                continue;
+            }
             if requests.is_empty() {
                 return Ok(stop);
             }
@@ -121,85 +180,6 @@ impl Api {
             }
         }
         Ok(Stop::MaxSteps)
-    }
-
-    /// Gets one whole reply, with as many attempts as are worth making.
-    async fn request(
-        &mut self,
-        context: &Context,
-        target: &Target,
-        system: &Scanned,
-        last: bool,
-    ) -> Result<Decoded, Error> {
-        let endpoint = &context.settings.endpoint;
-        let wire: &dyn Wire = match endpoint.wire {
-            WireFormat::OpenAi => &openai::OpenAi,
-            WireFormat::Anthropic => &anthropic::Anthropic,
-            WireFormat::Bridge => &bridge::Bridge,
-            WireFormat::Custom => &custom::Custom,
-        };
-        let known = self.takes_images.get(&endpoint.id).copied();
-        let mut vision = known != Some(false);
-        let (mut retries, mut throttles) = (0, 0);
-        let pace = context.row.as_ref().map(|row| &row.pace);
-        let successes = pace.map(|pace| pace.successes());
-        loop {
-            let permit = OptionFuture::from(pace.map(|pace| pace.acquire())).await;
-            let bytes = self.body.build(wire, target, context, system, vision, last)?;
-            let images = vision && context.history().has_images();
-
-            let failure = match wire.exchange(Outgoing { target, body: bytes, context }).await {
-                Ok(reply) => {
-                    permit.into_iter().for_each(|permit| permit.succeeded());
-                    vision &= !reply.dropped_images;
-                    if images || !vision {
-                        self.takes_images.insert(endpoint.id.clone(), vision);
-                    }
-                    if !vision && known != Some(false) {
-                        let message = format!(
-                            "{} does not take images, so it is told that it can't see plots.",
-                            endpoint.id
-                        );
-                        context.notice(Notice::NoVision, message);
-                    }
-                    return Ok(reply);
-                }
-                Err(failure) => failure,
-            };
-            context.discard_reply();
-            let throttled =
-                permit.filter(|_| failure.is_throttle()).map(|permit| permit.throttled()).is_some();
-            let remedy = failure.remedy(images, known == Some(true), retries + throttles);
-            let error = failure.into_error(target, &context.egress.scanner());
-            match remedy {
-                Remedy::DropImages => vision = false,
-                Remedy::Shorten => {
-                    if !compact::shorten(context, self.fresh(), Cause::Overflow).await? {
-                        return Err(Error::Context(error.to_string()));
-                    }
-                }
-                Remedy::Wait(delay) if throttled && throttles < MAX_ROW_THROTTLES => {
-                    throttles += 1;
-                    tokio::time::sleep(delay).await;
-                }
-                // Other rows got through meanwhile, so the fault is this one's.
-                Remedy::Wait(_) if throttled && pace.map(|pace| pace.successes()) != successes => {
-                    return Err(Error::Reply {
-                        origin: target.origin.clone(),
-                        cause: "it kept answering with HTTP 429".into(),
-                    });
-                }
-                Remedy::Wait(delay) if !throttled && retries < MAX_RETRIES => {
-                    retries += 1;
-                    let seconds = delay.as_secs_f64();
-                    let next =
-                        format!("Trying again in {seconds:.1} s ({retries} of {MAX_RETRIES}).");
-                    context.notice(Notice::Retry, format!("{error}\n{next}"));
-                    tokio::time::sleep(delay).await;
-                }
-                Remedy::Wait(_) | Remedy::None => return Err(error),
-            }
-        }
     }
 
     /// Adds a reply to the history, and returns the calls to run.
@@ -224,4 +204,23 @@ impl Api {
         context.spent().usage += reply.usage;
         requests
     }
+}
+
+/// Whether the model wrote something of which nothing came. Ollama drops a call that it can't read,
+/// or that is to a tool that is not on offer.
+fn has_lost_call(context: &Context, reply: &Decoded) -> bool {
+    reply.calls.is_empty()
+        && reply.stop == Stop::EndTurn
+        && reply.usage.output_tokens >= MIN_CALL_TOKENS
+        && !context.tools.catalog.is_empty()
+        && context.progress().partial.trim().is_empty()
+}
+
+fn add_written_calls(context: &Context, mut reply: Decoded) -> Result<Decoded, Failure> {
+    for (name, arguments) in context.take_written_calls() {
+        reply.calls.push(DecodedCall { id: String::new(), name, arguments });
+        // What the vendor wants back may hold the call as text.
+        reply.reasoning = None;
+    }
+    stream::within_limits(reply)
 }

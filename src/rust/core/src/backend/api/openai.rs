@@ -6,15 +6,16 @@ use serde_json::{Map, Value, json};
 use super::{
     stream,
     wire::{
-        Decoded, DecodedCall, Decoder, Delta, Exchange, Fault, Head, Outgoing, Wire, for_model,
+        Decoded, DecodedCall, Decoder, Delta, Draft, Exchange, Fault, Head, Outgoing, Part, Style,
+        Wire, data_url, function_tool, pdf_name,
     },
 };
 use crate::{
-    Settings,
     govern::egress::Scanned,
+    hash::hash,
     history::{Message, Reply, ToolResult},
     protocol::{Stop, Usage},
-    settings::Sampling,
+    settings::{Endpoint, Sampling},
     tool::Offer,
 };
 
@@ -22,34 +23,40 @@ pub(super) struct OpenAi;
 
 impl Wire for OpenAi {
     fn head(&self, model: &str, system: &Scanned, tools: &[Offer]) -> Head {
-        let mut fields =
-            json!({"model": model, "stream": true, "stream_options": {"include_usage": true}});
+        let mut fields = json!({"model": model, "stream": true});
         if !tools.is_empty() {
-            let function = |tool: &Offer| json!({"name": tool.name, "description": tool.description, "parameters": tool.parameters});
-            fields["tools"] = tools
-                .iter()
-                .map(|tool| json!({"type": "function", "function": function(tool)}))
-                .collect();
+            fields["tools"] = tools.iter().map(function_tool).collect();
         }
         let opening = (!system.is_empty()).then(|| json!({"role": "system", "content": system}));
         Head { fields, first_message: opening }
     }
 
-    fn options(&self, settings: &Settings, last: bool) -> Value {
+    fn options(&self, Draft { settings, last, .. }: Draft) -> Value {
         let Sampling { temperature, top_p, max_tokens } = settings.sampling;
         // OpenAI's reasoning models refuse the older name, and most other servers ignore the newer.
         let own = [".openai.com/", ".openai.azure.com/"]
             .iter()
             .any(|host| settings.endpoint.url.contains(host));
         let limit = if own { "max_completion_tokens" } else { "max_tokens" };
-        json!({"temperature": temperature, "top_p": top_p, limit: max_tokens, "tool_choice": last.then_some("none")})
+        // Claude is cached only on request.
+        let Endpoint { vendor, model, .. } = &settings.endpoint;
+        let cache = vendor == "openrouter" && model.contains("claude");
+        json!({
+            "stream_options": {"include_usage": true},
+            "cache_control": cache.then(|| json!({"type": "ephemeral"})),
+            "reasoning_effort": settings.effort,
+            "temperature": temperature,
+            "top_p": top_p,
+            limit: max_tokens,
+            "tool_choice": last.then_some("none"),
+        })
     }
 
-    fn encode(&self, message: &Message, origin: u64, vision: bool) -> Vec<Value> {
+    fn encode(&self, message: &Message, style: Style) -> Vec<Value> {
         match message {
-            Message::Prompt(prompt) => vec![json!({"role": "user", "content": prompt.text})],
-            Message::Reply(reply) => vec![encode_reply(reply, origin)],
-            Message::Results(results) => encode_results(results, vision),
+            Message::Prompt(prompt) => vec![user_message(style.prompt(prompt))],
+            Message::Reply(reply) => vec![encode_reply(reply, style)],
+            Message::Results(results) => encode_results(results, style),
         }
     }
 
@@ -58,8 +65,36 @@ impl Wire for OpenAi {
     }
 }
 
-fn encode_reply(reply: &Reply, origin: u64) -> Value {
-    let kept = reply.reasoning_from(origin).unwrap_or(&Value::Null);
+fn user_message(parts: Vec<Part>) -> Value {
+    let content = Part::content(parts, |part| match part {
+        Part::Text(text) => json!({"type": "text", "text": text}),
+        Part::Image { mime, base64 } => {
+            json!({"type": "image_url", "image_url": {"url": data_url(mime, base64)}})
+        }
+        Part::Pdf { name, base64 } => {
+            let file = json!({"filename": pdf_name(name), "file_data": data_url("application/pdf", base64)});
+            json!({"type": "file", "file": file})
+        }
+    });
+    json!({"role": "user", "content": content})
+}
+
+/// Goes between a result and a user's message, for servers such as Mistral's that need a reply there.
+pub(super) fn filler() -> Value {
+    json!({"role": "assistant", "content": "I have the results."})
+}
+
+/// Mistral takes only ids of nine letters and digits.
+fn call_id(id: &str, style: Style) -> String {
+    if !style.strict || (id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
+        return id.into();
+    }
+    let mut random = fastrand::Rng::with_seed(hash(id));
+    std::iter::repeat_with(|| random.alphanumeric()).take(9).collect()
+}
+
+fn encode_reply(reply: &Reply, style: Style) -> Value {
+    let kept = style.reasoning(reply).unwrap_or(&Value::Null);
     let mut message =
         json!({"role": "assistant", "content": (!reply.text.is_empty()).then_some(&reply.text)});
     for (name, value) in kept["fields"].as_object().into_iter().flatten() {
@@ -68,7 +103,8 @@ fn encode_reply(reply: &Reply, origin: u64) -> Value {
     if !reply.calls.is_empty() {
         let calls = reply.calls.iter().enumerate().map(|(index, call)| {
             let function = json!({"name": call.name, "arguments": call.input.to_string()});
-            let mut call = json!({"id": call.id, "type": "function", "function": function});
+            let mut call =
+                json!({"id": call_id(&call.id, style), "type": "function", "function": function});
             if let extra @ Value::Object(_) = &kept["calls"][index] {
                 call["extra_content"] = extra.clone();
             }
@@ -81,20 +117,12 @@ fn encode_reply(reply: &Reply, origin: u64) -> Value {
 
 /// A tool message can hold only text, and nothing may come between those of one reply, so images
 /// follow in a user message.
-fn encode_results(results: &[ToolResult], vision: bool) -> Vec<Value> {
-    let mut messages = Vec::new();
-    let mut images = Vec::new();
-    for result in results {
-        let (text, shown) = for_model(result, vision);
-        for image in shown {
-            images.extend([
-                json!({"type": "text", "text": format!("The plot from call {}:", result.call_id)}),
-                json!({"type": "image_url", "image_url": {"url": format!("data:{};base64,{}", image.mime(), image.base64())}}),
-            ]);
-        }
-        messages.push(json!({"role": "tool", "tool_call_id": result.call_id, "content": text}));
+fn encode_results(results: &[ToolResult], style: Style) -> Vec<Value> {
+    let message = |result: &ToolResult| json!({"role": "tool", "tool_call_id": call_id(&result.call_id, style), "content": style.result_text(result)});
+    let mut messages: Vec<Value> = results.iter().map(message).collect();
+    if let Some(images) = style.images_after(results) {
+        messages.extend(style.strict.then(filler).into_iter().chain([user_message(images)]));
     }
-    messages.extend((!images.is_empty()).then(|| json!({"role": "user", "content": images})));
     messages
 }
 
@@ -107,13 +135,13 @@ struct Chunk {
 
 #[derive(Deserialize)]
 struct Choice {
-    delta: Option<Part>,
-    message: Option<Part>,
+    delta: Option<Piece>,
+    message: Option<Piece>,
     finish_reason: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Part {
+struct Piece {
     content: Option<Value>,
     refusal: Option<String>,
     reasoning_content: Option<String>,
@@ -140,6 +168,7 @@ pub(super) struct Stream {
     details: Vec<Value>,
     stop: Option<Stop>,
     usage: Option<Usage>,
+    cache_writes: u64,
     ended: bool,
 }
 
@@ -162,9 +191,12 @@ impl Decoder for Stream {
         }
         if let Some(usage) = chunk.usage {
             let count = |pointer| usage.pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
+            self.cache_writes = count("/prompt_tokens_details/cache_write_tokens");
+            // Gemini counts its thinking only in the total.
+            let beyond_input = count("/total_tokens").saturating_sub(count("/prompt_tokens"));
             self.usage = Some(Usage {
                 input_tokens: count("/prompt_tokens"),
-                output_tokens: count("/completion_tokens"),
+                output_tokens: count("/completion_tokens").max(beyond_input),
                 cached_tokens: count("/prompt_tokens_details/cached_tokens"),
                 // OpenRouter says what it charged.
                 cost: usage["cost"].as_f64().unwrap_or(f64::NAN),
@@ -178,7 +210,12 @@ impl Decoder for Stream {
             None | Some("") => self.stop,
             Some("error") => return Err(Fault::Reported("the server gave no reason".into())),
             Some("length") => Some(Stop::MaxTokens),
-            Some("content_filter") => Some(Stop::Refusal),
+            // Gemini adds its own reason after a colon.
+            Some(reason) if reason.starts_with("content_filter") => Some(Stop::Refusal),
+            Some(reason) if reason.to_lowercase().contains("malformed") => {
+                let cause = format!("the model wrote a call that its server can't read ({reason})");
+                return Err(Fault::Reported(cause.into()));
+            }
             Some(_) => Some(Stop::EndTurn),
         };
         Ok(())
@@ -204,12 +241,13 @@ impl Decoder for Stream {
         let any = !self.reasoning.is_empty() || extras.iter().any(Option::is_some);
         let reasoning = any.then(|| json!({"fields": self.reasoning, "calls": extras}));
         let usage = self.usage.unwrap_or(Usage::UNKNOWN);
-        Some(Decoded { calls, reasoning, stop, usage, dropped_images: false })
+        let cache_writes = self.cache_writes;
+        Some(Decoded { calls, reasoning, usage, cache_writes, ..Decoded::new(stop) })
     }
 }
 
 impl Stream {
-    fn part(&mut self, part: Part, emit: &mut dyn FnMut(Delta)) {
+    fn part(&mut self, part: Piece, emit: &mut dyn FnMut(Delta)) {
         let thought = part.reasoning_content.map(|text| ("reasoning_content", text));
         if let Some((field, text)) = thought.or(part.reasoning.map(|text| ("reasoning", text))) {
             if let Value::String(whole) = self.reasoning.entry(field).or_insert("".into()) {

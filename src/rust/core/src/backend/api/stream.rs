@@ -7,8 +7,11 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, stream};
-use reqwest::{RequestBuilder, Response, header::CONTENT_TYPE};
+use futures_util::{
+    Stream, StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use reqwest::{RequestBuilder, Response, Url, header::CONTENT_TYPE};
 use serde_json::Value;
 use sse_stream::SseByteStream;
 use tokio::time::timeout;
@@ -17,7 +20,7 @@ use super::{
     failure::Failure,
     wire::{Decoded, Decoder, Delta, Outgoing},
 };
-use crate::{backend::check_written, json, net::Target};
+use crate::{backend::check_written, json, net::Target, protocol::Stop};
 
 /// The longest replies are 128,000 tokens, in events of some 300 bytes each.
 const MAX_REPLY_BYTES: usize = 128 << 20;
@@ -25,10 +28,10 @@ const MAX_ERROR_BYTES: usize = 1 << 20;
 pub(super) const MAX_CALLS: usize = 256;
 
 pub(super) async fn exchange(
-    Outgoing { target, body, context }: Outgoing<'_>,
+    Outgoing { target, url, headers, body, context, only_start, .. }: Outgoing<'_>,
     mut decoder: Box<dyn Decoder>,
 ) -> Result<Decoded, Failure> {
-    let request = target.client.post(target.url.clone()).headers(target.headers.clone()).body(body);
+    let request = target.client.post(url).headers(headers).body(body);
     let response = send(request, target.idle_timeout).await?;
 
     let written = AtomicUsize::new(0);
@@ -44,19 +47,21 @@ pub(super) async fn exchange(
         _ => {}
     };
     let kind = response.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes());
-    let whole = kind.is_some_and(|kind| kind.starts_with(b"application/json"));
+    let [whole, by_line] = ["application/json", "application/x-ndjson"]
+        .map(|name| kind.is_some_and(|kind| kind.starts_with(name.as_bytes())));
     let chunks = chunks(response, target.idle_timeout, MAX_REPLY_BYTES);
     if whole {
         decoder.whole(checked(&read_all(chunks).await?)?, &mut emit)?;
         fits("")?;
     } else {
-        // A blank line at the end completes a last event that the server left open.
-        let closing = stream::iter([Ok(Bytes::from_static(b"\n\n"))]);
-        let mut events = Box::pin(SseByteStream::new(chunks.chain(closing)));
-        while let Some(event) = events.next().await {
-            if let Some(data) = event?.data.filter(|data| !data.is_empty()) {
+        let mut events = if by_line { lines(chunks) } else { server_sent_events(chunks) };
+        while let Some(data) = events.try_next().await? {
+            if !data.is_empty() {
                 decoder.event(checked(&data)?, &mut emit)?;
                 fits("")?;
+            }
+            if only_start && written.load(Ordering::Relaxed) > 0 {
+                return Ok(Decoded::new(Stop::Interrupted));
             }
             if decoder.ended() {
                 // Only a connection whose body was read to its end is used again.
@@ -68,6 +73,30 @@ pub(super) async fn exchange(
     within_limits(
         decoder.finish().ok_or_else(|| Failure::Broken("it stopped before its end".into()))?,
     )
+}
+
+type Events = BoxStream<'static, Result<String, Failure>>;
+
+/// The data of each event.
+fn server_sent_events(
+    chunks: impl Stream<Item = Result<Bytes, Failure>> + Send + 'static,
+) -> Events {
+    // A blank line at the end completes a last event that the server left open.
+    let closing = stream::iter([Ok(Bytes::from_static(b"\n\n"))]);
+    SseByteStream::new(chunks.chain(closing))
+        .map(|event| Ok(event?.data.unwrap_or_default()))
+        .boxed()
+}
+
+fn lines(chunks: impl Stream<Item = Result<Bytes, Failure>> + Send + 'static) -> Events {
+    let mut unfinished = Vec::new();
+    let split = move |chunk: Bytes| {
+        let end = memchr::memrchr(b'\n', &chunk).map_or(0, |at| unfinished.len() + at + 1);
+        unfinished.extend_from_slice(&chunk);
+        let text = String::from_utf8_lossy(unfinished.drain(..end).as_slice()).into_owned();
+        stream::iter(Vec::from_iter(text.lines().map(|line| Ok(line.to_owned()))))
+    };
+    chunks.chain(stream::iter([Ok(Bytes::from_static(b"\n"))])).map_ok(split).try_flatten().boxed()
 }
 
 fn checked(text: &str) -> Result<&str, Failure> {
@@ -85,9 +114,18 @@ pub(super) fn within_limits(reply: Decoded) -> Result<Decoded, Failure> {
 
 /// A POST of `body`, or else a GET, whose reply is one piece of JSON.
 pub(super) async fn json(target: &Target, body: Option<Vec<u8>>) -> Result<Value, Failure> {
+    json_at(target, target.url.clone(), body).await
+}
+
+/// Like [`json`], at another address of the same server.
+pub(super) async fn json_at(
+    target: &Target,
+    url: Url,
+    body: Option<Vec<u8>>,
+) -> Result<Value, Failure> {
     let request = match body {
-        Some(body) => target.client.post(target.url.clone()).body(body),
-        None => target.client.get(target.url.clone()),
+        Some(body) => target.client.post(url).body(body),
+        None => target.client.get(url),
     };
     let response = send(request.headers(target.headers.clone()), target.idle_timeout).await?;
     let text = read_all(chunks(response, target.idle_timeout, MAX_REPLY_BYTES)).await?;

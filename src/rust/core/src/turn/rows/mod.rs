@@ -20,7 +20,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::cache::Cache;
-use super::answer;
+use super::{answer, attach};
 use crate::{
     Error,
     backend::Backend,
@@ -40,6 +40,8 @@ pub struct Batch {
     count: usize,
     concurrency: usize,
     cache: Option<PathBuf>,
+    /// The paths of each row's files, if any row has some.
+    attach: Option<Vec<Vec<String>>>,
     /// The host wants to know how many rows are to be asked for, before any is.
     counted: bool,
     /// The most prompts that may be sent, counting those that ask for a correction.
@@ -80,12 +82,19 @@ pub(super) async fn run(
     let folder = batch.cache.clone();
     let cache =
         blocking(move || folder.map(|folder| Cache::open(&folder, &job)).transpose()).await?;
-    let cached = |prompt: &str| cache.as_ref()?.get(prompt);
+    let cached = |prompt: &str, files: &[attach::File]| {
+        cache.as_ref()?.get(&attach::cache_key(prompt, files))
+    };
+    let files_of = |index: usize| {
+        let paths = batch.attach.as_ref().and_then(|all| all.get(index));
+        attach::read(context, paths.map_or(&[], Vec::as_slice))
+    };
 
     let corrections_left = AtomicUsize::new(usize::MAX);
     if batch.counted {
-        let count = |sum, (_, prompt): (_, String)| {
-            std::future::ready(Ok(sum + usize::from(cached(&prompt).is_none())))
+        let count = |sum, (index, prompt): (usize, String)| async move {
+            let is_asked = files_of(index).await.is_ok_and(|it| cached(&prompt, &it).is_none());
+            Ok(sum + usize::from(is_asked))
         };
         let requests = prompts(context, batch.count, false).try_fold(0, count).await?;
         context.host.ask::<Value>(Question::Requests { requests }).await?;
@@ -104,7 +113,11 @@ pub(super) async fn run(
         let row = Row { index, pace: pace.clone(), calls_lock: Arc::clone(&calls_lock) };
         let mut backend = backend.fresh();
         async move {
-            if let Some(value) = cached(&prompt) {
+            let files = match files_of(index).await {
+                Ok(files) => files,
+                Err(error) => return Ok((index, Err(error.to_string()))),
+            };
+            if let Some(value) = cached(&prompt, &files) {
                 return Ok((index, Ok(value)));
             }
             if context.is_over_cost() {
@@ -113,10 +126,10 @@ pub(super) async fn run(
             }
             cache.iter().try_for_each(Cache::prepare)?;
             let side = context.side_conversation(context.system.clone(), Some(row));
-            match ask(&side, &mut *backend, &prompt, may_correct).await {
+            let entry = cache.as_ref().map(|cache| (cache, attach::cache_key(&prompt, &files)));
+            match ask(&side, &mut *backend, prompt, files, may_correct).await {
                 Ok(value) => {
-                    if let Some(Err(error)) = cache.as_ref().map(|cache| cache.put(&prompt, &value))
-                    {
+                    if let Some(Err(error)) = entry.map(|(cache, key)| cache.put(&key, &value)) {
                         *lock(cache_error) = Some(error);
                     }
                     Ok((index, Ok(value)))
@@ -188,11 +201,14 @@ fn prompts(
 async fn ask(
     context: &Context,
     backend: &mut dyn Backend,
-    prompt: &str,
+    prompt: String,
+    files: Vec<attach::File>,
     may_correct: &(dyn Fn() -> bool + Sync),
 ) -> Result<Value, Error> {
-    let text = context.egress.pass(super::run::within_limit(prompt)?.into(), "the prompt")?;
-    context.history().push_prompt(text);
+    super::run::within_limit(&prompt)?;
+    let join = |files: Vec<String>| Vec::from_iter(files.into_iter().chain([prompt])).join("\n\n");
+    let prompt = attach::prompt(context, files, join).await?;
+    context.history().push_prompt(prompt);
     let stop = answer::converse(context, backend, may_correct).await?;
     let progress = &mut *context.progress();
     let fault = match stop {
@@ -226,6 +242,9 @@ fn ends_batch(error: &Error) -> bool {
         | Error::Adapter(_)
         | Error::Answer(_)
         | Error::Context(_)
+        | Error::History(_)
+        | Error::Attachment { .. }
+        | Error::Withheld(_)
         | Error::Blocked(_)
         | Error::Limit { .. } => false,
         _ => true,

@@ -110,7 +110,7 @@ impl FakeHost {
 }
 
 fn prompt(text: &str) -> Job {
-    Job::Prompt { text: text.into(), context: None }
+    Job::Prompt { text: text.into(), context: None, attach: Vec::new() }
 }
 
 impl Events {
