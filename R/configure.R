@@ -64,6 +64,8 @@
 #'   no longer be undone. Default 1e9.
 #' @param undo_days Days that the old contents of files are kept for
 #'   [hal_undo()] after R ends. Default 7; 0 keeps none.
+#' @param history_days Days that an interactive session's [conversations are kept][hal_conversations]
+#'   on disk; 0 keeps none. Unset, it is 30, or 0 if `undo_days` is 0 or `share_data` is not `"all"`.
 #' @param audit_file A file that each entry of [hal_audit()] is appended to, as
 #'   JSON Lines.
 #' @param context_tokens The size of the model's context window, in tokens. When it is 80% full, the
@@ -115,7 +117,8 @@ hal_configure <- function(
   audit_file = NULL,
   context_tokens = NULL,
   effort = NULL,
-  data_notes = NULL
+  data_notes = NULL,
+  history_days = NULL
 ) {
   check_flag(quiet)
   values <- Filter(Negate(is.null), mget(names(setting_rules)))

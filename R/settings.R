@@ -56,6 +56,7 @@ setting_rules <- list(
   share_data = rule_choice("all", c("all", "review", "schema")),
   undo_limit = rule_amount(1e9, "bytes"),
   undo_days = rule_amount(7, "days"),
+  history_days = rule_amount(NULL, "days"),
   audit_file = rule_text,
   context_tokens = rule(
     NULL,
