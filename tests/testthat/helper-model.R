@@ -154,9 +154,9 @@ texts <- function(model, role) {
   vapply(messages, `[[`, "", "text")
 }
 
-# The tool results and the prompts in the last request.
+# The tool results and the prompts in the last request, the prompts without the line on the session.
 results <- function(model) texts(model, "tool")
-prompts <- function(model) texts(model, "user")
+prompts <- function(model) sub("\n\n\\[Session: [^\n]*\\]", "", texts(model, "user"))
 
 # The images in a request, as the bytes of each.
 images <- function(body) {

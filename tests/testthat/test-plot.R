@@ -148,16 +148,27 @@ test_that("the plot reaches the user's device, with vision on or off", {
   }
 })
 
-test_that("the code's own file devices are not echoed, even if left open", {
+test_that("a plot that the code saves is sent, whatever the format that ggsave() is given", {
+  red <- "ggplot2::ggplot(NULL, ggplot2::aes(1, 1)) + ggplot2::geom_point(size = 30, colour = 'red')"
   seen <- plots_of(
-    "png('a.png'); plot(1); invisible(dev.off())",
-    "ggplot2::ggsave('b.png', ggplot2::ggplot(), width = 2, height = 2)",
-    "pdf('c.pdf')",
-    "plot(1)",
-    "invisible(dev.off())"
+    "png('a.png', 1200); plot(1, cex = 20, pch = 15, col = 'red'); invisible(dev.off())",
+    sprintf("ggplot2::ggsave('b.png', %s, width = 4, height = 2)", red),
+    sprintf("ggplot2::ggsave('c.pdf', %s, width = 10, height = 2)", red)
   )
-  expect_length(seen$images, 0)
-  expect_no_match(seen$results, "Error|denied")
+  expect_match(seen$results, "^\\[Drew a plot.\\]\n\\[wrote: [abc].p(ng|df) \\([0-9]+ k?B\\)\\]$")
+  expect_equal(vapply(seen$images, \(image) sum(redness(image)) > 0.005, NA), rep(TRUE, 3))
+})
+
+test_that("a file that the code does not draw on, or leaves open, is not sent", {
+  model <- local_model(
+    runs("png('old.png'); invisible(dev.off())"),
+    runs("pdf('c.pdf')"),
+    runs("plot(1)")
+  )
+  png::writePNG(matrix(0, 9, 9), "old.png")
+  ask()
+  expect_length(images(last_body(model)), 0)
+  expect_no_match(results(model), "Error|denied|Drew")
 })
 
 test_that("a device that failed code left open is closed", {

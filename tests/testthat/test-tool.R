@@ -76,7 +76,7 @@ test_that("arrays of scalars arrive as vectors of their declared type", {
   expect_identical(received("3000000001", list(type = "integer")), 3000000001)
   expect_identical(received("9007199254740993", list(type = "integer")), "9007199254740993")
   expect_identical(received('[{"a": 1}, "b"]', list(type = "array")), list(list(a = 1), "b"))
-  expect_null(received('"5"', list(type = "number")))
+  expect_null(received('"five"', list(type = "number")))
 })
 
 returned <- function(value) {

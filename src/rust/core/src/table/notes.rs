@@ -134,7 +134,7 @@ fn repeat_notes(columns: &[Column], has_all_columns: bool) -> Vec<String> {
     let key = likely.take(MAX_KEYS).find_map(|(column, is_named)| {
         // With no name to go by, it takes more than a few rows to tell a key from a measurement.
         let repeats =
-            (is_named || (rows >= 20 && columns.len() > 2)).then(|| Repeats::of(column.values))?;
+            (is_named || (rows >= 100 && columns.len() > 2)).then(|| Repeats::of(column.values))?;
         let whole = if can_compare { repeats.whole_rows(columns) } else { 0 };
         repeats.is_key(whole).then_some((column, is_named, repeats, whole))
     });
