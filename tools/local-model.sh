@@ -1,15 +1,14 @@
 # Sourced after env.sh. A real model that needs no account.
 # shellcheck disable=SC2154 # env.sh sets root and tools
 
-local_repository=HuggingFaceTB/SmolLM2-1.7B-Instruct
-local_model=smollm2-tools
+local_repository=HuggingFaceTB/SmolLM3-3B
+local_model=smollm3
 
 # Leaves the user's choice of a model or backend alone. With neither, chooses the local model.
 need_model() {
   [ -n "${HAL_MODEL:-}${HAL_BACKEND:-}" ] && return
   start_local_model
-  say "This model is small, so it gets only eval_r and a one-line system prompt."
-  export HAL_MODEL="ollama/$local_model" R_PROFILE_USER="$root/tools/local-model.Rprofile"
+  export HAL_MODEL="ollama/$local_model"
 }
 
 # Serves the model on loopback until the script ends, and sets OLLAMA_HOST.
@@ -36,10 +35,10 @@ start_local_model() {
 import_local_model() {
   local weights="$1/weights" file
   need_program curl
-  say "Downloading $local_repository from huggingface.co (3.4 GB, once). Set HAL_MODEL to use another model."
+  need_python
+  say "Downloading $local_repository from huggingface.co (6.2 GB, once). Set HAL_MODEL to use another model."
   mkdir -p "$weights"
-  for file in config.json generation_config.json merges.txt special_tokens_map.json \
-    tokenizer.json tokenizer_config.json vocab.json model.safetensors; do
+  for file in config.json tokenizer.json tokenizer_config.json model-0000{1,2}-of-00002.safetensors; do
     [ -f "$weights/$file" ] && continue
     curl --fail --location --silent --show-error --retry 3 --output "$weights/download" \
       "https://huggingface.co/$local_repository/resolve/main/$file" ||
@@ -47,8 +46,10 @@ import_local_model() {
     mv "$weights/download" "$weights/$file"
   done
   say "Converting it for Ollama (a minute or two)"
-  cp "$root/tools/local-model.Modelfile" "$1/Modelfile"
-  ollama create "$local_model" --quantize q8_0 --file "$1/Modelfile" >"$1/create.log" 2>&1 ||
-    die "Ollama could not import the model. See $1/create.log."
+  logged "$1/convert.log" "$tools/python/bin/python" -m pip install --upgrade --target "$weights/python" gguf==0.19.0
+  PYTHONPATH="$weights/python" logged "$1/convert.log" \
+    "$tools/python/bin/python" "$root/tools/local-model.py" "$weights" "$weights/model.gguf"
+  cp "$root/tools/local-model.Modelfile" "$weights/Modelfile"
+  logged "$1/create.log" ollama create "$local_model" --file "$weights/Modelfile"
   rm -r "$weights"
 }
