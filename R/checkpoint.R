@@ -93,7 +93,7 @@ checkpoint_swap <- function(checkpoint, undo, force, call) {
     results <- rbind(results, swap_results(thing$kind, thing$name, "not undoable"))
   }
   checkpoint$undone <- checkpoint$script$undone <- undo
-  checkpoint$unfinished <- any(results$result %in% c("changed since", "open", "failed"))
+  checkpoint$unfinished <- any(results$result %in% c("changed since", "open", "unsaved", "failed"))
   results
 }
 
@@ -110,11 +110,13 @@ swap_files <- function(checkpoint, undo, force, call) {
   if (!dir.exists(files$dir)) {
     return(swap_results("file", vapply(files$changes, `[[`, "", "name"), "not undoable"))
   }
-  swapped <- checkpoint_files_swap(files$dir, undo, force, call)
+  unsaved <- if (editor_at_hand()) editor_unsaved_paths()
+  swapped <- checkpoint_files_swap(files$dir, undo, force, as.character(unsaved), call)
   results <- c(
     done = "restored",
     changed_since = "changed since",
     open = "open",
+    unsaved = "unsaved",
     lost = "not undoable",
     failed = "failed"
   )

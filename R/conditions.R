@@ -9,11 +9,25 @@ hal_warn <- function(message, class) {
   warn(message, c(paste0("hal_warning_", class), "hal_warning"))
 }
 
-hal_inform <- function(...) {
-  message(structure(
-    list(message = paste0(text_visible(paste0(...)), "\n"), call = NULL),
+# A notice is a message, so it can be caught or muffled. A console shows it as output, since RStudio
+# draws all of standard error in red, and shows a `routine` one in grey.
+hal_inform <- function(..., routine = FALSE) {
+  text <- paste0(...)
+  condition <- structure(
+    list(message = paste0(text_visible(text), "\n"), call = NULL),
     class = c("hal_message", "message", "condition")
-  ))
+  )
+  if (!is_interactive() || sink.number() > 0 || sink.number("message") != 2) {
+    return(message(condition))
+  }
+  withRestarts(
+    {
+      signalCondition(condition)
+      writeLines(look_notice(console_look(), text, if (routine) "quiet" else "plain"))
+    },
+    muffleMessage = \() NULL
+  )
+  invisible()
 }
 
 # The condition for an error that came from Rust.
@@ -53,7 +67,7 @@ stop_argument <- function(x, arg, wanted, call) {
   stop_bad_argument(
     arg,
     sprintf("`%s` must be %s.", arg, wanted),
-    x = sprintf("It is %s.", describe_value(x)),
+    x = if (!is_string(x) || !startsWith(wanted, "one of")) sprintf("It is %s.", describe_value(x)),
     call = call
   )
 }

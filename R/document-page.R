@@ -1,6 +1,7 @@
 # What a turn looks like in a document.
 
-# Printed output is left out: it is the model's working, and may differ from knit to knit.
+# Printed output is left out: it is the model's working, and may differ from knit to knit. A table
+# or a widget is for the reader.
 page_chunk <- function(prompt, steps, options) {
   echo <- !isFALSE(options$echo)
   parts <- lapply(steps, function(step) {
@@ -11,7 +12,10 @@ page_chunk <- function(prompt, steps, options) {
       lines <- c(if (step$failed) "# This ended in an error.", page_text(trimws(step$input$code)))
       list(structure(list(src = paste(lines, collapse = "\n")), class = "source"))
     }
-    c(code, if (!identical(options$fig.keep, "none")) step$figures)
+    tables <- if (options$results != "hide") {
+      lapply(step$tables, knitr::knit_print, options = options)
+    }
+    c(code, if (!identical(options$fig.keep, "none")) step$figures, tables)
   })
   parts <- unlist(parts, recursive = FALSE)
   if (echo && nzchar(prompt)) {
@@ -26,9 +30,25 @@ page_chunk <- function(prompt, steps, options) {
   options$lang <- "r"
   sewn <- lapply(parts, function(part) {
     # Text bypasses `knitr::sew()`, or Quarto would give it the figure's caption.
-    if (is.character(part) && page_is_markdown()) page_block(part) else knitr::sew(part, options)
+    if (is_bare_character(part) && page_is_markdown()) {
+      page_block(part)
+    } else if (inherits(part, "knit_asis")) {
+      page_block(knitr::sew(part, options))
+    } else {
+      knitr::sew(part, options)
+    }
   })
   paste(unlist(sewn), collapse = "")
+}
+
+# Whether knitr has a way of its own to put this value in a page, as it has for `kable()`, gt and
+# widgets. A data frame does not count: a model prints many of those for itself.
+is_page_table <- function(x) {
+  method <- \(class) utils::getS3method("knit_print", class, TRUE, asNamespace("knitr"))
+  is.object(x) &&
+    !is_table(x) &&
+    !has_class(x, "tbl") &&
+    length(unlist(lapply(class(x), method))) > 0
 }
 
 page_is_markdown <- function() {

@@ -50,6 +50,7 @@ stage_turn <- function(stage, job, settings, route, ...) {
     console_presenter(settings, "none"),
     text = \(text) stage_text(stage, text),
     discard = \() stage_discard(stage),
+    table = \(table) stage$tables <- c(stage$tables, list(table)),
     result = \(call) stage_call(stage, call),
     # Nobody undoes a knit, but the author should hear of what could not be undone.
     done = function(outcome) {
@@ -95,6 +96,8 @@ stage_call <- function(stage, call) {
     )
   }
   figures <- figures_take(stage$figures)
+  tables <- stage$tables
+  stage$tables <- NULL
   code <- if (call$tool == "eval_r") call$input[["code"]]
   step$shown <- text_mask(call$output)
   step$failed <- call$status == "failed"
@@ -113,6 +116,7 @@ stage_call <- function(stage, call) {
       sorted = call$tool %in% c("grep", "glob")
     )
     step$figures <- if (!step$failed) figures
+    step$tables <- if (!step$failed) tables
     step$plots <- unlist(lapply(step$figures, plot_hash))
   } else {
     step$input <- NULL

@@ -6,19 +6,41 @@ document_register <- function(...) {
 }
 
 document_engine <- function(options) {
-  chunk <- chunk_new(options)
+  knit <- knit_state()
+  is_inline <- is.null(knit)
+  chunk <- chunk_new(options, knit %||% local_inline_knit(options, current_env()))
   turn <- if (!isFALSE(options$eval) && nzchar(chunk$prompt)) chunk_turn(chunk)
-  page_chunk(chunk$prompt, turn$steps, options)
+  if (!is_inline || !in_rstudio()) {
+    return(page_chunk(chunk$prompt, turn$steps, options))
+  }
+  inline_remember(chunk$knit, turn)
+  inline_chunk(turn$steps, options)
 }
 
-chunk_new <- function(options) {
+# An editor leaves the lines of options in.
+chunk_prompt <- function(lines) {
+  lines <- as_utf8(as.character(lines))
+  trimws(join_lines(lines[cumsum(!startsWith(lines, "#|")) > 0]))
+}
+
+chunk_record_path <- function(options, knit) {
+  path <- options[["record"]] %||% TRUE
+  if (isTRUE(path)) {
+    record_path(knit)
+  } else if (is_text(path)) {
+    path
+  }
+}
+
+chunk_new <- function(options, knit) {
   refresh <- options[["refresh"]] %||% "auto"
   check_choice(refresh, c("auto", "never", "always"), call = NULL)
   check_text(options[["model"]], null = TRUE, arg = "model", call = NULL)
   check_record <- checker(\(x) is_bool(x) || is_text(x), "a path, TRUE or FALSE")
   check_record(options[["record"]], TRUE, "record", NULL)
-  prompt <- trimws(paste(as_utf8(as.character(options$code)), collapse = "\n"))
-  chunk <- list(prompt = prompt, refresh = refresh, options = options, knit = knit_state())
+  prompt <- chunk_prompt(options$code)
+  options$label <- options$label %||% shorten(prompt, 30)
+  chunk <- list(prompt = prompt, refresh = refresh, options = options, knit = knit)
   if (options$cache > 0) {
     chunk_stop(
       chunk,
@@ -26,15 +48,7 @@ chunk_new <- function(options) {
       "Set `cache = FALSE` for it. Its record saves the request already."
     )
   }
-  path <- options[["record"]] %||% TRUE
-  chunk$record <- record_open(
-    chunk$knit,
-    if (isTRUE(path)) {
-      record_path(chunk$knit)
-    } else if (is_text(path)) {
-      path
-    }
-  )
+  chunk$record <- record_open(knit, chunk_record_path(options, knit))
   chunk$place <- record_claim(chunk$record, text_mask(prompt))
   chunk
 }
@@ -130,7 +144,10 @@ chunk_ask <- function(chunk, why, settings) {
     )
   }
   unanswered <- function(error) {
-    chunk_stop(chunk, needs, "Knit it where a model can be reached.", "stale", error)
+    hint <- if (inherits(error, "hal_error_model_config") && !is_interactive()) {
+      "Knitting starts a new R. Register your adapter and choose the model in an earlier chunk, or in .Rprofile."
+    }
+    chunk_stop(chunk, needs, hint %||% "Knit it where a model can be reached.", "stale", error)
   }
   route <- try_fetch(
     route_for(chunk$options[["model"]] %||% settings$default_model, settings$backend, NULL),
@@ -227,7 +244,7 @@ knit_state <- function() {
   )
   if (is.null(frame)) {
     # An editor is running the chunk alone.
-    return(new.env(parent = emptyenv()))
+    return(NULL)
   }
   env <- sys.frame(frame)
   if (is.null(env$.hal)) {

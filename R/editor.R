@@ -12,18 +12,23 @@ editor_at_hand <- function() {
 
 # Whether the editor has changes to this file that are not on disk.
 editor_unsaved <- function(path) {
-  path <- normalizePath(path, "/", mustWork = FALSE)
-  is_path <- function(other) is_text(other) && normalizePath(other, "/", mustWork = FALSE) == path
-  tabs <- Filter(\(tab) is_path(tab$path), editor_tabs())
-  if (any(vapply(tabs, \(tab) isTRUE(tab$dirty), NA))) {
-    return(TRUE)
-  }
+  normalizePath(path, "/", mustWork = FALSE) %in% editor_unsaved_paths()
+}
+
+editor_unsaved_paths <- function() {
+  dirty <- lapply(editor_tabs(), \(tab) if (isTRUE(tab$dirty) && is_text(tab$path)) tab$path)
+  normalizePath(as.character(unlist(c(dirty, editor_active_unsaved()))), "/", mustWork = FALSE)
+}
+
+# The path of the active tab, if that differs from the disk.
+editor_active_unsaved <- function() {
   # The active tab is compared with the disk, since RStudio records a change only after a delay and
   # Positron reports no other tab.
   document <- tryCatch(rstudioapi::getSourceEditorContext(), error = \(error) NULL)
-  if (!is_path(document$path)) {
-    return(FALSE)
+  if (!is_text(document$path)) {
+    return(NULL)
   }
+  path <- normalizePath(document$path, "/", mustWork = FALSE)
   held <- editor_text(document$contents)
   saved <- if (file.exists(path)) readLines(path, warn = FALSE, encoding = "UTF-8", skipNul = TRUE)
   saved <- editor_text(
@@ -34,7 +39,7 @@ editor_unsaved <- function(path) {
   if (identical(held, saved)) {
     the$tab_seen <- c(path, held)
   }
-  !identical(held, saved) && !stale
+  if (!identical(held, saved) && !stale) path
 }
 
 # A file's text, less what an editor changes as it loads it.

@@ -188,7 +188,7 @@ announce <- function(route, said, settings) {
   if (settings$init_quiet || identical(said, route$destination)) {
     return(said)
   }
-  screen_inform("Prompts and tool results go to ", route$destination, ".")
+  hal_inform("Prompts and tool results go to ", route$destination, ".", routine = TRUE)
   route$destination
 }
 

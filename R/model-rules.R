@@ -5,6 +5,7 @@ guarded_variables <- c(
   "OLLAMA_HOST",
   "COPILOT_CLI_PATH",
   "CLAUDE_CLI_PATH",
+  "CODEX_CLI_PATH",
   "HAL_BRIDGE_FILE",
   paste0(c("OPENAI", "ANTHROPIC", "GEMINI", "OPENROUTER"), "_BASE_URL")
 )

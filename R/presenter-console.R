@@ -19,10 +19,9 @@ console_presenter <- function(
     call = \(call) screen_call(screen, call),
     output = \(text) screen_progress(screen, text),
     result = \(call) screen_result(screen, call),
-    plot = \() if (!quiet) screen_notice(screen, "Captured the plot for the model."),
     notice = function(kind, message) {
       undo <- if (kind == "half_written") " hal_undo() takes back the turn's changes."
-      if (!quiet || kind != "told") screen_notice(screen, message, undo)
+      if (!quiet || kind != "told") screen_notice(screen, message, undo, routine = kind == "told")
     },
     question = function(question) {
       ask <- if (question$type == "permit") console_permit else console_review
@@ -30,7 +29,7 @@ console_presenter <- function(
     },
     wait = \() screen_wait(screen),
     done = \(outcome) console_done(screen, outcome, quiet),
-    shows_clock = screen$spins
+    look = if (screen$spins && echo == "all") screen$look
   )
 }
 
@@ -42,7 +41,7 @@ console_done <- function(screen, outcome, quiet) {
     screen_notice(screen, "The model ended its turn without a word.")
   }
   if (!is.null(outcome$changed)) {
-    screen_notice(screen, outcome$changed)
+    screen_notice(screen, outcome$changed, routine = all(outcome$checkpoint$changes$undoable))
   }
   if (was_prompt && !quiet && !outcome$stop_reason %in% c("error", "interrupted")) {
     screen_footer(screen, outcome$usage)
@@ -60,12 +59,9 @@ console_permit <- function(screen, question, unexpected) {
   } else {
     "  y: yes   n [reason]: no   a: always allow"
   }
-  screen_question(
-    screen,
-    question,
-    c(sprintf("This call %s. Allow it?", question$reason), paste(choices, question$always))
-  )
-  reply <- read_choice(if (unexpected) "[yes/NO/always] " else "[y/N/a] ", letters = !unexpected)
+  asked <- c(sprintf("This call %s. Allow it?", question$reason), paste(choices, question$always))
+  screen_question(screen, question, asked[[1]], asked[-1])
+  reply <- read_choice(if (unexpected) "[yes/NO/always] " else "[y/N/a] ", !unexpected, asked)
   if (reply$choice == "no") answer_no(reply$reason) else list(answer = reply$choice)
 }
 
@@ -79,13 +75,14 @@ console_review <- function(screen, question, unexpected) {
     )
     return(FALSE)
   }
+  asked <- paste0("Send this", if (question$image) " and the plot", " to the model?")
   screen_question(
     screen,
     list(
       tool = paste("Result of", question$tool),
       preview = list(title = "", body = question$text, diff = FALSE)
     ),
-    paste0("Send this", if (question$image) " and the plot", " to the model?")
+    asked
   )
-  read_choice(if (unexpected) "[yes/NO] " else "[y/N] ", letters = !unexpected)$choice == "yes"
+  read_choice(if (unexpected) "[yes/NO] " else "[y/N] ", !unexpected, asked)$choice == "yes"
 }

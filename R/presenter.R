@@ -11,6 +11,7 @@
 # | `output(text)`          | a running call reports on its progress                             |
 # | `result(call)`          | it ends: the same, with `status`, `output` and any `refusal`       |
 # | `plot()`                | a plot goes to the model                                           |
+# | `table(table)`          | a document's code prints a table or a widget                       |
 # | `notice(kind, message)` | hal has something to say                                           |
 # | `question(question)`    | the user must decide. It returns their answer.                     |
 # | `wait()`                | nothing has happened for a moment                                  |
@@ -18,8 +19,8 @@
 #
 # A call's `input` is JSON text.
 #
-# `runs_user_code` says that these may change the session, and `shows_clock` that there is a terminal
-# for the time that a call has taken.
+# `runs_user_code` says that these may change the session, and `look` describes the console, if
+# there is one on which running R code can show its output and a clock.
 
 silent_presenter <- local({
   ignore <- function(...) NULL
@@ -32,12 +33,12 @@ silent_presenter <- local({
     output = ignore,
     result = ignore,
     plot = ignore,
+    table = ignore,
     notice = ignore,
     question = \(question) if (question$type == "permit") list(answer = "nobody") else FALSE,
     wait = ignore,
     done = ignore,
-    runs_user_code = FALSE,
-    shows_clock = FALSE
+    runs_user_code = FALSE
   )
 })
 

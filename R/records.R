@@ -91,7 +91,21 @@ print.hal_tool_call <- function(x, ...) {
 
 #' @export
 print.hal_turn <- function(x, ...) {
-  print_lines(x, c(sprintf("[%s]", x$role), vapply(x$tool_calls, format, ""), x$content))
+  print_lines(x, sprintf("[%s]", x$role))
+  look <- console_look()
+  for (call in x$tool_calls) {
+    print_lines(x, format(call))
+    code <- call$input[["code"]] %||% call$input[["command"]]
+    if (is_text(code)) {
+      block <- look_call(look, list(tool = call$tool, title = "", body = code, diff = FALSE))
+      cat(sub("^[^\n]*\n", "", block$text))
+    }
+  }
+  if (x$role == "assistant" && look$colours > 1) {
+    writeLines(markdown_push(markdown_new(look), x$content, TRUE))
+    return(invisible(x))
+  }
+  print_lines(x, x$content)
 }
 
 #' @export

@@ -53,6 +53,12 @@ print_value <- function(holder) {
     package <- basename(dirname(dirname(.subset2(holder$x, 1))))
     return(writeLines(help_lookup(attr(holder$x, "topic"), package)))
   }
+  turn <- the$watch$turn
+  if (turn$request$repeatable && is_page_table(holder$x)) {
+    turn_show(turn, "table", holder$x)
+    # An editor's session would open the viewer, and so print something other than a knit does.
+    return(eval(quote(base::print(x, view = FALSE)), holder))
+  }
   is_for_model <- is_printing_for_model()
   if (is_for_model) {
     # A data.table shortens itself.

@@ -12,6 +12,9 @@ run_code <- function(turn, inspection) {
     if (any(inspection$symbols == "source") && !turn$request$repeatable) {
       local_options(keep.source = TRUE)
     }
+    if (in_rstudio()) {
+      local_rstudio_printing()
+    }
     for (expr in inspection$exprs) {
       eval_visibly(expr, inspection, progress, turn$request$settings$share_data == "schema")
       progress$done <- progress$done + 1
@@ -158,7 +161,7 @@ run_captured <- function(work, printed, turn, code) {
     watchdog_arm(list(
       seconds = min(settings$eval_timeout, 1e9),
       output = printed$path,
-      clock = turn$presenter$shows_clock && isatty(stderr())
+      look = turn$presenter$look
     ))
     release <- function() {
       watch_end(watch)

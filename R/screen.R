@@ -1,31 +1,14 @@
-# What the console shows of a turn. This runs for each piece of text and each
-# step, so it uses plain `cat()`: cli's formatting costs milliseconds a call.
+# What the console shows of a turn. This runs for each piece of text and each step, so Rust's
+# `console` module formats it: cli's formatting costs milliseconds a call.
 
 max_body_lines <- 40
-max_result_lines <- 4
-# A line of a result that starts with this is always shown, and whole.
-data_notes_start <- "[Data notes"
 
 screen_new <- function(settings, echo, streams = settings$stream) {
-  attended <- is_interactive()
   screen <- new.env(parent = emptyenv())
   screen$echo <- echo
-  screen$colour <- attended && settings$use_colors && cli::num_ansi_colors() > 1
-  screen$width <- screen_width()
-  screen$spins <- echo != "none" && !is.null(screen$width)
-  screen$marks <- if (attended && cli::is_utf8_output()) {
-    list(
-      call = "\u25cf",
-      bar = "\u2502",
-      end = "\u2514",
-      spin = intToUtf8(0x2800 + c(11, 25, 57, 56, 60, 52, 38, 39, 7, 15), TRUE)
-    )
-  } else {
-    list(call = "*", bar = "|", end = "=", spin = c("-", "\\", "|", "/"))
-  }
-  screen$markdown <- if (screen$colour || screen$spins) {
-    markdown_new(list(colour = screen$colour, width = screen$width))
-  }
+  screen$look <- console_look(settings$use_colors)
+  screen$spins <- echo != "none" && !is.null(screen$look$width)
+  screen$markdown <- if (screen$look$colours > 1 || screen$spins) markdown_new(screen$look)
   screen$streams <- streams
   screen$thoughts <- settings$show_thoughts
   screen$local_results <- settings$share_data == "schema"
@@ -41,6 +24,20 @@ screen_new <- function(settings, echo, streams = settings$stream) {
   screen
 }
 
+# What the console can show, as Rust's `Look`.
+console_look <- function(use_colors = !isFALSE(getOption("hal.use_colors"))) {
+  if (!is_interactive()) {
+    return(list(colours = 1))
+  }
+  colours <- if (use_colors) cli::num_ansi_colors() else 1
+  list(
+    colours = colours,
+    width = screen_width(),
+    unicode = cli::is_utf8_output(),
+    links = colours > 1 && cli::ansi_has_hyperlink_support()
+  )
+}
+
 # The console's width, or `NULL` if output is not going to one.
 screen_width <- function() {
   if (is_interactive() && sink.number() == 0 && cli::is_dynamic_tty(stdout())) {
@@ -48,33 +45,8 @@ screen_width <- function() {
   }
 }
 
-# Breaks long lines after a space where it can, and drops no character.
-text_fold <- function(lines, width) {
-  long <- if (!is.null(width)) which(nchar(lines, "width") > width)
-  if (!length(long)) {
-    return(lines)
-  }
-  pieces <- as.list(lines)
-  pieces[long] <- lapply(lines[long], function(line) {
-    # A character may take two columns.
-    most <- if (nchar(line, "width") > nchar(line)) width %/% 2 else width
-    pattern <- sprintf(".{1,%1$d}$|.{0,%2$d}\\S |.{1,%1$d}", most, most - 2)
-    regmatches(line, gregexpr(pattern, line, perl = TRUE))[[1]]
-  })
-  unlist(pieces, use.names = FALSE)
-}
-
-# A notice that fits the console.
-screen_inform <- function(..., width = screen_width()) {
-  hal_inform(paste(text_fold(text_lines(paste0(...)), width), collapse = "\n"))
-}
-
 now <- function() {
   unclass(Sys.time())
-}
-
-paint <- function(screen, text, code) {
-  if (screen$colour) paste0("\033[", code, "m", text, "\033[0m") else text
 }
 
 screen_text <- function(screen, text, kind) {
@@ -105,8 +77,10 @@ screen_release <- function(screen, last) {
   }
   if (screen$open == "text" && !is.null(screen$markdown)) {
     cat(markdown_push(screen$markdown, text, last))
+  } else if (screen$look$colours > 1) {
+    cat(look_notice(screen$look["colours"], gsub("\r", "", text, fixed = TRUE), "quiet"))
   } else {
-    cat(paint(screen, text_visible(gsub("\r", "", text, fixed = TRUE)), 2))
+    cat(text_visible(gsub("\r", "", text, fixed = TRUE)))
   }
   screen$active <- now()
   screen$unflushed <- TRUE
@@ -127,7 +101,7 @@ screen_break <- function(screen) {
     return(invisible())
   }
   if (screen$open == "spinner") {
-    cat("\r", strrep(" ", 12), "\r", sep = "")
+    cat(look_clock(screen$look, NULL))
   } else {
     screen_release(screen, last = TRUE)
     cat(if (screen$mid_line) "\n")
@@ -146,13 +120,7 @@ screen_wait <- function(screen) {
     screen$open <- "spinner"
   }
   if (screen$open == "spinner" && time - screen$flushed >= 0.08) {
-    frame <- screen$marks$spin[[floor(time * 10) %% length(screen$marks$spin) + 1]]
-    cat(
-      "\r",
-      paint(screen, sprintf("%s %d s", frame, as.integer(time - screen$started)), 2),
-      " ",
-      sep = ""
-    )
+    cat(look_clock(screen$look, time - screen$started))
     screen_flush(screen, time)
   } else if (screen$unflushed) {
     screen_flush(screen, time)
@@ -161,57 +129,26 @@ screen_wait <- function(screen) {
 
 screen_call <- function(screen, event) {
   screen_break(screen)
-  screen$shown <- NULL
   screen$active <- now()
-  if (screen$echo == "all" && screen_block(screen, event, max_body_lines)) {
-    screen$shown <- event[c("tool", "preview")]
-  }
+  screen$shown <- if (screen$echo == "all" && screen_block(screen, event, max_body_lines)) event
   screen$call <- event$call
 }
 
-# What a running call says of its progress.
+# What a running call has printed, or says of its progress.
 screen_progress <- function(screen, text) {
-  if (screen$echo == "all") {
-    # The watchdog's clock may be on this line.
-    cat(if (screen$spins && isatty(stderr())) "\r\033[K")
-    screen_notice(screen, "    ", text)
+  if (screen$echo == "all" && is_interactive()) {
+    screen_break(screen)
+    cat(look_progress(screen$look, text))
+    screen_flush(screen, now())
   }
 }
 
-# Shows a call's name and body, and says whether that was all of it.
-screen_block <- function(screen, event, most) {
-  preview <- event$preview
-  title <- if (nzchar(preview$title)) paste0(" ", text_visible(preview$title))
-  lines <- text_lines(preview$body)
-  left <- length(lines) - most
-  if (left > 0) {
-    lines <- c(lines[seq_len(most)], sprintf("... %d more lines", left))
-  }
-  codes <- if (screen$colour && preview$diff) {
-    c(`+` = 32, `-` = 31, `@` = 2)[substr(lines, 1, 1)]
-  } else {
-    36
-  }
-  bars <- screen$marks$bar
-  if (!is.null(screen$width) && any(nchar(lines, "width") > screen$width - 4)) {
-    # The rest of a line has no bar, so that it does not look like a line of its own.
-    pieces <- lapply(lines, text_fold, screen$width - 4)
-    bars <- ifelse(sequence(lengths(pieces)) == 1, bars, " ")
-    codes <- rep(rep_along(lines, codes), lengths(pieces))
-    lines <- unlist(pieces)
-  }
-  if (screen$colour && length(lines)) {
-    lines <- paint(screen, lines, ifelse(is.na(codes), 0, codes))
-  }
-  cat(
-    paint(screen, paste(screen$marks$call, text_visible(event$tool)), 1),
-    title,
-    "\n",
-    if (length(lines)) paste0("  ", paint(screen, bars, 2), " ", lines, "\n"),
-    sep = ""
-  )
+# Shows a call's name and up to `most` lines of its body, and says whether that was all of it.
+screen_block <- function(screen, event, most = NULL) {
+  block <- look_call(screen$look, c(event$preview, tool = event$tool, most = most))
+  cat(block$text)
   screen_flush(screen, screen$active)
-  left <= 0
+  block$is_whole
 }
 
 screen_result <- function(screen, event) {
@@ -220,58 +157,24 @@ screen_result <- function(screen, event) {
   if (screen$echo != "all" || !nzchar(event$output)) {
     return(invisible())
   }
-  lines <- text_lines(event$output)
-  if (event$status == "denied") {
-    lines <- if (stopped_line %in% lines) "Stopped there." else "Not run."
-  }
-  if (!screen$local_results) {
-    lines <- result_excerpt(
-      lines,
-      event$status == "failed",
-      (screen$width %||% getOption("width")) - 4
-    )
-  }
-  # Calls that read run side by side, so a result may not follow its own call.
-  if (!identical(screen$call, event$call)) {
-    lines <- c(paste0(text_visible(trimws(paste(event$tool, event$preview$title))), ":"), lines)
-  }
+  outcome <- list(
+    # Calls that read run side by side, so a result may not follow its own call.
+    heading = if (!identical(screen$call, event$call)) {
+      trimws(paste(event$tool, event$preview$title))
+    },
+    output = if (event$status != "denied") {
+      event$output
+    } else if (grepl(stopped_line, event$output, fixed = TRUE)) {
+      "Stopped there."
+    } else {
+      "Not run."
+    },
+    failed = event$status != "completed",
+    whole = screen$local_results
+  )
   screen$call <- NULL
   screen$unflushed <- TRUE
-  lines <- text_fold(lines, if (!is.null(screen$width)) screen$width - 4)
-  marks <- c(screen$marks$end, rep(" ", length(lines) - 1))
-  cat(
-    paste0(
-      paint(screen, paste0("  ", marks, " ", lines), if (event$status == "completed") 2 else 33),
-      "\n"
-    ),
-    sep = ""
-  )
-}
-
-# The start of a result, or for a failure its end, where the error is.
-result_excerpt <- function(lines, failed, width) {
-  notes <- lines[startsWith(lines, data_notes_start)]
-  lines <- lines[
-    nzchar(lines) & !lines %in% notes & !grepl("^\\[(Variables of|In statement) ", lines)
-  ]
-  left <- length(lines) - max_result_lines
-  if (left > 1) {
-    more <- sprintf("... %d more lines", left)
-    lines <- if (failed) {
-      # The message of an error matters more than the notes after it.
-      first <- min(left + 1, utils::tail(grep("^Error: ", lines), 1))
-      shown <- lines[first - 1 + seq_len(max_result_lines)]
-      if (first > 1) c(more, shown) else c(shown, more)
-    } else {
-      c(lines[seq_len(max_result_lines)], more)
-    }
-  }
-  most <- max(16, width) * if (failed) 4 else 1
-  long <- nchar(lines, "width") > most
-  if (any(long)) {
-    lines[long] <- paste0(strtrim(lines[long], most - 3), "...")
-  }
-  c(lines, notes)
+  cat(look_result(screen$look, outcome))
 }
 
 text_lines <- function(text) {
@@ -279,18 +182,18 @@ text_lines <- function(text) {
 }
 
 # Shows all of what is being asked about, unless it is on the screen already.
-screen_question <- function(screen, subject, lines) {
+screen_question <- function(screen, subject, question, choices = NULL) {
   screen_break(screen)
-  if (!identical(screen$shown, subject[c("tool", "preview")])) {
-    screen_block(screen, subject, Inf)
+  if (!identical(screen$shown[c("tool", "preview")], subject[c("tool", "preview")])) {
+    screen_block(screen, subject)
   }
-  lines <- lapply(lines, \(line) text_fold(text_lines(line), screen$width))
-  cat(paste0(c(paint(screen, lines[[1]], "1;33"), unlist(lines[-1])), "\n"), sep = "")
+  writeLines(look_notice(screen$look, question, "bold"))
+  writeLines(as.character(lapply(choices, look_notice, look = screen$look, style = "plain")))
 }
 
-screen_notice <- function(screen, ...) {
+screen_notice <- function(screen, ..., routine = FALSE) {
   screen_break(screen)
-  screen_inform(..., width = screen$width)
+  hal_inform(..., routine = routine)
   screen$active <- now()
 }
 
@@ -304,5 +207,5 @@ screen_footer <- function(screen, usage) {
     sprintf(if (usage$cost < 0.1) ", $%.4f" else ", $%.2f", usage$cost)
   }
   seconds <- sprintf("[%.1f s", now() - screen$started)
-  screen_inform(seconds, tokens, cost, "]", width = screen$width)
+  hal_inform(seconds, tokens, cost, "]", routine = TRUE)
 }

@@ -122,7 +122,7 @@ undo_agreed <- function(checkpoint) {
   } else {
     "An earlier turn"
   }
-  screen_inform(which, undo_quote(checkpoint), " ", changes_phrase(checkpoint$changes), ".")
+  hal_inform(which, undo_quote(checkpoint), " ", changes_phrase(checkpoint$changes), ".")
   agreed <- !is_interactive() || confirm("Undo that turn?")
   if (agreed) {
     lapply(Filter(checkpoint_is_blank, later), journal_remove)
@@ -141,7 +141,7 @@ undo_settle_doubts <- function(checkpoint) {
   tabs <- normalizePath(as.character(unlist(lapply(editor_tabs(), \(tab) tab$path))), "/", FALSE)
   is_users <- normalizePath(names, "/", FALSE) %in% tabs
   if (!all(is_users) && is_interactive()) {
-    screen_inform("These changed while the turn ran a program: ", listed(names[!is_users], 20), ".")
+    hal_inform("These changed while the turn ran a program: ", listed(names[!is_users], 20), ".")
     is_users <- is_users | !confirm("Take them back too?")
   }
   if (any(is_users)) {
@@ -173,6 +173,7 @@ undo_report <- function(checkpoint, results, undo) {
     restored,
     line("changed since", "Left alone, as changed since: %s."),
     line("open", "Left alone, as open in R or another program: %s."),
+    line("unsaved", "Left alone, as it has unsaved changes in the editor: %s."),
     line("not undoable", "Can't take back: %s."),
     line("failed", "Could not restore: %s.")
   )
@@ -183,6 +184,8 @@ undo_report <- function(checkpoint, results, undo) {
     sprintf("Once that is mended, hal_%s(force = TRUE) tries again.", verb)
   } else if (any(results$result == "open")) {
     sprintf("Once they are closed, hal_%s(force = TRUE) tries again.", verb)
+  } else if (any(results$result == "unsaved")) {
+    sprintf("Save or discard them, and hal_%s(force = TRUE) tries again.", verb)
   }
   hal_inform(paste(c(lines %||% "Nothing was left to change.", hint), collapse = "\n"))
   if (undo) {

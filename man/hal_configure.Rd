@@ -38,7 +38,8 @@ hal_configure(
   audit_file = NULL,
   context_tokens = NULL,
   effort = NULL,
-  data_notes = NULL
+  data_notes = NULL,
+  history_days = NULL
 )
 
 hal_config()
@@ -142,6 +143,9 @@ effort is slower and costs more. Unset, the vendor decides.}
 \item{data_notes}{Tell the model, and you, what is odd in a table when its code first uses it: codes
 such as -99, repeated keys or rows, spellings of one value, numbers held as text and missing
 values. Default \code{TRUE}. See \code{vignette("agent-tools")}.}
+
+\item{history_days}{Days that an interactive session's \link[=hal_conversations]{conversations are kept}
+on disk; 0 keeps none. Unset, it is 30, or 0 if \code{undo_days} is 0 or \code{share_data} is not \code{"all"}.}
 }
 \value{
 \code{hal_configure()}: invisibly, a named list with one string for each

@@ -16,8 +16,14 @@ error is shown; neither ends the loop.
 }
 \details{
 For several lines, end a line with \verb{\\}, or put them between two lines of \verb{"""}. Paste
-between those, or each line is a turn. A code fence also stays open until it is closed.\tabular{ll}{
+between those, or each line is a turn. A code fence also stays open until it is closed.
+
+A word such as \verb{@R/clean.R} or \verb{@plot.png} attaches that file, as \code{attach} of \code{\link[=hal]{hal()}} does. In a
+terminal, the arrow keys bring back what you typed here, and R's own history is left as it was.\tabular{ll}{
    Command \tab Does \cr
+   \code{!code} \tab Runs R code yourself. Neither it nor its output is sent. \cr
+   \verb{/plan [request]} \tab Turns \link[=hal_plan]{plan mode} on or off, and keeps the conversation \cr
+   \verb{/resume} \tab Goes on with the project's last conversation, as \code{\link[=hal_resume]{hal_resume()}} does \cr
    \verb{/undo [n]}, \verb{/redo} \tab \code{\link[=hal_undo]{hal_undo()}}, \code{\link[=hal_redo]{hal_redo()}} \cr
    \verb{/changes} \tab \code{\link[=hal_changes]{hal_changes()}} \cr
    \verb{/model [id]} \tab Shows the model, or moves the conversation to another \cr

@@ -1,5 +1,5 @@
 # A real interactive R on a terminal, with hal loaded and the test's model chosen.
-local_console <- function(.env = parent.frame()) {
+local_console <- function(.env = parent.frame(), readline = FALSE) {
   # If the tests were started in the background, R would go on ignoring SIGINT.
   process <- processx::process$new(
     "env",
@@ -9,7 +9,7 @@ local_console <- function(.env = parent.frame()) {
       "--quiet",
       "--no-save",
       "--no-restore",
-      "--no-readline"
+      if (!readline) "--no-readline"
     ),
     pty = TRUE,
     env = c(

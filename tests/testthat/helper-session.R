@@ -80,7 +80,7 @@ local_user <- function(..., .env = parent.frame()) {
   answers <- c(...)
   asked <- 0
   rlang::local_interactive(TRUE, .env)
-  local_mocked_bindings(read_answer = \(prompt) answers[[asked <<- asked + 1]], .env = .env)
+  local_mocked_bindings(read_answer = \(...) answers[[asked <<- asked + 1]], .env = .env)
   function() asked
 }
 

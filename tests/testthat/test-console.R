@@ -100,10 +100,62 @@ test_that("a terminal gets a spinner, styled text, the call and a footer", {
   local_model(c(runs("mean(1:3)"), delay = 0.5), says("It is **two**.\033[2J"))
   console <- local_console()
   screen <- console$enter("hal('Go')")
-  expect_match(screen, "\r\033\\[2m. 0 s")
-  expect_match(screen, "eval_r.*mean\\(1:3\\).*\\[1\\] 2")
+  expect_match(screen, "\r\033\\[[0-9;]+m. 0 s")
+  expect_match(screen, "eval_r.*mean\\(\033\\[36m1.*\\[1\\] 2")
+  expect_no_match(screen, "\033[2m", fixed = TRUE)
   expect_match(screen, "It is \033[1mtwo\033[22m.<U+001B>[2J", fixed = TRUE)
   expect_match(screen, "tokens in")
+})
+
+test_that("lines that were waiting do not answer a question, and still run", {
+  local_model(c(runs("system('rm keep.txt')"), delay = 0.3))
+  write_files(keep.txt = "a")
+  console <- local_console()
+  console$enter("a <- 5; y <- 6")
+  console$type("hal('Go')\ny\na\nz <- c(a,\n  y)\nstop('late')\nsum(z)")
+  console$wait_for("\\[y/N/a\\] $")
+  console$type("n")
+  expect_match(console$wait_for("\\[1\\] 11"), "Not run.*> y\\s+\\[1\\] 6.*> a\\s+\\[1\\] 5.*late")
+  expect_true(file.exists("keep.txt"))
+})
+
+test_that("running code and commands show their output as it comes, and only once", {
+  wait <- "while (!file.exists('go')) Sys.sleep(0.05)"
+  local_model(
+    runs(sprintf("cat('fold', 1, '\\n'); %s; cat('fold', 2, '\\n')", wait)),
+    uses("bash", command = "echo step $((1 + 1)); while [ -e go ]; do sleep 0.05; done")
+  )
+  console <- local_console()
+  console$type("hal('Go')")
+  console$wait_for("fold 1 [^\n]*\n.* [0-9] s")
+  file.create("go")
+  expect_no_match(console$wait_for("step 2"), "fold 1")
+  unlink("go")
+  expect_no_match(console$wait_for("Done."), "step 2")
+})
+
+test_that("a result shows its coefficients or its failing test, and says where the rest is", {
+  local_model(
+    runs("summary(lm(mpg ~ wt, mtcars))"),
+    runs("testthat::test_file('test-a.R', reporter = 'check')")
+  )
+  write_files(`test-a.R` = "print(matrix(1:99))\ntest_that('adds', expect_equal(1 + 1, 3))")
+  screen <- cli::ansi_strip(local_console()$enter("hal('Go')"))
+  expect_match(screen, "Estimate.*wt +-5.3.*R-squared.*hal_output.*Failure.*adds.*FAIL 1")
+  expect_no_match(screen, "Residuals:|\\[50,\\]")
+})
+
+test_that("hal_console() has a history of its own, and leaves R's alone", {
+  model <- local_model()
+  console <- local_console(readline = TRUE)
+  for (line in c("hal_console()", "First", "\033[A", "/exit", "hal_console()", "\033[A\033[A")) {
+    console$type(line)
+    console$wait_for(if (line == "/exit") "[^l]> $" else "hal> $")
+  }
+  console$enter("/exit")
+  expect_equal(prompts(model), rep("First", 3))
+  console$enter("savehistory('history')")
+  expect_equal(readLines("history")[2:3], rep("hal_console()", 2))
 })
 
 test_that("Ctrl-C in hal_console() stops the turn and not the loop", {

@@ -18,7 +18,7 @@ test_that("a chunk shows its prompt, code, figures and reply, and leaves its obj
     )
   )
   expect_length(list.files("figure"), 4)
-  expect_length(images(last_body(model)), 2)
+  expect_length(images(last_body(model)), 3)
   expect_match(prompts(model)[[1]], "df: data.frame [3 x 1]", fixed = TRUE)
 })
 
@@ -408,3 +408,24 @@ for (backend in setdiff(all_backends, "api")) {
     expect_equal(knitted(lines), page)
   })
 }
+
+test_that("the tables and widgets that the code makes are in the page, asked or replayed", {
+  model <- local_model(
+    runs("d <- data.frame(n = 6 * 7 + 0:2); d + 100; knitr::kable(d[1, , drop = FALSE])"),
+    runs("gt::gt(d[2, , drop = FALSE]); DT::datatable(d[3, , drop = FALSE])")
+  )
+  writeLines(c("---", "title: A", "---", hal_chunk("Tabulate", ", echo = FALSE")), "report.Rmd")
+  for (i in 1:2) {
+    hush(suppressMessages(rmarkdown::render("report.Rmd", quiet = TRUE, envir = new.env())))
+    page <- xml2::read_html("report.html")
+    expect_equal(xml2::xml_text(xml2::xml_find_all(page, "//td"), trim = TRUE), c("42", "43"))
+    expect_match(
+      xml2::xml_text(xml2::xml_find_all(page, "//script[@data-for]")),
+      "[44]",
+      fixed = TRUE
+    )
+    expect_match(read_file("report.html"), "HTMLWidgets.widget", fixed = TRUE)
+    expect_no_match(xml2::xml_text(xml2::xml_find_all(page, "//pre|//p|//td")), "142")
+    stop_model(model)
+  }
+})

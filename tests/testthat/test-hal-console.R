@@ -4,7 +4,7 @@ typed <- function(..., .env = parent.frame()) {
   read <- 0
   read_next <- \(...) lines[[read <<- read + 1]]
   local_interactive()
-  local_mocked_bindings(read_answer = read_next, read_line = read_next)
+  local_mocked_bindings(read_request = read_next, read_answer = read_next, read_line = read_next)
   seen <- shown(eval(quote(hal_console()), .env))
   paste(c(seen$output, seen$notes), collapse = "\n")
 }
@@ -57,6 +57,34 @@ test_that("mistakes, failures and warnings are shown at once, and the loop goes 
   }
   expect_equal(prompts(model), c("Two", "Three"))
   expect_equal(last_body(model)$model, "scripted")
+})
+
+test_that("a line that starts with ! is the user's own R code, and is not sent", {
+  model <- local_model()
+  expect_match(
+    typed("!x <- c(6,", "7)", "!prod(x)", "!stop('mine')", "!1 +* 2", "Go"),
+    "42.*mine.*unexpected"
+  )
+  expect_equal(x, c(6, 7))
+  expect_no_match(sent(model), "prod|mine")
+})
+
+test_that("@file attaches a file, and other words with @ are left alone", {
+  model <- local_model()
+  write_files(a.R = "first <- 1", `my notes.txt` = "second note")
+  seen <- typed("Read @missing.R", "Compare @a.R, @\"my notes.txt\" and @param of me@lab.test.")
+  expect_match(seen, "missing.R")
+  expect_length(model$requests(), 1)
+  expect_match(sent(model), "first <- 1.*second note")
+})
+
+test_that("/plan turns plan mode on and off in the same conversation", {
+  model <- local_model(says("Hello."), uses("create", path = "a.txt", file_text = "a"))
+  typed("Hi", "/plan Make a file")
+  expect_false(file.exists("a.txt"))
+  expect_match(typed("/plan"), "off")
+  expect_equal(the$session$mode, "agent")
+  expect_match(prompts(model)[[1]], "Hi")
 })
 
 test_that("the loop needs somebody to type", {

@@ -68,7 +68,7 @@ test_that("every call into Rust gives the same under gctorture()", {
           frames <- user_frames(environment())
           list(
             code_parts(code, frames),
-            reach_find(code, frames, "g", 5)[-1],
+            reach_find(code, frames, "g", 5)[c("tables", "setters")],
             secrets_search(peek_all("e", frames), FALSE, NULL),
             env_state(e, "a"),
             is_followable(e)
@@ -76,7 +76,11 @@ test_that("every call into Rust gives the same under gctorture()", {
         }),
         bytes = list_bytes(list(c(1, 2), list(1:30))),
         text = list(
-          markdown_push(markdown_new(list(colour = TRUE)), "**a**", TRUE),
+          markdown_push(markdown_new(list(colours = 8)), "**a**", TRUE),
+          look_progress(list(colours = 8), "a"),
+          look_clock(list(colours = 8), 1),
+          look_notice(list(width = 20), "a", "quiet"),
+          is.list(input_waiting()),
           fenced_blocks("```r\na\n```"),
           markdown_safe("<b>"),
           text_visible("\a")

@@ -52,13 +52,13 @@ test_that("a console that is no terminal, as RStudio's, gets only colours and re
     hal("Go")
   })
   screen <- read_file("screen")
-  expect_match(screen, "\r\033\\[2m. 0 s.*\r +\r.*eval_r.*It is \033\\[1mtwo")
+  expect_match(screen, "\r\033\\[[0-9;]+m. 0 s.*\r +\r.*eval_r.*It is \033\\[1mtwo")
   expect_no_match(gsub("\033\\[[0-9;]+m|[\r\n]", "", screen), "[[:cntrl:]]")
 })
 
 test_that("a folded line keeps every character and fits", {
   for (line in c(strrep("ab ", 30), strrep("x", 50), paste0("    ", strrep("日本 ", 20)))) {
-    pieces <- text_fold(line, 16)
+    pieces <- text_lines(look_notice(list(width = 16), line, "plain"))
     expect_equal(paste(pieces, collapse = ""), line)
     expect_lte(max(nchar(pieces, "width")), 16)
   }

@@ -9,8 +9,8 @@ use crate::convert::to_r;
 bindings! {
     mod undo;
 
-    fn checkpoint_swap(dir: PathBuf, undo: bool, force: bool) {
-        to_r(&undo::swap(&dir, undo, force)?)
+    fn checkpoint_swap(dir: PathBuf, undo: bool, force: bool, unsaved: Vec<PathBuf>) {
+        to_r(&undo::swap(&dir, undo, force, &unsaved)?)
     }
 
     fn checkpoint_diffs(dir: PathBuf) {

@@ -42,7 +42,7 @@ pub mod watchdog;
 pub use backend::fetch;
 pub use error::Error;
 pub use files::write::replace_text;
-pub use platform::{divert_streams, use_linux_features};
+pub use platform::{divert_streams, take_waiting_input, use_linux_features};
 pub use turn::{Conversation, Job, Turn, kept, serve};
 
 pub use settings::{Policy, Settings};

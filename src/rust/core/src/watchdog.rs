@@ -1,10 +1,12 @@
-//! Interrupts the host when a model's code has run too long or printed too much.
+//! Interrupts the host when a model's code has run too long or printed too much. The host is busy
+//! meanwhile, so this also shows the code's progress.
 //!
 //! R's own time limit is an ordinary error, which `try()` swallows, and it does not end a sleep.
 //! An interrupt does. The host asks [`disarm`] whether an interrupt was this module's.
 
 use std::{
     fs,
+    io::{Read, Seek, SeekFrom},
     path::PathBuf,
     sync::{Condvar, Mutex, PoisonError},
     time::{Duration, Instant},
@@ -14,6 +16,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error,
+    console::{
+        Look,
+        progress::{self, Progress},
+    },
     platform::{PerProcess, lock, signals, write_to_console},
 };
 
@@ -28,8 +34,8 @@ pub struct Watch {
     /// Zero for no limit.
     seconds: f64,
     output: Option<PathBuf>,
-    /// Whether to show the elapsed time on the terminal.
-    clock: bool,
+    /// The console on which to show the output and the time, if any.
+    look: Option<Look>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -44,7 +50,11 @@ struct Armed {
     interrupt: Box<dyn Fn() + Send>,
     since: Instant,
     fired: Option<(Cause, Instant)>,
-    shown: bool,
+    progress: Progress,
+    /// How much of the output has been read.
+    read: u64,
+    /// The clock's line, while it is showing.
+    clock: String,
 }
 
 static WATCHDOG: PerProcess<Watchdog> = PerProcess::new();
@@ -77,16 +87,15 @@ pub fn arm(watch: Watch, interrupt: Box<dyn Fn() + Send>) -> Result<(), Error> {
     } else if watch.seconds > 0.0 && watch.seconds < TICK.as_secs_f64() {
         dog.wake.notify_one();
     }
-    state.armed.push(Armed { watch, interrupt, since: Instant::now(), fired: None, shown: false });
+    let (since, progress, clock) = (Instant::now(), Progress::default(), String::new());
+    state.armed.push(Armed { watch, interrupt, since, fired: None, progress, read: 0, clock });
     Ok(())
 }
 
 /// Ends the newest watch, and says why it interrupted the host if it did. None comes after this.
 pub fn disarm() -> Option<Cause> {
-    let armed = lock(&WATCHDOG.get().state).armed.pop()?;
-    if armed.shown {
-        show("");
-    }
+    let mut armed = lock(&WATCHDOG.get().state).armed.pop()?;
+    armed.hide_clock();
     armed.fired.map(|(cause, _)| cause)
 }
 
@@ -96,9 +105,7 @@ pub fn pause(paused: bool) {
     let since = std::mem::replace(&mut state.paused, paused.then(Instant::now));
     for armed in &mut state.armed {
         armed.since += since.map_or(Duration::ZERO, |since| since.elapsed());
-        if std::mem::take(&mut armed.shown) {
-            show("");
-        }
+        armed.hide_clock();
     }
 }
 
@@ -146,14 +153,35 @@ impl Armed {
             }
             return if since.elapsed() < GRACE { TICK } else { Duration::from_micros(200) };
         }
-        if self.watch.clock && elapsed.as_secs() >= 2 {
-            self.shown = true;
-            show(&format!("  running for {} s", elapsed.as_secs()));
+        if let Some(look) = self.watch.look.filter(|_| elapsed >= progress::QUIET_TIME) {
+            self.show_progress(look, elapsed);
         }
         left
     }
-}
 
-fn show(line: &str) {
-    write_to_console(&format!("\r\x1b[K{line}"));
+    fn show_progress(&mut self, look: Look, elapsed: Duration) {
+        let _ = self.read_output();
+        let lines =
+            String::from_iter(self.progress.take_lines().iter().map(|line| look.progress(line)));
+        let clock = look.clock(elapsed.as_secs_f64(), &self.progress.open_line());
+        let old = std::mem::replace(&mut self.clock, clock);
+        write_to_console(&[&*Look::rub_out(&old), &lines, &self.clock].concat());
+    }
+
+    fn read_output(&mut self) -> std::io::Result<()> {
+        let Some(path) = &self.watch.output else { return Ok(()) };
+        let (mut file, mut bytes) = (fs::File::open(path)?, Vec::new());
+        let most = progress::MAX_BYTES as u64;
+        let start = self.read.max(file.metadata()?.len().saturating_sub(most));
+        file.seek(SeekFrom::Start(start))?;
+        self.read = start + file.take(most).read_to_end(&mut bytes)? as u64;
+        self.progress.push(&bytes);
+        Ok(())
+    }
+
+    fn hide_clock(&mut self) {
+        if !self.clock.is_empty() {
+            write_to_console(&Look::rub_out(&std::mem::take(&mut self.clock)));
+        }
+    }
 }

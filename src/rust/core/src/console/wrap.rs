@@ -2,10 +2,12 @@
 
 use unicode_width::UnicodeWidthChar;
 
+use super::look::Escape;
+
 /// A word that starts this far from the edge is shown as it comes. If it is longer, as a URL may
 /// be, the terminal breaks it.
 const LONG_WORD: usize = 20;
-/// How many bytes of a line's start are kept, to tell whether it is a list item or a table's row.
+/// How many bytes of a line's start are kept, to tell whether it is a list item.
 const HEAD: usize = 40;
 
 #[derive(Default)]
@@ -19,8 +21,7 @@ pub(super) struct Wrap {
     spaces: usize,
     word: String,
     word_width: usize,
-    /// Whether the text so far ends part of the way through a style's code.
-    in_style: bool,
+    escape: Escape,
 }
 
 impl Wrap {
@@ -31,8 +32,7 @@ impl Wrap {
     /// Adds to `out` as much of `styled` as has a settled place.
     pub fn push(&mut self, styled: &str, is_code: bool, out: &mut String) {
         for char in styled.chars() {
-            if self.in_style || char == '\x1b' {
-                self.in_style = char != 'm';
+            if self.escape.takes(char) {
                 if self.spaces > 0 { &mut self.word } else { &mut *out }.push(char);
             } else if char == '\n' {
                 self.end_line(out);
@@ -56,7 +56,7 @@ impl Wrap {
             self.end_word(out);
         }
         let start = self.head.trim_start();
-        let prose = self.width > 0 && !is_code && !start.is_empty() && !start.starts_with('|');
+        let prose = self.width > 0 && !is_code && !start.is_empty();
         let width = char.width().unwrap_or(1);
         if char == ' ' && prose && self.column + LONG_WORD > self.width {
             self.spaces += 1;

@@ -22,8 +22,8 @@ use std::{
 pub(crate) use environment::Environment;
 pub(crate) use fork::{PerProcess, ProcessBound};
 pub(crate) use open::{OwnFiles, free_bytes, is_locked, protect_locks, written_by_others};
-pub use streams::divert_streams;
 pub(crate) use streams::write_to_console;
+pub use streams::{divert_streams, take_waiting_input};
 pub(crate) use system::{Tree, shell, spawn};
 pub(crate) use threads::{blocking, lock, runtime, stop_runtime};
 

@@ -1,5 +1,5 @@
-//! Points the process's standard output and error at a file, so that a program that R starts
-//! writes there too. On Windows they are left as they are.
+//! The process's standard streams. Output and error can be pointed at a file, so that a program that
+//! R starts writes there too. On Windows they are left as they are.
 
 use std::{
     fs::File,
@@ -38,10 +38,29 @@ pub fn divert_streams(path: Option<&Path>) -> io::Result<()> {
     Ok(())
 }
 
-/// Writes to the console's standard error, even while that is diverted.
+/// Takes the lines that wait to be read from the terminal. `None` if the input is not a Unix terminal.
+pub fn take_waiting_input() -> Option<String> {
+    #[cfg(unix)]
+    if io::IsTerminal::is_terminal(&io::stdin()) {
+        let (mut bytes, mut buffer) = (Vec::new(), [0_u8; 4096]);
+        let mut input = libc::pollfd { fd: 0, events: libc::POLLIN, revents: 0 };
+        // A terminal passes a long paste on in pieces.
+        let wait = |bytes: &[u8]| if bytes.is_empty() { 0 } else { 20 };
+        // SAFETY: both calls are given memory that is theirs to fill, with its size.
+        while unsafe { libc::poll(&raw mut input, 1, wait(&bytes)) } > 0
+            && let count @ 1.. = unsafe { libc::read(0, buffer.as_mut_ptr().cast(), buffer.len()) }
+        {
+            bytes.extend(&buffer[..count.cast_unsigned()]);
+        }
+        return Some(String::from_utf8_lossy(&bytes).into_owned());
+    }
+    None
+}
+
+/// Writes to the console's standard output, even while that is diverted.
 pub(crate) fn write_to_console(text: &str) {
     let _ = match &mut *lock(CONSOLE.get()) {
-        Some([_, error]) => error.write_all(text.as_bytes()),
-        None => io::stderr().write_all(text.as_bytes()),
+        Some([output, _]) => output.write_all(text.as_bytes()),
+        None => io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()),
     };
 }

@@ -110,6 +110,7 @@ pub struct Swapped {
     pub(crate) done: Vec<String>,
     changed_since: Vec<String>,
     open: Vec<String>,
+    unsaved: Vec<String>,
     lost: Vec<String>,
     failed: Vec<String>,
 }
@@ -197,12 +198,19 @@ fn save_in(
 }
 
 /// Undoes a checkpoint, or redoes it. What someone else has changed is left alone unless `force`.
-/// A file that is in use is always left alone.
-pub fn swap(dir: &Path, undo: bool, force: bool) -> Result<Swapped, Error> {
-    with_reader(|reader| swap_with(reader, dir, undo, force))
+/// A file that is in use, or `unsaved` in an editor, is always left alone.
+pub fn swap(dir: &Path, undo: bool, force: bool, unsaved: &[PathBuf]) -> Result<Swapped, Error> {
+    let unsaved = Vec::from_iter(unsaved.iter().map(|path| real_path(path)));
+    with_reader(|reader| swap_with(reader, dir, undo, force, &unsaved))
 }
 
-fn swap_with(reader: &Reader, dir: &Path, undo: bool, force: bool) -> Result<Swapped, Error> {
+fn swap_with(
+    reader: &Reader,
+    dir: &Path,
+    undo: bool,
+    force: bool,
+    unsaved: &[PathBuf],
+) -> Result<Swapped, Error> {
     let mut manifest = Manifest::read(dir)?;
     let (in_use, split_databases) = (InUse::thorough(), manifest.split_databases());
     // No file is touched unless there is room to record that it was.
@@ -224,6 +232,8 @@ fn swap_with(reader: &Reader, dir: &Path, undo: bool, force: bool) -> Result<Swa
             continue;
         } else if in_use.contains(reader, path) {
             swapped.open.push(name);
+        } else if unsaved.iter().any(|other| other == path) {
+            swapped.unsaved.push(name);
         } else if entry.other == State::Lost || split_databases.contains(path) {
             swapped.lost.push(name);
         } else if moved

@@ -23,12 +23,13 @@ use super::{
 };
 use crate::{
     Settings,
+    console::progress::{Progress, QUIET_TIME},
     govern::{
         egress::is_secret_name,
         gate::{Claim, Risk},
     },
     platform::{self, Environment, lock},
-    protocol::Preview,
+    protocol::{Event, Preview},
     settings::Policy,
 };
 
@@ -109,12 +110,13 @@ pub(super) async fn plan(call: Call<'_>) -> Result<Plan<'_>, Failure> {
         preview: Preview::code(&args.command),
         claim,
         writes,
-        run: Box::pin(run(tools, args.command, seconds, grants)),
+        run: Box::pin(run(tools, call.id, args.command, seconds, grants)),
     })
 }
 
 async fn run(
     tools: &Toolbox,
+    id: &str,
     script: String,
     seconds: f64,
     grants: Option<Grants>,
@@ -145,8 +147,9 @@ async fn run(
     if grants.is_none() {
         tools.cannot_undo("command", script);
     }
+    let show = |text| tools.host.emit(Event::Output { call: id.into(), text });
     let (capture, status) =
-        supervise(command, Duration::from_secs_f64(seconds)).await.map_err(failed)?;
+        supervise(command, Duration::from_secs_f64(seconds), show).await.map_err(failed)?;
     let ending = match status {
         None => format!("[The command timed out after {seconds} s and was ended.]"),
         Some(status) if status.success() => String::new(),
@@ -223,10 +226,11 @@ fn command(
 }
 
 /// Runs the command until it ends or its time is up. Everything that it started is ended with it,
-/// and also if this future is dropped.
+/// and also if this future is dropped. Meanwhile `show` gets its latest lines.
 async fn supervise(
     mut command: Command,
     limit: Duration,
+    show: impl Fn(String),
 ) -> io::Result<(Capture, Option<ExitStatus>)> {
     let (mut reader, writer) = io::pipe()?;
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
@@ -235,16 +239,28 @@ async fn supervise(
 
     let capture = Arc::new(Mutex::new(Capture::default()));
     let (open, mut closed) = oneshot::channel::<()>();
-    let sink = capture.clone();
+    let progress = Arc::new(Mutex::new(Progress::default()));
+    let (sink, latest) = (capture.clone(), progress.clone());
     std::thread::Builder::new().spawn(move || {
         let mut buffer = vec![0; 64 << 10];
         while let Ok(count @ 1..) = reader.read(&mut buffer) {
             lock(&sink).push(&buffer[..count]);
+            lock(&latest).push(&buffer[..count]);
         }
         drop(open);
     })?;
 
-    let status = timeout(limit, exit).await.ok().transpose()?.transpose()?;
+    let watch = async {
+        let mut exit = exit;
+        loop {
+            if let Ok(status) = timeout(QUIET_TIME, &mut exit).await {
+                break status;
+            }
+            let lines = lock(&progress).take_lines();
+            (!lines.is_empty()).then(|| show(lines.join("\n")));
+        }
+    };
+    let status = timeout(limit, watch).await.ok().transpose()?.transpose()?;
     let drained = status.is_some() && timeout(DRAIN, &mut closed).await.is_ok();
     drop(tree);
     if !drained {

@@ -64,12 +64,12 @@ fn an_edit_is_undone_and_redone() {
     let state = || (fs::read_to_string(&edited).unwrap(), created.exists());
     assert_eq!(state(), ("x <- 22".into(), true));
 
-    swap(checkpoint, true, false).unwrap();
+    swap(checkpoint, true, false, &[]).unwrap();
     assert_eq!(state(), ("x <- 1".into(), false));
-    swap(checkpoint, false, false).unwrap();
+    swap(checkpoint, false, false, &[]).unwrap();
     assert_eq!(state(), ("x <- 22".into(), true));
 
     fs::write(&edited, "x <- 'my own'").unwrap();
-    swap(checkpoint, true, false).unwrap();
+    swap(checkpoint, true, false, &[]).unwrap();
     assert_eq!(state(), ("x <- 'my own'".into(), false));
 }

@@ -1,0 +1,34 @@
+# What differs in RStudio.
+
+in_rstudio <- function() {
+  identical(.Platform$GUI, "RStudio")
+}
+
+# RStudio's own functions, which need no package.
+rstudio_tools <- function() {
+  as.environment("tools:rstudio")
+}
+
+# Its console takes queued code and answers from one queue, so an answer is typed in a dialog.
+rstudio_answer <- function(prompt, about) {
+  cat(prompt)
+  utils::flush.console()
+  message <- text_visible(paste(c(about, prompt), collapse = " "))
+  reply <- rstudio_tools()$.rs.api.showPrompt("hal", message, "") %||% ""
+  writeLines(text_visible(reply))
+  reply
+}
+
+# While a chunk runs inline, RStudio replaces the methods that print tables with ones that draw them
+# in the editor. This puts the real ones back until `frame` ends, so that the model gets the text.
+local_rstudio_printing <- function(frame = caller_env()) {
+  tools <- rstudio_tools()
+  methods <- as.list(tools$.rs.S3Overrides)
+  methods <- methods[grepl("frame|table|tbl|_df$|kable", names(methods))]
+  if (length(methods)) {
+    restore <- \() Map(tools$.rs.addS3Override, names(methods), methods)
+    eval_bare(call2(on.exit, call2(restore), add = TRUE), frame)
+    lapply(names(methods), tools$.rs.removeS3Override)
+    local_options(dplyr.tibble.print = NULL, .frame = frame)
+  }
+}

@@ -1,0 +1,129 @@
+# Real RStudio Desktop on a screen of its own, in the test's project and with the test's model.
+
+# The variables of an IDE's R. Nothing else of this process's reaches it.
+ide_variables <- function(...) {
+  c(
+    Sys.getenv(c("HOME", "R_USER_DATA_DIR", "OPENAI_BASE_URL", "OPENAI_API_KEY")),
+    HAL_MODEL = getOption("hal.default_model"),
+    LANG = "C.UTF-8",
+    ...
+  )
+}
+
+# A program that takes a line of JSON and answers with one. Returns the function that asks it.
+local_json_peer <- function(command, args, env = NULL, .env = parent.frame()) {
+  peer <- processx::process$new(command, args, stdin = "|", stdout = "|", stderr = "", env = env)
+  withr::defer(peer$kill_tree(), .env)
+  function(request) {
+    peer$write_input(paste0(jsonlite::toJSON(request, auto_unbox = TRUE, null = "null"), "\n"))
+    line <- character()
+    wait_until(\() length(line <<- peer$read_output_lines(1)) > 0, 60)
+    jsonlite::parse_json(line, simplifyVector = TRUE, simplifyDataFrame = FALSE)
+  }
+}
+
+# `...` is RStudio's preferences.
+local_rstudio <- function(..., size = c(1400, 900), .env = parent.frame()) {
+  prefix <- Sys.getenv("HAL_RSTUDIO")
+  preferences <- list(check_for_updates = FALSE, save_workspace = "never", ...)
+  write_files(
+    project.Rproj = "Version: 1.0\n",
+    `~/.config/rstudio/rstudio-prefs.json` = jsonlite::toJSON(preferences, auto_unbox = TRUE),
+    `~/.config/RStudio/desktop.ini` = sprintf(
+      "[mainwindow]\nbounds=@Rect(0 0 %d %d)\n",
+      size[[1]],
+      size[[2]]
+    )
+  )
+  screen <- processx::process$new(
+    "Xvfb",
+    c(
+      "-displayfd",
+      "1",
+      "-nolisten",
+      "tcp",
+      "-screen",
+      "0",
+      sprintf("%dx%dx24", size[[1]], size[[2]])
+    ),
+    stdout = "|"
+  )
+  withr::defer(screen$signal(tools::SIGTERM), .env)
+  screen$poll_io(30000)
+  display <- c(DISPLAY = paste0(":", screen$read_output_lines(1)))
+  port <- sample(20000:30000, 1)
+  process <- processx::process$new(
+    file.path(prefix, "bin", "rstudio"),
+    normalizePath("project.Rproj"),
+    env = ide_variables(
+      display,
+      PATH = paste0(prefix, "/bin:/usr/bin:/bin"),
+      R_LIBS = Sys.getenv("HAL_RSTUDIO_LIBRARY"),
+      RSTUDIO_WHICH_R = file.path(prefix, "bin", "R"),
+      RSTUDIO_CHROMIUM_ARGUMENTS = "--disable-gpu",
+      QTWEBENGINE_DISABLE_SANDBOX = "1",
+      QTWEBENGINE_REMOTE_DEBUGGING = paste0("127.0.0.1:", port)
+    )
+  )
+  withr::defer(process$kill_tree(), .env)
+  page <- local_json_peer("node", c(file.path(ide_folder, "devtools.mjs"), port), .env = .env)
+  on_screen <- \(program, ...) processx::run(program, c(...), env = c("current", display))$stdout
+
+  console <- \() page("document.querySelector('#rstudio_console_output').innerText") %||% ""
+  keys <- function(...) {
+    # There is no window manager to give the window the focus.
+    window <- on_screen("xdotool", "search", "--onlyvisible", "--name", "project - RStudio")
+    on_screen("xdotool", "windowfocus", strsplit(window, "\n")[[1]][[1]], "key", ...)
+  }
+  # Returns all that the console shows, once that matches.
+  wait_for <- function(pattern) {
+    shown <- ""
+    withCallingHandlers(
+      wait_until(\() grepl(pattern, shown <<- console(), perl = TRUE), 60),
+      error = \(error) message("No match for ", pattern, " in:\n", shown)
+    )
+    shown
+  }
+  # Typing would pair the quotes.
+  type <- function(code) {
+    page(sprintf(
+      "(editor => { editor.setValue(%s, 1); editor.focus() })(document.querySelector('#rstudio_console_input').env.editor)",
+      jsonlite::toJSON(code, auto_unbox = TRUE)
+    ))
+    keys("Return")
+  }
+  count <- 0
+  # Runs code to its end, and returns what it showed.
+  enter <- function(code) {
+    count <<- count + 1
+    before <- nchar(console())
+    type(sprintf("%s\ncat('end', %d, '\\n')", code, count))
+    sub("> cat\\('end'.*", "", substring(wait_for(sprintf("end %d ", count)), before + 1))
+  }
+  dialog <- function() {
+    text <- NULL
+    wait_until(\() length(text <<- page("document.querySelector('.gwt-DialogBox')?.innerText")) > 0)
+    text
+  }
+  wait_for("Type 'q\\(\\)' to quit R")
+  enter("library(hal)")
+  list(
+    page = page,
+    keys = keys,
+    type = type,
+    enter = enter,
+    console = console,
+    wait_for = wait_for,
+    dialog = dialog,
+    # Types in the dialog that opens, and returns its text.
+    answer = function(reply) {
+      text <- dialog()
+      wait_until(\() isTRUE(page("!!document.activeElement.closest('.gwt-DialogBox')")))
+      keys("ctrl+a")
+      on_screen("xdotool", "type", reply)
+      keys("Return")
+      text
+    },
+    picture = \(path) on_screen("import", "-window", "root", path)
+  )
+}
