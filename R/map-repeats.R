@@ -7,9 +7,16 @@ min_noted_repeats <- 10
 first_rows <- function(columns, count, call) {
   first <- rep(1L, count)
   for (column in columns) {
-    # A class may give one text to values that differ, or different texts to values that match.
-    is_plain <- is.atomic(column) && is.null(dim(column)) && !is.object(column)
-    values <- if (is_plain) column else rows_read(cell_texts(column, seq_len(count)), call)
+    values <- if (is_table(column)) {
+      first_rows(stored_values(column), count, call)
+    } else if (
+      is.atomic(column) && is.null(dim(column)) && (is.factor(column) || !is.object(column))
+    ) {
+      unclass(column)
+    } else {
+      # A class may give one text to values that differ, or different texts to values that match.
+      rows_read(cell_texts(column, seq_len(count)), call)
+    }
     pairs <- (first - 1) * count + match(values, values)
     first <- match(pairs, pairs)
   }
@@ -27,20 +34,21 @@ map_sources <- function(template, files, count, unique, quiet) {
   if (isTRUE(unique)) {
     return(first)
   }
-  repeated <- first[first != seq_len(count)]
-  if (length(repeated) > max(count / 2, min_noted_repeats)) {
+  is_first <- first == seq_len(count)
+  if (sum(is_first) < count / 2) {
     # A row with a missing input is not asked in any case.
-    kinds <- base::unique(repeated)
-    missing <- kinds[is.na(template_fill(template, kinds))]
-    repeats <- sum(!repeated %in% missing)
-    asked <- sum(!first %in% missing)
-    if (repeats > max(asked / 2, min_noted_repeats)) {
-      hal_inform(sprintf(
-        "%s of %s prompts repeat an earlier one, and each is asked anew. `.unique = TRUE` asks each once.",
-        commas(repeats),
-        commas(asked)
-      ))
-    }
+    distinct <- which(is_first)
+    distinct <- distinct[!is.na(template_fill(template, distinct))]
+    note_repeats(asked = sum(first %in% distinct), length(distinct))
   }
   NULL
+}
+
+note_repeats <- function(asked, distinct) {
+  if (asked - distinct > max(asked / 2, min_noted_repeats)) {
+    hal_inform(
+      sprintf("%s of %s prompts repeat an earlier one,", commas(asked - distinct), commas(asked)),
+      " and each is asked anew. `.unique = TRUE` asks each once."
+    )
+  }
 }

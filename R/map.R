@@ -30,7 +30,7 @@ max_subscription_rows <- 4
 #' @param .model A model id. `NULL` means `default_model`.
 #' @param .concurrency The most requests at a time, up to 256.
 #' @param .cache A folder that keeps each answer as it comes. A later call asks only for the rows
-#'   that are not there. An answer is used again only for the same prompt, model id, system prompt,
+#'   that are not there. An answer is used again only for the same prompt, model id, `effort`, system prompt,
 #'   type and tools; what a tool returned is not compared. Several processes can share the folder.
 #' @param .tools The names of tools that each row may use: hal's, or your
 #'   [registered ones][hal_register_tool]. Calls run one at a time, under your `permission_policy`,

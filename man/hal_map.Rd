@@ -40,7 +40,7 @@ value. Nothing is evaluated, and \code{{{name}}} gives \code{{name}}. If the pro
 \item{.concurrency}{The most requests at a time, up to 256.}
 
 \item{.cache}{A folder that keeps each answer as it comes. A later call asks only for the rows
-that are not there. An answer is used again only for the same prompt, model id, system prompt,
+that are not there. An answer is used again only for the same prompt, model id, \code{effort}, system prompt,
 type and tools; what a tool returned is not compared. Several processes can share the folder.}
 
 \item{.tools}{The names of tools that each row may use: hal's, or your

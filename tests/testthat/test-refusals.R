@@ -55,6 +55,18 @@ test_that("Mistral gets ids of nine letters and digits, older ones included", {
   expect_length(images(last_body(model)), 1)
 })
 
+test_that("a server that needs prompts and replies in turn gets them after an empty reply", {
+  refusal <- fails(
+    500,
+    "Conversation roles must alternate",
+    on = '"},{"role":"user","content":"Two'
+  )
+  strict <- says("In turn.", on = '"assistant","content":"OK."')
+  model <- local_model(strict, refusal, says(""))
+  ask("One")
+  expect_equal(ask("Two"), "In turn.")
+})
+
 for (wire in c("anthropic", "responses")) {
   test_that(paste("reasoning that the vendor refuses is forgotten:", wire), {
     thinks <- c(runs("1"), thinking = "Hm.")
@@ -79,6 +91,13 @@ for (wire in wires) {
     expect_match(texts(model, "assistant")[[1]], "They talked")
   })
 }
+
+test_that("hal_compact() summarises in parts, whatever the vendor calls too long", {
+  summary <- says("They talked.", on = "You summarise")
+  local_model(vague(on = "You summarise", over_bytes = 5000), summary, says(strrep("Long. ", 2000)))
+  ask()
+  expect_true(hush(hal_compact()))
+})
 
 test_that("an output that the vendor's filter refuses is dropped", {
   model <- local_model(vague(on = "wordword"), runs("cat(strrep('word', 200))"))

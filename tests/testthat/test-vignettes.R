@@ -85,10 +85,14 @@ test_that("\"data-work\" extracts, maps, caches, saves and resumes", {
   model <- local_model(
     says("{\"column\": \"wt\", \"r_squared\": 0.75}", on = "predicts mpg"),
     says("{\"stars\": 4, \"faulty\": false}", on = "Rate this review"),
+    says("{\"supplier\": \"Acme\", \"total\": 12}", on = "application/pdf"),
     says("good", on = "Boils"),
     says("bad", on = "Flickers")
   )
+  dir.create("invoices")
+  a_pdf("invoices/march.pdf")
   env <- vignette_run("data-work")
+  expect_equal(env$invoices$total, 12)
   expect_equal(env$best$r_squared, 0.75)
   expect_equal(as.character(env$reviews$mood), c("good", "bad", NA))
   expect_equal(as.character(env$moods), c("good", "bad", NA))

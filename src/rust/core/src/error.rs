@@ -22,8 +22,8 @@ pub enum Error {
     Key { origin: String, message: String },
     #[error("Can't attach {name}: {cause}.")]
     Attachment { name: String, cause: String },
-    #[error("Did not attach {0}, because `private` or `share_data` keeps it from the model.")]
-    Withheld(String),
+    #[error("Did not attach {name}, because the setting `{setting}` keeps it from the model.")]
+    Withheld { name: String, setting: &'static str },
     #[error("Nothing was sent, because \"{model}\" can't take {kind}, such as {name}.")]
     CannotTake { model: String, kind: &'static str, name: String },
     #[error("The MCP server {0}")]
@@ -126,16 +126,22 @@ impl Error {
                 401 | 403 => ("auth", "Check your API key."),
                 402 | 429 => ("rate_limit", "Wait and try again, or check your plan's quota."),
                 404 => ("http", "Check the model's name and the base URL."),
-                500.. => ("http", "Try again later."),
+                500.. => (
+                    "http",
+                    "Try again later. If only this conversation fails, use `hal_compact()` or `hal_reset()`.",
+                ),
                 _ => ("http", "Try another model, or begin anew with `hal_reset()`."),
             },
-            Self::Reply { .. } => ("reply", "Try again. If it keeps failing, check the base URL."),
+            Self::Reply { .. } => (
+                "reply",
+                "Try again. If it keeps failing, check the base URL, or use `hal_compact()` or `hal_reset()`.",
+            ),
             Self::Key { .. } => ("auth", "Check your API key."),
             Self::Attachment { .. } => (
                 "attachment",
                 "`?hal` says what can be attached. For other data, let the model read the file with R.",
             ),
-            Self::Withheld(_) => ("withheld", "To send it, change that setting."),
+            Self::Withheld { .. } => ("withheld", "To send it, change that setting."),
             Self::CannotTake { .. } => {
                 ("attachment", "Choose a model that can: see `vignette(\"backends\")`.")
             }

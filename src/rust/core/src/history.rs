@@ -108,7 +108,8 @@ struct Measured {
 pub(crate) struct Contents {
     pub bytes: usize,
     pub media: Media,
-    pub calls: bool,
+    /// Whether they are more than prompts and replies in turn.
+    pub irregular: bool,
     pub reasoning: bool,
 }
 
@@ -141,8 +142,10 @@ impl History {
             self.measured = Measured { revision: self.revision, ..Measured::default() };
         }
         let Measured { count, contents, .. } = &mut self.measured;
-        for message in &self.messages[std::mem::replace(count, self.messages.len())..] {
+        for index in std::mem::replace(count, self.messages.len())..self.messages.len() {
+            let message = &self.messages[index];
             contents.bytes += message.size();
+            contents.irregular |= ends_with_missing_reply(&self.messages[..=index]);
             match message {
                 Message::Prompt(prompt) => {
                     contents.media.images |= prompt.media().images;
@@ -150,7 +153,7 @@ impl History {
                 }
                 Message::Reply(reply) => contents.reasoning |= reply.reasoning.is_some(),
                 Message::Results(results) => {
-                    contents.calls = true;
+                    contents.irregular = true;
                     contents.media.images |= results.iter().any(|it| !it.images.is_empty());
                 }
             }
@@ -348,6 +351,12 @@ impl History {
             _ => &[],
         })
     }
+}
+
+/// Whether the last message is a prompt that follows a result or another prompt. That happens when
+/// a turn is stopped or a reply is empty.
+pub(crate) fn ends_with_missing_reply(messages: &[Message]) -> bool {
+    matches!(messages, [.., Message::Prompt(_) | Message::Results(_), Message::Prompt(_)])
 }
 
 fn results_mut(messages: &mut [Message]) -> impl Iterator<Item = &mut ToolResult> {

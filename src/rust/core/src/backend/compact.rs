@@ -149,11 +149,11 @@ async fn summary_of(
 ) -> Result<Option<String>, Error> {
     let scanner = context.egress.scanner();
     let (mut summary, mut part_bytes, mut asked_again) = (None, unread.len(), false);
+    // A vendor may call a transcript too long in words that hal does not know.
     let may_be_too_long = |error: &Error| match error {
-        Error::Status { status: 400 | 403 | 422, .. } | Error::Reply { .. } => {
-            cause == Cause::Refused
-        }
-        error => matches!(error, Error::Context(_)),
+        Error::Context(_) | Error::Status { status: 400 | 422, .. } => true,
+        Error::Status { status: 403, .. } | Error::Reply { .. } => cause == Cause::Refused,
+        _ => false,
     };
     while !unread.is_empty() {
         let part = Some(scanner.head(&unread, part_bytes)).filter(|part| !part.is_empty());

@@ -32,6 +32,8 @@ pub(super) struct File {
     /// Its path as the user gave it.
     name: String,
     bytes: Vec<u8>,
+    /// Whether it has the name of a file of code, once links are followed.
+    is_code: bool,
 }
 
 pub(super) async fn read(context: &Context, names: &[String]) -> Result<Vec<File>, Error> {
@@ -48,12 +50,12 @@ pub(super) async fn read(context: &Context, names: &[String]) -> Result<Vec<File
             let written = workspace.expand(&name, &workspace.working_dir);
             let real = real_path(&written);
             if workspace.hides(&written, &real) {
-                return Err(Error::Withheld(name));
+                return Err(Error::Withheld { name, setting: "private" });
             }
             let bytes = read_at_most(&real, room).map_err(|cause| refused(&name, cause))?;
             room -= bytes.len() as u64;
             egress.learn_file(&real);
-            Ok(File { name, bytes })
+            Ok(File { name, bytes, is_code: is_code(&real) })
         };
         names.into_iter().map(read_one).collect()
     })
@@ -92,7 +94,7 @@ pub(super) async fn prompt(
     text: impl FnOnce(Vec<String>) -> String,
 ) -> Result<Prompt, Error> {
     let (mut texts, mut attachments) = (Vec::new(), Vec::new());
-    for File { name, bytes } in files {
+    for File { name, bytes, is_code } in files {
         let shown = context.egress.pass(name.clone(), "the name of an attachment")?;
         let content = if bytes.starts_with(b"%PDF-") {
             Content::Pdf { base64: STANDARD.encode(bytes) }
@@ -103,7 +105,7 @@ pub(super) async fn prompt(
             let text = as_text(&bytes).map_err(|cause| refused(&name, cause))?;
             let text = format!("[Attached: {shown}]\n{}\n[End of {shown}]", text.trim_end());
             let text = context.egress.pass(text, &shown)?.to_string();
-            check_shared(context, &name, &text, is_code(Path::new(&name))).await?;
+            check_shared(context, &name, &text, is_code).await?;
             texts.push(text);
             continue;
         };
@@ -129,7 +131,7 @@ async fn check_shared(
             context.host.ask(Question::Review { call, tool, text, image: false }).await?
         }
     };
-    if shared { Ok(()) } else { Err(Error::Withheld(name.into())) }
+    if shared { Ok(()) } else { Err(Error::Withheld { name: name.into(), setting: "share_data" }) }
 }
 
 /// The text of a file in UTF-8, in UTF-16 with a byte order mark, or else in Windows-1252.

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Error,
     hash::hash,
-    history::{History, Message, transcript},
+    history::{History, ends_with_missing_reply, transcript},
     settings::WireFormat,
 };
 
@@ -86,8 +86,8 @@ impl Body {
         };
         for (index, message) in history.messages().iter().enumerate().skip(self.starts.len()) {
             self.starts.push(self.bytes.len());
-            let after_results = matches!(history.messages()[..index], [.., Message::Results(_)]);
-            if form.strict && after_results && matches!(message, Message::Prompt(_)) {
+            let is_chat = form.wire == WireFormat::OpenAi;
+            if form.strict && is_chat && ends_with_missing_reply(&history.messages()[..=index]) {
                 self.append([super::openai::filler()]);
             }
             self.append(wire.encode(message, style));

@@ -88,7 +88,7 @@ impl Change {
         match self {
             Self::ForgetReasoning => blames(&["signature", "encrypted", "reasoning", "thinking"]),
             Self::LeaveOut(field) => blames(&[field.rsplit('/').next().unwrap_or(field)]),
-            Self::Strict => blames(&["call id", "call_id", "role"]),
+            Self::Strict => failure.says(&["call id", "call_id", "unexpected role", "alternate"]),
             Self::NoImages => failure.says(&["image", "vision", "multimodal", "multi-modal"]),
             Self::NoPdfs => failure.says(&["pdf"]),
             Self::Wire(WireFormat::Responses) => failure.says(&["/responses", "responses api"]),

@@ -79,9 +79,9 @@ fn user_message(parts: Vec<Part>) -> Value {
     json!({"role": "user", "content": content})
 }
 
-/// Goes between a result and a user's message, for servers such as Mistral's that need a reply there.
+/// Goes before a user's message, for servers such as Mistral's that take one only after a reply.
 pub(super) fn filler() -> Value {
-    json!({"role": "assistant", "content": "I have the results."})
+    json!({"role": "assistant", "content": "OK."})
 }
 
 /// Mistral takes only ids of nine letters and digits.

@@ -113,7 +113,7 @@ impl Step<'_> {
         let other_wire = if is_chat { WireFormat::Responses } else { WireFormat::OpenAi };
         let others = [
             (Change::ForgetReasoning, contents.reasoning && form.sends_reasoning()),
-            (Change::Strict, contents.calls && is_chat && !form.strict),
+            (Change::Strict, contents.irregular && is_chat && !form.strict),
             (Change::NoImages, held.images && form.media.images && !attached.images),
             (Change::NoPdfs, held.pdfs && form.media.pdfs && !attached.pdfs),
             (Change::Wire(other_wire), self.context.settings.endpoint.other_url.is_some()),

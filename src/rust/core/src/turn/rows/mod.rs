@@ -244,7 +244,7 @@ fn ends_batch(error: &Error) -> bool {
         | Error::Context(_)
         | Error::History(_)
         | Error::Attachment { .. }
-        | Error::Withheld(_)
+        | Error::Withheld { .. }
         | Error::Blocked(_)
         | Error::Limit { .. } => false,
         _ => true,
