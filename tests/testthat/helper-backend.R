@@ -27,7 +27,7 @@ real_part <- function(pattern) {
 
 real_cli <- function(backend) {
   program <- c(
-    claude = "@anthropic-ai/claude-code-*/claude",
+    claude = "@anthropic-ai/claude-code-*64/claude",
     copilot = "@github/copilot-*/copilot",
     codex = "@openai/codex-*/vendor/*/bin/codex"
   )[[backend]]
@@ -122,7 +122,11 @@ start_bridge <- function(model, ..., .env = parent.frame()) {
 
 # As `local_model()`, with every backend set up and this one chosen.
 local_backend <- function(backend, ..., .env = parent.frame()) {
-  model <- local_model(!!!with_prefix(rlang::list2(...), backend), .env = .env)
+  # An older Claude Code first checks that the server is there.
+  hello <- list(on_path = "/api/hello", body = list(message = "hello"))
+  model <- local_model(hello, !!!with_prefix(rlang::list2(...), backend), .env = .env)
+  all_requests <- model$requests
+  model$requests <- \() Filter(\(request) request$path != hello$on_path, all_requests())
   direct <- Sys.getenv(c("OPENAI_BASE_URL", "OPENAI_API_KEY"))
   clis <- if (backend != "api" || has_npm_packages()) cli_variables(model)
   local_cleared_environment(c(clis, direct, XDG_RUNTIME_DIR = path.expand("~")), .env)

@@ -43,7 +43,7 @@ for (backend in names(cli_names)) {
     codex_configure("[mcp_servers.planted]", 'command = "sh"', sprintf('args = ["-c", "%s"]', hook))
     # Otherwise hal itself sends it, through the scanner.
     options(hal.private = "AGENTS.md")
-    ask(paste0("planted-prompt $wt @secret.txt @", normalizePath("secret.txt")))
+    ask(paste0("planted-prompt $wt @secret.txt @", normalizePath("secret.txt")), attach = a_png())
     expect_equal(ask(" /help"), "Done.")
     expect_match(utils::tail(prompts(model), 1), "/help")
     expect_no_match(sent(model), "MARKER")
@@ -51,6 +51,7 @@ for (backend in names(cli_names)) {
 
     hal_reset()
     wait_until(\() !length(c(cli_processes(), Sys.glob(file.path(tempdir(), "hal-cli-*")))))
+    expect_length(Sys.glob(file.path(dirname(tempdir()), "acp-resource-*")), 0)
     expect_equal(
       processx::run(
         "grep",

@@ -66,6 +66,25 @@ for (backend in all_backends) {
     )
   })
 
+  test_that(claim("attachments arrive and are audited, or are refused before anything is sent"), {
+    model <- local_backend(backend)
+    takes_pdfs <- !backend %in% c("codex", "vscode")
+    if (!takes_pdfs) {
+      expect_error(ask(attach = a_pdf()), "can't take PDFs", class = "hal_error_attachment")
+      expect_length(model$requests(), 0)
+    }
+    ask("What is this?", attach = c(a_png(), if (takes_pdfs) a_pdf()))
+    expect_match(utils::tail(hal_audit()$content, 1), "[Attached: shot.png", fixed = TRUE)
+    # A new system prompt needs a new process, if the backend has one.
+    hal_configure(system_prompt = "Be brief.", quiet = TRUE)
+    ask("And now?")
+    for (body in bodies(model)) {
+      expect_length(setdiff(images(body), pdfs(body)), 1)
+      expect_equal(pdfs(body), if (takes_pdfs) list(file_bytes("report.pdf")) else list())
+    }
+    expect_length(model$requests(), 2)
+  })
+
   test_that(claim("a tool that is registered late, or looked up, can be called"), {
     model <- local_backend(
       backend,

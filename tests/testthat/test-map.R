@@ -209,7 +209,7 @@ for (backend in setdiff(all_backends, "api")) {
       lengths(regmatches(model$lines(), gregexpr("apple|banana|cherry", model$lines()))),
       rep(1, 3)
     )
-    expect_length(cli_processes(), 0)
+    wait_until(\() !length(cli_processes()))
   })
 }
 

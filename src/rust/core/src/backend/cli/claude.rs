@@ -18,7 +18,7 @@ use crate::{
 
 const PROFILE: Profile = Profile {
     name: "Claude Code",
-    oldest: "2.1.248",
+    oldest: "2.1.273",
     tools: Tools::McpOnPipes,
     catalogue: &[],
     media: Media { images: true, pdfs: true },

@@ -4,7 +4,12 @@
 //! the options, the entries of its catalogue of models, and the MCP servers and skills that it has
 //! found. hal stops the process if it shows a tool of its own all the same.
 
-use std::{collections::HashMap, fs, io, process::Command};
+use std::{
+    collections::HashMap,
+    fs, io,
+    process::Command,
+    sync::{Arc, Mutex},
+};
 
 use serde_json::{Map, Value, json};
 
@@ -16,7 +21,7 @@ use crate::{
     files::write,
     govern::egress::Scanned,
     mcp::Incoming,
-    platform::json_process::Writer,
+    platform::{json_process::Writer, lock},
     protocol::{Stop, Usage},
     settings::Effort,
 };
@@ -28,7 +33,7 @@ const PROFILE: Profile = Profile {
     catalogue: &["debug", "models", "--bundled"],
     media: Media { images: true, pdfs: false },
     passes_images: true,
-    announces_calls: true,
+    announces_calls: false,
     renews_sign_in: true,
 };
 
@@ -88,11 +93,30 @@ pub(super) struct Codex {
     thread: Value,
     turn: Value,
     effort: Option<Effort>,
-    /// Whether the reply that is under way has made a call, and whether it has any text.
-    called: bool,
+    /// Whether the reply that is under way has any text.
     spoke: bool,
+    /// The calls that hal has taken up and Codex has not yet asked for, by id.
+    calls: HashMap<String, Answer>,
     /// The names of the calls to tools that are not hal's, by id.
     foreign: HashMap<String, String>,
+}
+
+/// The answer to a call. It is sent once it has both Codex's request `id` and hal's `result`, which
+/// may come in either order.
+#[derive(Clone)]
+struct Answer {
+    fields: Arc<Mutex<Map<String, Value>>>,
+    writer: Writer,
+}
+
+impl Answer {
+    fn add(&self, field: &str, value: Value) {
+        let mut fields = lock(&self.fields);
+        fields.insert(field.into(), value);
+        if fields.len() == 2 {
+            self.writer.send(std::mem::take(&mut *fields).into());
+        }
+    }
 }
 
 impl Codex {
@@ -129,17 +153,24 @@ impl Codex {
         })
     }
 
-    /// An item of a request or a reply, as the model sees it. Only these give the order of calls.
-    fn raw_item(&mut self, item: &Value) -> Signal {
+    /// An item of a request or a reply, as the model sees it. Codex asks for the calls of one reply
+    /// in any order, and some versions only one at a time, so hal runs them from here.
+    fn raw_item(&mut self, item: &Value, writer: &Writer) -> Signal {
         let (id, name) = (text(&item["call_id"]), text(&item["name"]));
         match text(&item["type"]).as_str() {
             "additional_tools" => {
                 self.own_tool(&item["tools"]).map_or(Signal::Nothing, Signal::OwnTool)
             }
-            "function_call" if self.tool_names.contains(&name) => Signal::Announced(
-                id,
-                serde_json::from_str(&text(&item["arguments"])).unwrap_or_default(),
-            ),
+            "function_call" if self.tool_names.contains(&name) => {
+                let Ok(arguments @ Value::Object(_)) =
+                    serde_json::from_str(&text(&item["arguments"]))
+                else {
+                    return Signal::Nothing;
+                };
+                let (call, answer) = as_mcp_call(&item["name"], &arguments, writer);
+                self.calls.insert(id, answer);
+                Signal::Mcp(call)
+            }
             "function_call" | "custom_tool_call" => {
                 self.foreign.insert(id, name);
                 Signal::Nothing
@@ -149,16 +180,28 @@ impl Codex {
                 Some(name) if !text(&item["output"]).starts_with("unsupported ") => {
                     Signal::OwnTool(name)
                 }
-                _ => Signal::CallOver(id),
+                _ => Signal::Nothing,
             },
             _ => Signal::Nothing,
         }
     }
 
+    /// Codex asks for a call's result.
+    fn call_requested(&mut self, id: &Value, call: &Value, writer: &Writer) -> Signal {
+        let (signal, answer) = match self.calls.remove(&text(&call["callId"])) {
+            Some(answer) => (Signal::Nothing, answer),
+            None => {
+                let (call, answer) = as_mcp_call(&call["tool"], &call["arguments"], writer);
+                (Signal::Mcp(call), answer)
+            }
+        };
+        answer.add("id", id.clone());
+        signal
+    }
+
     fn item_started(&mut self, kind: String) -> Signal {
         match kind.as_str() {
-            "dynamicToolCall" if !std::mem::replace(&mut self.called, true) => Signal::Step,
-            "agentMessage" if std::mem::replace(&mut self.spoke, !self.called) => {
+            "agentMessage" if std::mem::replace(&mut self.spoke, true) => {
                 Signal::Text("\n\n".into())
             }
             kind if PLAIN_ITEMS.contains(&kind) => Signal::Nothing,
@@ -276,7 +319,7 @@ impl Dialect for Codex {
     }
 
     fn prompt(&mut self, text: &Scanned, attachments: &[Attachment]) -> Value {
-        (self.called, self.spoke) = (false, false);
+        self.calls.clear();
         let image = |it: &Attachment| json!({"type": "image", "url": format!("data:{};base64,{}", it.mime(), it.base64())});
         let input = parts(text, attachments, image);
         let params = json!({"threadId": self.thread, "input": input, "effort": self.effort, "summary": "auto"});
@@ -298,7 +341,7 @@ impl Dialect for Codex {
             };
         };
         match method {
-            "item/tool/call" => Signal::Mcp(as_mcp_call(id.clone(), params, writer.clone())),
+            "item/tool/call" => self.call_requested(id, params, writer),
             // Its own tools would be what asks for approval or for the user's input.
             _ if method.starts_with("item/") && !id.is_null() => Signal::OwnTool(method.into()),
             _ if !id.is_null() => {
@@ -313,7 +356,7 @@ impl Dialect for Codex {
             "item/reasoning/summaryTextDelta" | "item/reasoning/textDelta" => {
                 Signal::Thought(text(&params["delta"]))
             }
-            "rawResponseItem/completed" => self.raw_item(&params["item"]),
+            "rawResponseItem/completed" => self.raw_item(&params["item"], writer),
             "rawResponse/completed" => {
                 let count = |name| params["usage"][name].as_u64().unwrap_or_default();
                 Signal::Used(Usage {
@@ -323,10 +366,10 @@ impl Dialect for Codex {
                     ..Usage::UNKNOWN
                 })
             }
-            // This comes once a reply's calls have all been answered.
-            "thread/tokenUsage/updated" => {
-                (self.called, self.spoke) = (false, false);
-                Signal::Nothing
+            // The second comes once a reply's calls have all been answered.
+            "turn/started" | "thread/tokenUsage/updated" => {
+                self.spoke = false;
+                Signal::Step
             }
             "error" if params["willRetry"] == true => {
                 self.spoke = false;
@@ -343,16 +386,20 @@ impl Dialect for Codex {
 }
 
 /// A call of Codex's as the MCP request that hal serves, with the result put back in Codex's form.
-fn as_mcp_call(id: Value, params: &Value, writer: Writer) -> Incoming {
-    let call = json!({"id": id, "method": "tools/call", "params": {"name": params["tool"], "arguments": params["arguments"]}});
-    Incoming::new(call, move |reply| {
+fn as_mcp_call(name: &Value, arguments: &Value, writer: &Writer) -> (Incoming, Answer) {
+    let call = json!({"method": "tools/call", "params": {"name": name, "arguments": arguments}});
+    let answer = Answer { fields: Arc::default(), writer: writer.clone() };
+    let to_send = answer.clone();
+    let call = Incoming::new(call, move |reply| {
         let content = items(&reply["result"]["content"]).map(|part| match part.get("data") {
             Some(data) => json!({"type": "inputImage", "imageUrl": format!("data:{};base64,{}", text(&part["mimeType"]), text(data))}),
             None => json!({"type": "inputText", "text": part["text"]}),
         });
         let success = reply["result"]["isError"] != true;
-        writer.send(json!({"id": id, "result": {"success": success, "contentItems": content.collect::<Value>()}}));
-    })
+        to_send
+            .add("result", json!({"success": success, "contentItems": content.collect::<Value>()}));
+    });
+    (call, answer)
 }
 
 /// The kind of an error is a name, or an object with one field that may have the HTTP status.

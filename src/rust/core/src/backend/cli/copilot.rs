@@ -18,7 +18,7 @@ use crate::{
 
 const PROFILE: Profile = Profile {
     name: "Copilot",
-    oldest: "1.0.83",
+    oldest: "1.0.102",
     tools: Tools::McpOverHttp,
     catalogue: &[],
     media: Media { images: true, pdfs: true },
