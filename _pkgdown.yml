@@ -34,7 +34,7 @@ reference:
   - title: Add models
     contents: [hal_adapter_openai, hal_adapter]
   - title: Conversations
-    contents: [hal_save, hal_chat, HalChat, hal_client, HalClient, hal_records]
+    contents: [hal_conversations, hal_save, hal_chat, HalChat, hal_client, HalClient, hal_records]
   - title: Pipelines
     contents:
       - hal_pipelines

@@ -4,7 +4,8 @@
 #' files. After a restart of R it lists the project's last checkpoint.
 #'
 #' `hal_script()` gives the R code that ran without error in this R session and
-#' was not undone. Edits to files, shell commands and calls to your own tools are
+#' was not undone. After a restart it gives that of the project's [last conversation][hal_conversations],
+#' until a turn is taken; [hal_resume()] carries it on. Edits to files, shell commands and calls to your own tools are
 #' not R code, and are not in it.
 #'
 #' `hal_audit()` lists each request to a model and each decision of the gate, with
@@ -95,7 +96,9 @@ script_header <- "# Written by hal_script()"
 #' @export
 hal_script <- function(file = NULL) {
   check_text(file, null = TRUE)
-  code <- unlist(lapply(the$journal$script, \(turn) if (!isTRUE(turn$undone)) turn$code))
+  code <- unlist(lapply(script_kept() %||% the$journal$script, \(turn) {
+    if (!isTRUE(turn$undone)) turn$code
+  }))
   script <- structure(
     paste(c(script_header, trimws(code)), collapse = "\n\n"),
     class = "hal_script"

@@ -17,6 +17,7 @@
       "hal: ask with hal(\"...\"), take it back with hal_undo(). See ?hal."
     )
   }
+  lapply(conversations_mention(), packageStartupMessage)
 }
 
 # The library stays loaded: collecting a Rust object without it would crash R.

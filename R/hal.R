@@ -104,6 +104,7 @@ session_turn <- function(
   }
   agent <- session_choose(model, settings)
   check_tool_names(settings$tools, names(session_tools()), call)
+  lapply(conversations_mention(), hal_inform, routine = TRUE)
   agent$announced <- announce(route, agent$announced, settings)
   memory_offer(memory_files(call))
 

@@ -33,6 +33,11 @@ conversation_resume <- rust_function(
   conversation_resume(path.expand(path), path.expand("~")),
   has_call = TRUE
 )
+kept_save <- rust_function(kept_save(conversation, store, addition))
+kept_adopt <- rust_function(kept_adopt(conversation, store, path))
+kept_extras <- rust_function(kept_extras(path, home))
+kept_list <- rust_function(kept_list(store, most))
+kept_remove <- rust_function(kept_remove(path), has_call = TRUE)
 conversation_process <- rust_function(conversation_process(conversation, read))
 excel_read <- rust_function(excel_read(path, sheet), has_call = TRUE)
 fetch_start <- rust_function(fetch_start(url, headers, key, seconds), has_call = TRUE)

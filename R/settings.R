@@ -56,7 +56,6 @@ setting_rules <- list(
   share_data = rule_choice("all", c("all", "review", "schema")),
   undo_limit = rule_amount(1e9, "bytes"),
   undo_days = rule_amount(7, "days"),
-  history_days = rule_amount(NULL, "days"),
   audit_file = rule_text,
   context_tokens = rule(
     NULL,
@@ -64,7 +63,8 @@ setting_rules <- list(
     "a whole number, 1,000 or more"
   ),
   effort = rule_choice(NULL, c("low", "medium", "high")),
-  data_notes = rule_flag(TRUE)
+  data_notes = rule_flag(TRUE),
+  history_days = rule_amount(NULL, "days")
 )
 
 # The variables that carry a setting to workers and renders.

@@ -177,6 +177,9 @@ turn_close <- function(turn) {
     outcome$changed <- if (length(lines)) paste(lines, collapse = " ")
   }
   turn$outcome <- outcome
+  if (is.null(turn$parent)) {
+    conversation_keep(request$settings, outcome$checkpoint, identical(turn$agent, the$session))
+  }
   notices
 }
 

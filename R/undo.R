@@ -197,4 +197,5 @@ undo_report <- function(checkpoint, results, undo) {
     # A weak reference still gives a conversation that the collector is about to close.
     tryCatch(conversation_note(agent$conversation, note), hal_error_detached = identity)
   }
+  conversation_keep(settings_read(NULL), checkpoint)
 }

@@ -33,7 +33,8 @@ files. After a restart of R it lists the project's last checkpoint.
 }
 \details{
 \code{hal_script()} gives the R code that ran without error in this R session and
-was not undone. Edits to files, shell commands and calls to your own tools are
+was not undone. After a restart it gives that of the project's \link[=hal_conversations]{last conversation},
+until a turn is taken; \code{\link[=hal_resume]{hal_resume()}} carries it on. Edits to files, shell commands and calls to your own tools are
 not R code, and are not in it.
 
 \code{hal_audit()} lists each request to a model and each decision of the gate, with

@@ -4,28 +4,34 @@
 \alias{hal_save}
 \alias{hal_resume}
 \alias{hal_compact}
-\title{Save, resume or shorten the conversation}
+\title{Resume, save or shorten the conversation}
 \usage{
 hal_save(path)
 
-hal_resume(path)
+hal_resume(path = NULL)
 
 hal_compact()
 }
 \arguments{
-\item{path}{The file. If saving fails, an older file there is left whole.}
+\item{path}{The file. If saving fails, an older file there is left whole. \code{hal_resume()} also
+takes the number of a row of \code{\link[=hal_conversations]{hal_conversations()}}, or \code{NULL} for the newest conversation that
+no session of R is in.}
 }
 \value{
-\code{path}, invisibly. \code{hal_compact()}: whether the conversation was shortened, invisibly.
+The file's path, invisibly. \code{hal_compact()}: whether the conversation was shortened, invisibly.
 }
 \description{
-\code{hal_save()} writes the conversation of \code{\link[=hal]{hal()}} to a JSON file, and \code{hal_resume()} goes on from
-such a file in place of the current one, in any R session and on any backend. The file has the
+\code{hal_resume()} goes on from an earlier conversation in place of the current one, in any R session
+and on any backend. With no \code{path} it takes the project's last one, which an interactive session
+\link[=hal_conversations]{keeps by itself}. The model is told if R has restarted and which of its objects
+are gone, and \code{\link[=hal_script]{hal_script()}} has the code that made them.
+}
+\details{
+\code{hal_save()} writes the conversation of \code{\link[=hal]{hal()}} to a JSON file of your own. The file has the
 prompts, replies and tool results, with every recognised secret removed. It has no plots, R
 objects, tools, permissions or choice of model. A file that is cut off, from a newer hal, over
 256 MiB or not a conversation is an error, and changes nothing.
-}
-\details{
+
 When a conversation nears the setting \code{context_tokens}, or the model refuses it as too long, hal
 shortens what it sends: old tool output goes first, and then the model summarises all but your
 first prompt and the latest messages. \code{hal_compact()} asks for that summary straight away.

@@ -119,6 +119,11 @@ test_that("every call into Rust gives the same under gctorture()", {
           checkpoint_disown(journal_latest()$files$dir, "none")$changes[[1]]$cause
         ),
         saved = list(hal_save("../a.json"), hal_resume("../a.json"), hal_history(format = "text")),
+        kept = list(
+          with_interactive(conversation_keep(settings_read())),
+          kept_extras(hal_conversations()$path, "")$script,
+          kept_remove(hal_conversations()$path, NULL)
+        ),
         mcp = list(
           mcp_tools(client)[[1]],
           mcp_call(client, "photo", "{}"),

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use hal_core::{Conversation, Job, Settings, Turn, govern::egress::scanner_now};
+use hal_core::{Conversation, Job, Settings, Turn, govern::egress::scanner_now, kept};
 
 use crate::{Argument, Handle, convert::to_r, define::Raw, handle};
 
@@ -35,6 +35,26 @@ bindings! {
 
     fn conversation_resume(path: PathBuf, home: PathBuf) {
         handle(Conversation::resume(&path, &scanner_now(&home))?)
+    }
+
+    fn kept_save(conversation: Handle<Conversation>, store: kept::Store, addition: kept::Addition) {
+        to_r(&conversation.0.keep(&store, addition)?)
+    }
+
+    fn kept_adopt(conversation: Handle<Conversation>, store: kept::Store, path: PathBuf) {
+        to_r(&conversation.0.adopt(&store, &path))
+    }
+
+    fn kept_extras(path: PathBuf, home: PathBuf) {
+        to_r(&kept::extras(&path, &scanner_now(&home)))
+    }
+
+    fn kept_list(store: kept::Store, most: usize) {
+        to_r(&store.list(most))
+    }
+
+    fn kept_remove(path: PathBuf) {
+        to_r(&kept::Store::remove(&path)?)
     }
 
     fn conversation_process(conversation: Handle<Conversation>, read: bool) {
