@@ -32,7 +32,7 @@ reference:
   - title: Add tools
     contents: [hal_register_tool, hal_register_package_tools, hal_mcp_connect, hal_mcp_serve]
   - title: Add models
-    contents: [hal_adapter_openai, hal_adapter]
+    contents: [hal_adapter_openai, hal_ellmer, hal_adapter]
   - title: Conversations
     contents: [hal_conversations, hal_save, hal_chat, HalChat, hal_client, HalClient, hal_records]
   - title: Pipelines

@@ -54,7 +54,7 @@ agent_run <- function(agent, job, env, echo, timeout, call = caller_env()) {
 }
 
 agent_print <- function(agent, class) {
-  cat("<", class, "> ", agent$model %||% "default model", "\n", sep = "")
+  cat("<", class, "> ", model_id(agent$model) %||% "default model", "\n", sep = "")
   if (length(agent$tools)) {
     cat("Tools: ", listed(names(agent$tools)), "\n", sep = "")
   }

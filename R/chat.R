@@ -5,7 +5,7 @@
 #' key is read at each turn. A CLI's process ends with `$get_client()$stop()`, when the chat is
 #' garbage collected, or with R.
 #'
-#' @param model A model id. `NULL` means `default_model` at each turn.
+#' @param model A model id, or an [ellmer chat][hal_ellmer]. `NULL` means `default_model` at each turn.
 #' @param system_prompt `NULL` means the configured or built-in prompt in
 #'   `hal_chat()`, and none in `HalChat$new()`.
 #' @param client A [client][hal_client] whose conversation, model, policy and
@@ -137,7 +137,7 @@ HalChat <- R6Class(
     },
 
     #' @description Moves to another model, and keeps the conversation.
-    #' @param model A model id.
+    #' @param model A model id, or an [ellmer chat][hal_ellmer].
     switch_model = function(model) {
       private$client$switch_model(model)
       invisible(self)
@@ -159,7 +159,7 @@ HalChat <- R6Class(
 
     #' @description The model's id, or `NULL` if none was given.
     get_model = function() {
-      private$agent$model
+      model_id(private$agent$model)
     },
 
     #' @description The chat's [HalClient].

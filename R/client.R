@@ -45,7 +45,7 @@ HalClient <- R6Class(
       on_thought = NULL,
       quiet = FALSE
     ) {
-      check_text(model, null = TRUE)
+      check_model(model, null = TRUE)
       checker(\(x) is_text(x) && utils::file_test("-f", x), "the path of a program")(
         cli_path,
         null = TRUE
@@ -66,8 +66,7 @@ HalClient <- R6Class(
       settings <- settings_read()
       # A missing CLI is an error at once. A key can still be set later.
       if (
-        settings$backend != "vscode" &&
-          is.null(adapter_for(model %||% settings$default_model %||% ""))
+        settings$backend != "vscode" && is.null(model_backend(model %||% settings$default_model))
       ) {
         agent_route(agent, settings, current_env())
       }
@@ -109,10 +108,10 @@ HalClient <- R6Class(
     },
 
     #' @description Moves to another model from the next turn, and keeps the conversation.
-    #' @param model A model id.
+    #' @param model A model id, or an [ellmer chat][hal_ellmer].
     #' @param timeout Unused: nothing is waited for.
     switch_model = function(model, timeout = 10) {
-      check_text(model)
+      check_model(model)
       private$agent$model <- model
       invisible(self)
     },

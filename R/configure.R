@@ -12,8 +12,8 @@
 #' @param stream Show a reply as it arrives. Default `TRUE`.
 #' @param stream_speed How often the console is flushed: `"instant"`, `"fast"`,
 #'   `"medium"` (default) or `"slow"`.
-#' @param default_model A model id such as `"anthropic/claude-sonnet-5"`. See
-#'   [hal_adapter_openai()] for the prefixes.
+#' @param default_model A model id such as `"anthropic/claude-sonnet-5"` (see
+#'   [hal_adapter_openai()] for the prefixes), or an [ellmer chat][hal_ellmer].
 #' @param system_prompt Replaces the built-in prompt. `{user}` becomes your
 #'   login name.
 #' @param eval_denylist Functions that the model's code may never call, or
@@ -46,7 +46,7 @@
 #' @param backend `"copilot"`, `"claude"`, `"codex"` (a ChatGPT subscription) or `"vscode"`: where a
 #'   model id with no prefix goes. Unset, it is `"copilot"`, or `"vscode"` in a Positron that has
 #'   [hal's extension][hal_install_bridge].
-#'   Setting it clears a `default_model` that has a prefix.
+#'   Setting it clears a `default_model` that has a prefix or is a chat.
 #' @param quiet Don't report the changes.
 #' @param tools The names of the tools to offer. Default: all.
 #' @param max_steps The most requests in one turn. Default 50.
@@ -130,7 +130,7 @@ hal_configure <- function(
   }
   if (!is.null(backend) && is.null(default_model)) {
     model <- getOption("hal.default_model") %||% setting_inherited("default_model", current_env())
-    if (is_text(model) && !is.null(adapter_for(model))) {
+    if (!is.null(model_backend(model))) {
       values["default_model"] <- list(NULL)
     }
   }
@@ -167,7 +167,7 @@ setting_change <- function(name, value) {
   } else if (name == "system_prompt") {
     sprintf("%d characters", nchar(value, allowNA = TRUE))
   } else if (length(value)) {
-    listed(value)
+    listed(model_id(value))
   } else {
     "none"
   }

@@ -35,7 +35,7 @@ chunk_record_path <- function(options, knit) {
 chunk_new <- function(options, knit) {
   refresh <- options[["refresh"]] %||% "auto"
   check_choice(refresh, c("auto", "never", "always"), call = NULL)
-  check_text(options[["model"]], null = TRUE, arg = "model", call = NULL)
+  check_model(options[["model"]], null = TRUE, arg = "model", call = NULL)
   check_record <- checker(\(x) is_bool(x) || is_text(x), "a path, TRUE or FALSE")
   check_record(options[["record"]], TRUE, "record", NULL)
   prompt <- chunk_prompt(options$code)

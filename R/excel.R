@@ -18,7 +18,7 @@
 #'
 #' @param path The `.xlsx` file.
 #' @param sheet A sheet's name, or its place from 1.
-#' @param model A model id. `NULL` means `default_model`.
+#' @param model A model id, or an [ellmer chat][hal_ellmer]. `NULL` means `default_model`.
 #' @param tolerance How much a number may differ from Excel's. It is an absolute difference for
 #'   values up to 1, and a relative one for larger values. `NULL` means the option
 #'   `hal.xl_tolerance`, else `1e-9`. Dates are compared by day.
@@ -43,7 +43,7 @@ hal_excel <- function(path, sheet = 1, model = NULL, tolerance = NULL, retries =
   call <- current_env()
   check_text(path)
   checker(\(x) is_text(x) || is_number(x, 1, whole = TRUE), "a sheet's name or number")(sheet)
-  check_text(model, null = TRUE)
+  check_model(model, null = TRUE)
   settings <- settings_read()
   tolerance <- tolerance %||% getOption("hal.xl_tolerance", 1e-9)
   checker(is_number, "a number, 0 or more")(tolerance)

@@ -23,7 +23,7 @@
 #' @inheritSection hal Attachments
 #' @inheritParams hal
 #' @param type The type of the answer.
-#' @param model A model id. `NULL` means `default_model`.
+#' @param model A model id, or an [ellmer chat][hal_ellmer]. `NULL` means `default_model`.
 #' @returns A value of that type. If the model gives none, the error has the class
 #'   `hal_error_answer`.
 #' @seealso [hal_map()] for many rows, and `vignette("data-work")`
@@ -38,7 +38,7 @@ hal_extract <- function(..., type, model = NULL, attach = NULL) {
   env <- caller_env()
   prompt <- prompt_text(list2(...))
   checker(\(x) TRUE, "an empty value such as `double()`")(type)
-  check_text(model, null = TRUE)
+  check_model(model, null = TRUE)
   attach <- attach_paths(attach)
   type <- type_read(type, call)
   settings <- settings_read()

@@ -41,7 +41,8 @@
 #' `options(hal.memory_prompt = FALSE)` stops that.
 #'
 #' @param ... The prompt: character vectors, joined by spaces.
-#' @param model A model id. The conversation switches to this model, for later turns too.
+#' @param model A model id, or an [ellmer chat][hal_ellmer]. The conversation switches to this
+#'   model, for later turns too.
 #' @param use_env Whether to add a list of your objects to the prompt: up to 30 names, with types,
 #'   sizes and columns, and no values. `NULL` adds it if the prompt names an object or a data
 #'   frame's column. Common words such as `a` and `all` count as object names only in backticks or
@@ -64,7 +65,7 @@
 #' hal("What is wrong here?", attach = "screenshot.png")
 #' }
 hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALSE, attach = NULL) {
-  check_text(model, null = TRUE)
+  check_model(model, null = TRUE)
   check_flag(use_env, null = TRUE)
   check_flag(reset)
   check_flag(inspect)
@@ -208,7 +209,7 @@ session_state <- function(settings) {
   agent <- the$session
   list(
     active = !is.null(agent),
-    model = session_model(settings),
+    model = model_id(session_model(settings)),
     turns = if (is.null(agent)) 0L else as.integer(conversation_turns(agent$conversation)),
     tools = as.character(names(agent$tools))
   )

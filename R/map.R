@@ -27,7 +27,7 @@ max_subscription_rows <- 4
 #'   `{.x}` nor a column, the element or the whole row is added at its end.
 #' @param type The type of each answer. For `character()` it is the reply's text.
 #' @param ... More named values for `prompt`, each of length one or as long as `.x`.
-#' @param .model A model id. `NULL` means `default_model`.
+#' @param .model A model id, or an [ellmer chat][hal_ellmer]. `NULL` means `default_model`.
 #' @param .concurrency The most requests at a time, up to 256.
 #' @param .cache A folder that keeps each answer as it comes. A later call asks only for the rows
 #'   that are not there. An answer is used again only for the same prompt, model id, `effort`, system prompt,
@@ -80,7 +80,7 @@ hal_map <- function(
   env <- caller_env()
   checker(\(x) TRUE, "a vector or a data frame")(.x)
   check_text(prompt)
-  check_text(.model, null = TRUE)
+  check_model(.model, null = TRUE)
   checker(\(x) is_number(x, 1, whole = TRUE) && x <= 256, "a whole number from 1 to 256")(
     .concurrency
   )
@@ -106,7 +106,7 @@ hal_map <- function(
   )
   agent <- verb$agent
   agent$tools <- map_tools(.tools, settings, call)
-  subscription <- verb$route$backend != "api"
+  subscription <- verb$route$backend %in% backends
   unique <- .unique %||% if (!is.null(.cache)) TRUE
   answers_share(answers, map_sources(template, files, NROW(.x), unique, settings$session_quiet))
   bar <- if (!settings$session_quiet) map_bar(NROW(.x), call)
@@ -222,7 +222,7 @@ check_requests <- function(requests, most, route, call) {
   } else {
     # A model's code can't use `.max_requests` to skip the user's consent on a subscription.
     requests <= most &&
-      (!is_model_calling() || route$backend == "api" || requests <= max_unasked_requests)
+      (!is_model_calling() || !route$backend %in% backends || requests <= max_unasked_requests)
   }
   if (!allowed) {
     hal_stop(

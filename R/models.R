@@ -1,7 +1,7 @@
 #' List the models
 #'
 #' Asks the active backend for its models. If `default_model` has a prefix, that
-#' vendor is asked.
+#' vendor is asked. An [ellmer chat][hal_ellmer] has only its own model.
 #'
 #' @section What hal knows of a model:
 #' hal has a table of the models of Anthropic, OpenAI and Gemini, made from LiteLLM's. It
@@ -58,6 +58,9 @@ models_list <- function(call, client = NULL) {
   }
   route <- agent_route(agent, settings, call)
   model <- route$model
+  if (route$backend == "ellmer") {
+    return(list(list(id = model, is_default = TRUE)))
+  }
   if (!is.null(route$cli)) {
     return(cli_models(route, settings, call))
   }

@@ -11,7 +11,7 @@ agent_prepare <- function(run, step) {
   request <- step$request
   if (is.null(run$routes[[request$model]])) {
     model <- if (request$model == "default") session_model(run$settings) else request$model
-    if (!is.null(model)) {
+    if (is_text(model)) {
       package_adapter_load(model)
     }
     route <- with_code("MODEL_CONFIG", route_for(model, run$settings$backend, NULL), "error")

@@ -4,18 +4,27 @@
 cli_names <- c(copilot = "The Copilot CLI", claude = "Claude Code", codex = "The Codex CLI")
 
 route_for <- function(model, backend, call, cli_path = NULL) {
+  if (is_ellmer_chat(model)) {
+    return(ellmer_route(model, call))
+  }
   adapter <- if (!is.null(model)) adapter_for(model)
   if (!is.null(adapter)) {
     endpoint <- adapter_endpoint(adapter, model, call)
-    host <- sub("^[a-z]+://([^/?#]*@)?([^/?#]*).*$", "\\2", endpoint$url, ignore.case = TRUE)
     return(list(
       backend = "api",
       model = model,
       endpoint = endpoint,
       adapter = adapter,
       supports_tools = adapter$supports_tools,
-      destination = paste(model, "at", host)
+      destination = paste(model, "at", url_host(endpoint$url))
     ))
+  }
+  if (!is.null(model) && startsWith(model, "ellmer/")) {
+    stop_model_config(
+      sprintf("\"%s\" is only the id of an ellmer chat, perhaps one of another R.", model),
+      i = "Make the chat here, and give that as the model. See `?hal_ellmer`.",
+      call = call
+    )
   }
   if (!is.null(model) && grepl("/", model, fixed = TRUE)) {
     prefixes <- unique(unlist(lapply(adapters(), `[[`, "prefixes")))
@@ -36,6 +45,26 @@ route_for <- function(model, backend, call, cli_path = NULL) {
   route$endpoint$model <- model %||% ""
   route$destination <- paste(model %||% "the default model", "through", route$destination)
   route
+}
+
+is_model <- function(x) {
+  is_text(x) || is_ellmer_chat(x)
+}
+
+model_wanted <- "a model id or an ellmer chat"
+check_model <- checker(is_model, model_wanted)
+
+# The backend that a model leads to by itself, or `NULL` if the setting `backend` decides.
+model_backend <- function(model) {
+  if (is_ellmer_chat(model)) {
+    "ellmer"
+  } else if (is_text(model) && !is.null(adapter_for(model))) {
+    "api"
+  }
+}
+
+url_host <- function(url) {
+  sub("^[a-z]+://([^/?#]*@)?([^/?#]*).*$", "\\2", url, ignore.case = TRUE)
 }
 
 cli_route <- function(backend, program) {

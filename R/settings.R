@@ -27,7 +27,7 @@ setting_rules <- list(
   use_colors = rule_flag(TRUE),
   stream = rule_flag(TRUE),
   stream_speed = rule_choice("medium", c("instant", "fast", "medium", "slow")),
-  default_model = rule_text,
+  default_model = rule(NULL, is_model, model_wanted),
   system_prompt = rule(NULL, is_string, "one string"),
   eval_denylist = rule(NULL, \(x) isFALSE(x) || is_names(x), "function names, or FALSE"),
   credential_action = rule_choice("redact", c("redact", "warn", "block")),
@@ -120,6 +120,7 @@ setting_write <- function(name, value) {
   if (is.na(variable)) {
     return(invisible())
   }
+  value <- model_id(value)
   # An empty variable would mean no limit, and an empty list means no model.
   text <- if (!is.null(value)) {
     if (length(value)) paste(value, collapse = ",") else ","

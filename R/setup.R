@@ -51,6 +51,7 @@ hal_setup <- function(force = FALSE, quiet = FALSE, backend = NULL) {
     },
     vscode = (check$available && !force) || setup_bridge(force, say),
     ollama = setup_ollama(force, say),
+    ellmer = ,
     api = {
       if (!check$available) {
         say(check$next_step)

@@ -7,8 +7,8 @@
 #' A CLI is started and ended again, which shows whether its version is new enough and, for Copilot
 #' and Codex, whether it is signed in. Claude Code says so only in a turn.
 #'
-#' @param backend `"copilot"`, `"claude"`, `"codex"`, `"vscode"`, `"ollama"`, or `"api"` for
-#'   the adapter of `default_model`. `NULL` is the one in use.
+#' @param backend `"copilot"`, `"claude"`, `"codex"`, `"vscode"`, `"ollama"`, or `"api"` or
+#'   `"ellmer"` for the adapter or chat of `default_model`. `NULL` is the one in use.
 #' @returns `hal_status()`: invisibly, a list of `backend`, `backend_source`,
 #'   `available`, `detail`, `session_active`, `model` and `next_step`, which is
 #'   `NULL` when all is ready.
@@ -30,7 +30,7 @@ hal_status <- function() {
     status <- list(
       backend = active_backend(settings),
       source = backend_source(settings),
-      model = session_model(settings)
+      model = model_id(session_model(settings))
     )
     check <- backend_check(status$backend, settings)
   }
@@ -78,16 +78,17 @@ hal_available <- function(backend = NULL) {
   )
 }
 
-setup_targets <- c(backends, "api", "ollama")
+setup_targets <- c(backends, "api", "ellmer", "ollama")
 
 active_backend <- function(settings) {
-  model <- session_model(settings)
-  if (!is.null(model) && !is.null(adapter_for(model))) "api" else settings$backend
+  model_backend(session_model(settings)) %||% settings$backend
 }
 
 backend_source <- function(settings) {
   if (active_backend(settings) == "api") {
     "the model's prefix"
+  } else if (active_backend(settings) == "ellmer") {
+    "the model is a chat"
   } else if (!is.null(getOption("hal.backend"))) {
     "hal.backend option"
   } else if (!is.null(setting_inherited("backend", NULL))) {
@@ -111,6 +112,7 @@ backend_check <- function(backend, settings) {
   switch(
     backend,
     api = api_check(settings),
+    ellmer = ellmer_check(settings),
     ollama = ollama_check(),
     vscode = bridge_check(),
     cli_check(backend, settings)
@@ -163,6 +165,14 @@ ollama_check <- function() {
     not_ready("Ollama is not running.", "Start its app, or run `ollama serve` in a terminal.")
   } else {
     ready("Ollama is running.")
+  }
+}
+
+ellmer_check <- function(settings) {
+  if (active_backend(settings) == "ellmer") {
+    ready("A chat is the model. Only a turn can check its sign-in.")
+  } else {
+    not_ready("No ellmer chat is chosen.", "Set `default_model`: see `?hal_ellmer`.")
   }
 }
 

@@ -19,6 +19,8 @@ turn_open <- function(agent, request, presenter, parent = turn_running()) {
     inspections = list(),
     # The environment of each row of `hal_map()` that has run code.
     row_envs = list(),
+    # The requests that an ellmer chat has under way, by id.
+    streams = list(),
     # They wait for the end of the turn, since a handler may turn a warning into an exit.
     warnings = character(),
     running = FALSE,
@@ -152,6 +154,7 @@ turn_close <- function(turn) {
   the$turns <- Filter(\(other) !identical(other, turn), the$turns)
   turn$agent$turn <- NULL
   printed_close(turn$printed)
+  lapply(turn$streams, stream_close)
   offscreen_close(turn)
 
   request <- turn$request

@@ -18,7 +18,7 @@
 #'
 #' @inheritParams hal_ask
 #' @param ... The request: character vectors, joined by spaces.
-#' @param .model A model id. `NULL` means `default_model`.
+#' @param .model A model id, or an [ellmer chat][hal_ellmer]. `NULL` means `default_model`.
 #' @param .retries How many more attempts to allow. `NULL` means `do_retries`.
 #' @param .verify For a data frame in and out, say what changed, and keep that as a
 #'   `hal_verification` in the attribute `"hal_verify"`. A result that is unchanged
@@ -36,7 +36,7 @@ hal_do <- function(.data, ..., .model = NULL, .retries = NULL, .verify = NULL) {
   call <- current_env()
   expr <- substitute(.data)
   request <- verb_request(maybe_missing(expr), list2(...), call)
-  check_text(.model, null = TRUE)
+  check_model(.model, null = TRUE)
   check_flag(.verify, null = TRUE)
   settings <- settings_read()
   retries <- setting_check("do_retries", .retries, ".retries") %||% settings$do_retries
