@@ -110,9 +110,18 @@ test_that("a model that can't take an attachment says so before anything is sent
 })
 
 test_that("an attachment that the server refuses is never quietly left out", {
-  model <- local_model(fails(400, "No image support", on = "image_url"))
-  expect_error(ask(attach = a_png()), "No image support", class = "hal_error_http")
-  expect_equal(ask(), "Done.")
+  for (status in c(400, 500)) {
+    model <- local_model(fails(status, "No image support", on = "image_url"))
+    expect_error(
+      ask(attach = a_png()),
+      "shot.png.*No image support",
+      class = "hal_error_attachment"
+    )
+    expect_length(model$requests(), 1)
+    expect_equal(ask(), "Done.")
+  }
+  local_model(fails(400, "Nope.", on = "image_url"))
+  expect_error(ask(attach = a_png()), "Nope", class = "hal_error_http")
 })
 
 test_that("a later model that can't take an earlier attachment is told of it", {

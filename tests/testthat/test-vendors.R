@@ -147,6 +147,11 @@ test_that("a prompt that is over Ollama's context names the setting", {
   expect_error(ask(), "24576 tokens. `context_tokens`", class = "hal_error_context")
 })
 
+test_that("a model that Ollama lacks is named, with how to get it", {
+  local_vendor("ollama/a", fails(404, "not found", on_path = "/api/show"))
+  expect_error(ask(), "ollama pull a", class = "hal_error_setting")
+})
+
 test_that("an Ollama that would cut a request is not used", {
   model <- local_vendor("ollama/a", list(on_path = "/api/version", body = list(version = "0.9.6")))
   expect_error(ask("Private words"), "Ollama 0.9.6 is too old", class = "hal_error_model_config")

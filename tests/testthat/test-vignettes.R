@@ -77,7 +77,7 @@ test_that("\"backends\" takes one conversation through a CLI, a vendor, Ollama a
   vignette_run("backends")
   asked <- unlist(lapply(bodies(model), `[[`, "model"))
   expect_match(asked[[1]], "claude")
-  expect_equal(utils::tail(asked, 3), c("gpt-5.4", "qwen3", "my-model"))
+  expect_equal(utils::tail(asked, 3), c("gpt-5.6", "qwen3", "my-model"))
   expect_match(prompts(model)[[1]], "viridis")
 })
 

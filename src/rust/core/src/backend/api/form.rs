@@ -83,7 +83,7 @@ impl Form {
 }
 
 impl Change {
-    fn is_named_by(self, failure: &Failure) -> bool {
+    pub fn is_named_by(self, failure: &Failure) -> bool {
         let blames = |phrases: &[&str]| failure.blames_request() && failure.says(phrases);
         match self {
             Self::ForgetReasoning => blames(&["signature", "encrypted", "reasoning", "thinking"]),

@@ -41,7 +41,14 @@ pub(super) async fn facts(target: &Target, model: &str) -> Result<Facts, Failure
         return Err(Error::OllamaTooOld(version.chars().take(20).collect()).into());
     }
     let question = json!({"model": model}).to_string();
-    Ok(read_facts(&stream::json_at(target, beside("show"), Some(question.into())).await?))
+    match stream::json_at(target, beside("show"), Some(question.into())).await {
+        Err(failure) if failure.status() == Some(404) => {
+            let advice =
+                format!("`hal_models()` lists those it has, and `ollama pull {model}` gets one.");
+            Err(Error::Setting(format!("Ollama has no model \"{model}\". {advice}")).into())
+        }
+        shown => Ok(read_facts(&shown?)),
+    }
 }
 
 fn read_facts(shown: &Value) -> Facts {

@@ -75,6 +75,10 @@ impl Learned {
             }
         }
         let held = context.history().media();
+        // A request with an image that the user attached has no form without images.
+        if held.images && form.media.images && !self.accepted.contains(&Change::NoImages) {
+            self.accepted.push(Change::NoImages);
+        }
         let lacks = [
             ("images", held.images && !form.media.images),
             ("PDFs", held.pdfs && !form.media.pdfs),
@@ -134,6 +138,16 @@ impl Step<'_> {
         candidates
     }
 
+    /// The name of the image that the user has just attached, if `failure` is a refusal of it.
+    fn refused_image(self, failure: &Failure, accepted: &[Change]) -> Option<String> {
+        if accepted.contains(&Change::NoImages) || !Change::NoImages.is_named_by(failure) {
+            return None;
+        }
+        let history = self.context.history();
+        let mut attachments = history.current_prompt()?.attachments.iter();
+        attachments.find(|it| !it.is_pdf()).map(|image| image.name.to_string())
+    }
+
     /// One attempt. With `only_start`, it ends as soon as the model begins to answer.
     async fn send(
         self,
@@ -189,6 +203,10 @@ impl Api {
             let throttled =
                 permit.filter(|_| failure.is_throttle()).map(|permit| permit.throttled()).is_some();
             let accepted = self.learned(context, |learned| learned.accepted.clone())?;
+            if let Some(name) = step.refused_image(&failure, &accepted) {
+                let cause = error_of(&failure).to_string().trim_end_matches('.').into();
+                return Err(Error::Attachment { name, cause });
+            }
             let candidates = |form: &Form| step.candidates(form, &accepted);
             let remedy = match failure.remedy(retries + throttles) {
                 // Some servers report what they do not support as a fault of their own.

@@ -110,6 +110,7 @@ fn a_bad_call_is_explained_to_the_model_and_the_turn_goes_on() {
     assert_eq!(events.each("call_ended", "status"), ["failed"; 2]);
     assert_eq!(events.outcome()["stop_reason"], "end_turn");
     let messages = host.model.last_messages();
-    assert_eq!(messages[2], "tool: Error: There is no tool named \"fly\".");
+    let advice = "To use an R function, call the tool eval_r with R code.";
+    assert_eq!(messages[2], format!("tool: Error: There is no tool named \"fly\". {advice}"));
     assert!(messages[3].contains("path"), "{}", messages[3]);
 }
