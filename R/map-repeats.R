@@ -19,6 +19,9 @@ first_rows <- function(columns, count, call) {
     }
     pairs <- (first - 1) * count + match(values, values)
     first <- match(pairs, pairs)
+    if (all(first == seq_len(count))) {
+      break
+    }
   }
   first
 }

@@ -73,7 +73,10 @@ fn encode_part(part: Part) -> Value {
 }
 
 fn encode_result(result: &ToolResult, style: Style) -> Value {
-    let (text, images) = (style.result_text(result), style.images(result));
+    let (mut text, images) = (style.result_text(result), style.images(result));
+    if images.len() > 1 {
+        text += "\n[Only the last of these images is attached.]";
+    }
     let mut part = json!({"type": "tool_result", "callId": result.call_id, "content": text});
     if let Some(image) = images.last() {
         part["image"] = json!({"mimeType": image.mime(), "data": image.base64()});
