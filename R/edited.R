@@ -10,7 +10,8 @@ edit_remarks <- function(path, old, new, env) {
   }
   defined <- function_definitions(after)
   earlier <- function_definitions(before)
-  edited <- Filter(\(name) !identical(earlier[[name]], defined[[name]]), names(earlier))
+  names <- union(names(earlier), names(defined))
+  edited <- Filter(\(name) !identical(earlier[[name]], defined[[name]]), names)
   # A package that is loaded from its source is on the search path.
   attached <- Filter(\(env) isTRUE(attr(env, "path") == getwd()), lapply(search(), as.environment))
   is_stale <- function(name) {

@@ -112,20 +112,25 @@ session_turn <- function(
   error <- the$errors$last
   is_news <- !is.null(error) && !identical(error, agent$told_error) && asks_about_error(prompt)
   failure <- if (is_news) error_summary(settings)
-  objects <- objects_summary(prompt, env, use_env)
+  objects <- objects_summary(prompt, env, use_env, labels = settings$share_data == "all")
   told <- c(
     if (!is.null(failure)) "the last error",
-    if (length(objects$matches)) {
-      sprintf("the names and types of your objects (%s)", listed(objects$shown, 5))
-    }
+    if (length(objects$matches)) objects_subject(objects)
   )
   if (length(told)) {
     presenter$notice("told", paste0("Told the model ", paste(told, collapse = ", and "), "."))
   }
-  context <- c(failure, objects$text)
+  context <- c(session_lines(agent, env, use_env), failure, objects$text)
   job <- prompt_job(prompt, if (length(context)) paste(context, collapse = "\n\n"), attach)
   request <- request_new(job, settings, route, env, memory = TRUE, call = call)
-  outcome <- without_recording_errors(drive_now(agent, request, presenter))
+  outcome <- without_recording_errors(drive_now(
+    agent,
+    request,
+    presenter_noting_files(presenter, agent)
+  ))
+  if (outcome$answered) {
+    session_note_seen(agent, env, objects$shown)
+  }
   if (is_news && outcome$answered) {
     agent$told_error <- error
   }

@@ -1,6 +1,5 @@
 # The `look` tool: what the user has in front of them. Each function here gives Rust's `Sight`.
 
-max_history_lines <- 25
 max_editor_bytes <- 12000
 
 look_at <- function(what, request) {
@@ -26,7 +25,14 @@ look_plot <- function(request) {
   if (is.null(Find(draws, as.list(page[[1]])))) {
     return(sight("No plot is showing, or its device keeps no record of it."))
   }
-  sight("This plot is showing.", "", plot = plot_render(page), subject = "your plot")
+  # To change a plot, a model needs the code that drew it.
+  commands <- last_commands(10)
+  sight(
+    join_lines("This plot is showing.", commands),
+    "",
+    plot = plot_render(page),
+    subject = paste0("your plot", if (length(commands)) " and your last commands")
+  )
 }
 
 look_objects <- function(request) {
@@ -39,7 +45,7 @@ look_objects <- function(request) {
 }
 
 look_console <- function() {
-  commands <- last_commands()
+  commands <- last_commands(25)
   warnings <- get0("last.warning", baseenv())
   warned <- function(messages) {
     calls <- vapply(warnings, \(call) if (is.call(call)) call_outline(call) else "", "")
@@ -52,7 +58,7 @@ look_console <- function() {
   }
   sight(
     join_lines(
-      if (length(commands)) c("[The user's last commands]", commands),
+      commands,
       warned(as_valid_text(names2(warnings))),
       error$text
     ),
@@ -67,15 +73,17 @@ look_console <- function() {
   )
 }
 
-# R has no other way to read the history, and some front ends have none.
-last_commands <- function() {
+# So many lines of the history, under a heading. R has no other way to read it, and some front ends
+# keep none.
+last_commands <- function(count) {
   file <- tempfile("hal-history-")
   on.exit(unlink(file))
   saved <- tryCatch(utils::savehistory(file), condition = identity)
   if (!inherits(saved, "condition") && file.exists(file)) {
-    lines <- as_valid_text(utils::tail(readLines(file, warn = FALSE), 20 * max_history_lines))
+    lines <- as_valid_text(utils::tail(readLines(file, warn = FALSE), 500))
     # A secret's label may be on a line before those that are sent.
-    utils::tail(text_lines(text_mask(join_lines(lines))), max_history_lines)
+    lines <- utils::tail(text_lines(text_mask(join_lines(lines))), count)
+    if (length(lines)) c("[The user's last commands]", lines)
   }
 }
 

@@ -106,13 +106,13 @@ as_code <- function(names) {
 }
 
 # Class and size. The names of a list or of rows may be data, so they are left out.
-describe_value <- function(x) {
+describe_value <- function(x, form = "%s [%s]") {
   class <- if (is.object(x)) as_valid_text(class(x)[[1]]) else class(x)[[1]]
   size <- or_else(value_size(x), NULL)
   if (is.null(size)) {
     return(class)
   }
-  sprintf("%s [%s]", class, paste(sprintf("%.0f", size), collapse = " x "))
+  sprintf(form, class, paste(sprintf("%.0f", size), collapse = " x "))
 }
 
 # The length of a list with a class, such as a fitted model, says nothing of its size.

@@ -7,7 +7,7 @@ max_described_variables <- 12
 # Frames that only evaluate code or raise a condition.
 plumbing_calls <- paste0(
   "^(work|eval_visibly|print_value|watch_before|watch_around|plots_ggsave|withVisible|eval|do\\.call",
-  "|tool_result|force|withCallingHandlers|tryCatch|<function>|h|stop)$",
+  "|tool_result|force|withCallingHandlers|tryCatch|<function>|h|handler|stop)$",
   "|^(rlang:::?|cli::)?(\\.(?!f$)|abort|cli_abort|signal|cnd_signal|with(One)?Restart|doWithOneRestart",
   "|tryCatch.|doTryCatch)"
 )

@@ -22,6 +22,21 @@ printed_close <- function(printed) {
   unlink(printed$path)
 }
 
+# Shows the user what an interrupted call had printed, and tells the model with the next prompt.
+printed_rescue <- function(turn) {
+  text <- output_so_far(turn$printed$path)
+  if (!nzchar(text)) {
+    return(invisible())
+  }
+  # The user has just asked for everything to stop, so they are not asked to review it.
+  if (turn$request$settings$share_data == "all" && turn$request$kind %in% c("prompt", "serve")) {
+    note <- join_lines("[The call that the user interrupted had printed:", paste0(text, "]"))
+    conversation_note(turn$agent$conversation, note)
+  }
+  running <- turn$calls[[length(turn$calls)]]
+  turn_show(turn, "result", c(running, list(status = "failed", output = text)))
+}
+
 sinks_open <- function(printed) {
   sinks <- list(printed = printed, messages = sink.number("message"))
   sinks_start(printed)

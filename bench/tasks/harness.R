@@ -103,7 +103,7 @@ task_run <- function(
   process$wait(seconds * 1000)
   if (process$is_alive()) {
     process$interrupt()
-    process$wait(20000)
+    process$wait(60000)
   }
   tryCatch(process$get_result(), error = function(error) {
     data.frame(
