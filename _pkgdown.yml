@@ -23,6 +23,8 @@ articles:
 reference:
   - title: Ask
     contents: [hal, hal_console, hal_addins, hal_reset, hal_plan]
+  - title: Notes, skills, jobs and permissions
+    contents: [hal_notes, hal_skills, hal_jobs, hal_permissions]
   - title: Review and undo
     contents: [hal_changes, hal_undo, hal_history, hal_output, hal_usage]
   - title: Work with data

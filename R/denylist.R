@@ -33,11 +33,15 @@ deleting_functions <- words(
   "unlink file.remove file.rename file_delete dir_delete link_delete file_move Sys.chmod file_chmod"
 )
 
+# These run other programs or native code, so they can do anything.
+program_functions <- words(
+  "system system2 shell shell.exec pipe fifo Rcmd Rscript exec_wait exec_background exec_internal pskill",
+  "r_bg rscript rcmd py_run_string py_run_file browseURL .Internal .Call .External .External2 .C .Fortran dyn.load"
+)
+
 # These always ask, and what they do can't be undone.
 lasting_functions <- words(
-  # Other programs and native code
-  "system system2 shell shell.exec pipe fifo Rcmd Rscript exec_wait exec_background exec_internal pskill",
-  "r_bg rscript rcmd py_run_string py_run_file browseURL .Internal .Call .External .External2 .C .Fortran dyn.load",
+  paste(program_functions, collapse = " "),
   # The network
   "download.packages socketConnection make.socket serverSocket curlGetHeaders curl curl_download",
   "curl_fetch_memory curl_fetch_disk curl_fetch_stream curl_upload multi_run multi_download GET POST PUT PATCH",
@@ -79,6 +83,12 @@ lasting_with_argument <- list(
   rows_upsert = list(in_place = FALSE),
   rows_delete = list(in_place = FALSE),
   compute = list(temporary = TRUE)
+)
+
+# The hits that the user can allow in a project for good.
+bounded_calls <- paste0(
+  c(setdiff(lasting_functions, program_functions), names(lasting_with_argument)),
+  "()"
 )
 
 # These run any statement, whatever their names say.

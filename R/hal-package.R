@@ -9,6 +9,8 @@
   if (isNamespaceLoaded("knitr")) {
     document_register()
   }
+  # A job's own process ends with R in any case. This ends all that it has started too.
+  reg.finalizer(the, \(state) jobs_remove(NULL), onexit = TRUE)
 }
 
 .onAttach <- function(libname, pkgname) {

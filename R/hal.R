@@ -34,11 +34,9 @@
 #' `vignette("backends")`. An image or a PDF stays in the conversation until that is shortened or
 #' saved.
 #'
-#' @section Project memory:
-#' `hal.md` (or the option `hal.memory_file`) and `AGENTS.md` in the working directory,
-#' of up to 256 KiB each, go to the model with a conversation's first prompt. If there
-#' is neither, an interactive session offers once to create `hal.md`;
-#' `options(hal.memory_prompt = FALSE)` stops that.
+#' @section Notes and skills:
+#' [Your notes][hal_notes], such as `hal.md` and `AGENTS.md`, go to the model with a conversation's
+#' first prompt. So does the list of [skills][hal_skills], which it loads when it needs them.
 #'
 #' @param ... The prompt: character vectors, joined by spaces.
 #' @param model A model id, or an [ellmer chat][hal_ellmer]. The conversation switches to this
@@ -107,7 +105,6 @@ session_turn <- function(
   check_tool_names(settings$tools, names(session_tools()), call)
   lapply(conversations_mention(), hal_inform, routine = TRUE)
   agent$announced <- announce(route, agent$announced, settings)
-  memory_offer(memory_files(call))
 
   error <- the$errors$last
   is_news <- !is.null(error) && !identical(error, agent$told_error) && asks_about_error(prompt)

@@ -58,6 +58,7 @@ inspect_code <- function(code, env, denylist = NULL) {
       blocking = some(scan$blocking),
       forbidden = some(scan$forbidden),
       hits = some(if (checks) scan$hits),
+      bounded = length(scan$hits) > 0 && all(scan$hits %in% bounded_calls),
       lasting = some(scan$lasting),
       unchecked = !checks,
       strings = some(strings[which(

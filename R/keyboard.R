@@ -8,8 +8,8 @@ confirm <- function(question) {
   is_interactive() && read_choice(paste(question, "[y/N] "))$choice == "yes"
 }
 
-# The user's `choice`, which is "yes", "always" or "no", and the `reason` for a no. Without
-# `letters` only whole words count, and other text is taken for R code that was being typed.
+# The user's `choice`, which is "yes", "always", "project" or "no", and the `reason` for a no.
+# Without `letters` only whole words count, and other text is taken for R code that was being typed.
 # `about` is the question, if the console shows it above the `prompt`.
 read_choice <- function(prompt, letters = TRUE, about = NULL) {
   repeat {
@@ -20,6 +20,9 @@ read_choice <- function(prompt, letters = TRUE, about = NULL) {
     )
     yes <- c("yes", if (letters) c("y", "yeah", "yep", "ok", "okay", "sure"))
     always <- c("always", if (letters) "a")
+    if (is_string(words, c("project", if (letters) "p"))) {
+      return(list(choice = "project"))
+    }
     if (length(words) && all(words %in% c(yes, always))) {
       return(list(choice = if (any(words %in% always)) "always" else "yes"))
     }

@@ -2,8 +2,13 @@ modes <- c("agent", "plan", "autopilot")
 
 #' Find the plan
 #'
-#' In plan mode, which `hal_reset("plan")` begins, the model may only read, and
-#' write its plan to a file under `tempdir()`.
+#' In plan mode, which `hal_reset("plan")` begins, the model may only look, and write its plan to a
+#' file under `tempdir()`.
+#'
+#' It can read files and help pages. It can run R code in which every call is known only to look, such
+#' as `str()`, `summary()`, `read.csv()`, `lm()`, dplyr's verbs and plots. What that code assigns is
+#' gone when the call ends. Where the shell can be confined, it can run a command such as `git log`
+#' there, with no right to write the project. Everything else is refused.
 #'
 #' @returns The path of the plan. If there is none, a message and `NULL`,
 #'   invisibly.
@@ -32,7 +37,11 @@ agent_set_mode <- function(agent, mode) {
     mode,
     agent = "[You are now in agent mode: you may change things.]",
     plan = sprintf(
-      "[Plan mode: you can read files, but not run code or change anything. Write your plan to %s with create.]",
+      paste(
+        "[Plan mode: change nothing. You can read files, run commands that only read, and run R code that",
+        "only looks (summaries, dplyr, fits, plots; write pkg::fun, not library()). Assignments last for one",
+        "call. Write your plan to %s with create.]"
+      ),
       agent$plan_file
     ),
     autopilot = "[Autopilot: go on until the task is done, without asking for confirmation.]"

@@ -114,6 +114,16 @@ markdown_blocks <- rust_function(markdown_blocks(text))
 markdown_for_page <- rust_function(markdown_for_page(text))
 text_visible <- rust_function(text_visible(text))
 
+# Skills, jobs and lasting permissions
+skills_find <- rust_function(
+  skills_find(places, working_dir, I(as.character(private))),
+  has_call = TRUE
+)
+jobs_list <- rust_function(jobs_list())
+jobs_remove <- rust_function(jobs_remove(if (!is.null(ids)) I(ids)))
+permissions_list <- rust_function(permissions_list(places, working_dir), has_call = TRUE)
+permissions_remove <- rust_function(permissions_remove(places, working_dir, gone), has_call = TRUE)
+
 # Pipelines
 program_parse <- rust_function(program_parse(bytes))
 program_outline <- rust_function(program_outline(program))

@@ -60,8 +60,13 @@ console_permit <- function(screen, question, unexpected) {
     "  y: yes   n [reason]: no   a: always allow"
   }
   asked <- c(sprintf("This call %s. Allow it?", question$reason), paste(choices, question$always))
+  keys <- if (unexpected) c("yes", "NO", "always", "project") else c("y", "N", "a", "p")
+  if (question$lasting) {
+    asked <- c(asked, sprintf("  %s: the same, for good in this project", keys[[4]]))
+  }
+  prompt <- sprintf("[%s] ", paste(keys[seq_len(3 + question$lasting)], collapse = "/"))
   screen_question(screen, question, asked[[1]], asked[-1])
-  reply <- read_choice(if (unexpected) "[yes/NO/always] " else "[y/N/a] ", !unexpected, asked)
+  reply <- read_choice(prompt, !unexpected, asked)
   if (reply$choice == "no") answer_no(reply$reason) else list(answer = reply$choice)
 }
 

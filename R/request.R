@@ -43,7 +43,7 @@ request_new <- function(
     instructions = instructions,
     tools = if (isFALSE(route$supports_tools)) character() else tools,
     answer = answer,
-    memory_files = if (memory) memory_files(call),
+    memory = memory,
     plots = plots,
     policy = policy,
     timeout = timeout,
@@ -53,12 +53,6 @@ request_new <- function(
     while_asking = while_asking,
     call = call
   )
-}
-
-# Where packages keep what they can make again. Code writes there with no question.
-cache_folders <- function() {
-  the$cache$folders <- the$cache$folders %||%
-    path.expand(c(dirname(tools::R_user_dir("hal", "cache")), "~/.cache", "~/Library/Caches"))
 }
 
 prompt_job <- function(text, context = NULL, attach = character()) {
@@ -98,7 +92,7 @@ request_for_rust <- function(request, agent) {
     eval_timeout = min(settings$eval_timeout, 1e9),
     plot_vision = request$plots,
     max_cost = if (!is.null(settings$max_cost)) min(settings$max_cost, 1e15),
-    memory_files = I(as.character(request$memory_files)),
+    sends_notes = request$memory,
     prompt_timeout = min(request$timeout %||% settings$prompt_timeout, 1e8),
     prompt_timeout_cold = min(request$timeout %||% settings$prompt_timeout_cold, 1e8),
     permission_policy = policy_name(request$policy),
@@ -107,14 +101,7 @@ request_for_rust <- function(request, agent) {
     allowed_models = if (!is.null(settings$allowed_models)) I(settings$allowed_models),
     private = I(as.character(settings$private)),
     audit_file = audit_path(settings),
-    places = list(
-      home = path.expand("~"),
-      temp = tempdir(),
-      r_home = R.home(),
-      r_bin = R.home("bin"),
-      libraries = I(.libPaths()),
-      caches = I(cache_folders())
-    ),
+    places = places(request$call),
     undo = list(store = journal_store(settings), limit = floor(min(settings$undo_limit, 2^53)))
   )
 }

@@ -18,7 +18,7 @@ state_new <- function() {
     exported = list(),
     # What the backend last reported: its `quota`, and a `failure` of its set-up.
     backend = list(),
-    # What is said only once: the verbs' `destination`, and the folders that `declined` a hal.md.
+    # What is said only once: the verbs' `destination`.
     said = list(),
     # The `last` error that R reported, and the one that a `model`'s own code left in its place.
     errors = list(),

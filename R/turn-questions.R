@@ -10,6 +10,9 @@ turn_answer <- function(turn, event) {
       env <- turn_env(turn, event$conversation)
       input <- tool_arguments(tool, question$input)
       inspection <- inspect_call(tool, input, env, request$settings$eval_denylist)
+      if (identical(turn$agent$mode, "plan")) {
+        inspection <- inspect_for_plan(inspection)
+      }
       turn$inspections[[question$call]] <- inspection
       inspection$report
     },

@@ -41,6 +41,19 @@ learns_secret <- function(source) {
   })
 }
 
+# A server would keep the session busy until the user stopped it. One that the user's own tool starts
+# is left alone, since that may be a gadget for them to fill in.
+steered_to_job <- around(function(.original, ...) {
+  if (is.null(the$watch$code$exprs)) {
+    return(.original(...))
+  }
+  stop(
+    "This would serve an app from the user's session and block it, so it was not started. Put the app ",
+    "in a file, and run that with the job tool: Rscript -e 'shiny::runApp(\"app\")'",
+    call. = FALSE
+  )
+})
+
 watch_rules <- list(
   base = c(
     each("file gzfile bzfile xzfile zstdfile", on_connection),
@@ -128,6 +141,8 @@ watch_rules <- list(
     curl_fetch_disk = \(url, path) c(on_address(url), on_paths("write", path)),
     curl_download = \(url, destfile) c(on_address(url), on_paths("write", destfile))
   ),
+  shiny = list(runApp = steered_to_job),
+  httpuv = list(runServer = steered_to_job),
   processx = list(process_initialize = \(args, stdout) on_program(c(args, stdout))),
   sys = each("exec_wait exec_background", \(args = NULL) on_program(args)),
   callr = each("r r_bg", \(func, args = NULL) on_worker(func, args)),

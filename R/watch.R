@@ -80,9 +80,6 @@ watch_report <- function(watch, action) {
   if (Sys.getpid() != watch$pid) {
     return(watch_in_fork(watch, action))
   }
-  if (action$kind == "fetch" && is_typed_address(action$url, watch$turn)) {
-    return(invisible())
-  }
   repeat {
     ruling <- watch_observe(watch$turn$handle, action)
     if (ruling$ruling == "ask") {
@@ -166,14 +163,6 @@ watch_ask <- function(watch, question) {
       tryInvokeRestart("muffleMessage")
     }
   )
-}
-
-# Whether the user's prompt has this very address. A model may have written a nested turn's prompt.
-is_typed_address <- function(url, turn) {
-  request <- turn$request
-  prompt <- if (is.null(turn$parent) && request$kind == "prompt") request$job$prompt$text
-  words <- unlist(strsplit(as.character(prompt), "[][[:space:]\"'`<>()]+"))
-  url %in% c(words, sub("[.,;:!?]+$", "", words))
 }
 
 # The functions of packages that led to the wrapped one, innermost first, back to the first function

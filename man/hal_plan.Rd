@@ -11,8 +11,14 @@ The path of the plan. If there is none, a message and \code{NULL},
 invisibly.
 }
 \description{
-In plan mode, which \code{hal_reset("plan")} begins, the model may only read, and
-write its plan to a file under \code{tempdir()}.
+In plan mode, which \code{hal_reset("plan")} begins, the model may only look, and write its plan to a
+file under \code{tempdir()}.
+}
+\details{
+It can read files and help pages. It can run R code in which every call is known only to look, such
+as \code{str()}, \code{summary()}, \code{read.csv()}, \code{lm()}, dplyr's verbs and plots. What that code assigns is
+gone when the call ends. Where the shell can be confined, it can run a command such as \verb{git log}
+there, with no right to write the project. Everything else is refused.
 }
 \examples{
 hal_plan()

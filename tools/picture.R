@@ -21,7 +21,7 @@ typing <- c(
   "fit <- lm(mpg ~ wt + hq, cars)" = ">",
   "hal(\"why did that fail? fix it\")" = ">",
   "hal_undo()" = ">",
-  "hal(\"delete the old results\")" = "[y/N/a]",
+  "hal(\"delete the old results\")" = "[y/N/a",
   "n" = ">"
 )
 

@@ -48,7 +48,7 @@ test_that("Ctrl-C ends a shell command and all that it started", {
   ))
   console <- local_console()
   console$type("hal('Go')")
-  expect_match(console$wait_for("\\[y/N/a\\] "), "sleep 600 & echo")
+  expect_match(console$wait_for("\\[y/N/a/p\\] "), "sleep 600 & echo")
   console$type("y")
   wait_until(\() file.exists("pids"))
   console$interrupt()

@@ -4,10 +4,31 @@ test_that("hal.md and AGENTS.md go whole, once, and only with hal()", {
   expect_error(suppressWarnings(ask("Fails")))
   suppressWarnings(ask("One"))
   ask("Two")
-  expect_match(prompts(model)[[1]], "\nUse café.\n---\n\\[REDACTED\\].*Be terse.*One$")
+  expect_match(prompts(model)[[1]], "\nUse café.\n---\n\\[REDACTED\\].*Be terse.*One")
   expect_equal(prompts(model)[[2]], "Two")
   hal_chat()$chat("Three")
   expect_equal(prompts(model), "Three")
+})
+
+test_that("notes come from the user, then from the root down, and a notice names them", {
+  model <- local_model()
+  write_files(
+    `../config/R/hal/hal.md` = "note-user",
+    `../AGENTS.md` = "planted above the project",
+    DESCRIPTION = "Package: a",
+    AGENTS.md = "note-root",
+    CLAUDE.md = "planted beside AGENTS.md",
+    `R/CLAUDE.md` = "note-near",
+    `tests/hal.md` = "planted in another folder"
+  )
+  file.symlink("AGENTS.md", "hal.md")
+  withr::local_dir("R")
+  notice <- "Sent the notes in ~/config/R/hal/hal.md, ../hal.md, CLAUDE.md."
+  expect_match(paste(unlist(shown(hal("Go"))), collapse = " "), notice, fixed = TRUE)
+  expect_equal(
+    regmatches(sent(model), gregexpr("note-[a-z]+|planted", sent(model)))[[1]],
+    c("note-user", "note-root", "note-near")
+  )
 })
 
 test_that("a private, linked-out, empty or huge file is not sent", {
@@ -22,21 +43,46 @@ test_that("a private, linked-out, empty or huge file is not sent", {
   options(hal.private = "AGENTS.md")
   ask()
   withr::with_options(list(hal.memory_file = "empty.md"), ask(reset = TRUE))
-  expect_equal(unique(unlist(lapply(bodies(model), \(body) body$messages[[2]]$content))), "Go")
+  expect_no_match(sent(model), "planted|notes, from")
   withr::with_options(
     list(hal.memory_file = "huge.md"),
-    expect_error(ask(reset = TRUE), class = "hal_error_limit")
+    expect_error(ask(reset = TRUE), "huge.md", class = "hal_error_limit")
   )
 })
 
-test_that("the offer to create it is made once for a folder, and needs a yes", {
+test_that("a first prompt asks nothing and makes no file", {
   local_model()
-  options(hal.memory_prompt = NULL)
-  asked <- local_user("", "y")
+  asked <- local_user()
   ask()
-  ask(reset = TRUE)
-  expect_equal(c(asked(), length(list.files())), c(1, 0))
-  dir.create("sub")
-  withr::with_dir("sub", ask())
-  expect_equal(utils::tail(readLines("sub/hal.md"), 1), "---")
+  expect_equal(c(asked(), length(list.files())), c(0, 0))
+})
+
+test_that("the model asks before it writes notes, a skill or hal's configuration", {
+  local_session()
+  write_files(`docs/rules.txt` = "old", `../config/R/hal/hal.md` = "old", `.claude/a` = "")
+  file.symlink("docs/rules.txt", "AGENTS.md")
+  withr::local_options(hal.memory_file = "own.md")
+  paths <- c(
+    "hal.md",
+    "own.md",
+    "docs/claude.md",
+    "AGENTS.md",
+    "docs/rules.txt",
+    ".claude/settings.json",
+    "~/config/R/hal/hal.md"
+  )
+  refusal <- "instructs or configures later conversations, and there is nobody"
+  for (path in c(paths, ".agents/skills/a/SKILL.md", "~/.claude/skills/a/SKILL.md")) {
+    expect_match(result_of(uses("create", path = path, file_text = "new")), refusal, label = path)
+  }
+  for (path in paths) {
+    expect_match(r_result(sprintf("writeLines('new', '%s')", path)), refusal, label = path)
+  }
+  expect_equal(c(list.files(), read_file("AGENTS.md")), c("AGENTS.md", "docs", "old"))
+
+  local_user("y")
+  result_of(uses("create", path = "hal.md", file_text = "new"))
+  expect_equal(read_file("hal.md"), "new")
+  hush(hal_undo())
+  expect_false(file.exists("hal.md"))
 })

@@ -81,7 +81,7 @@ test_that("a conversation of format version 1 still opens, also with a BOM and C
 })
 
 test_that("resuming stays in plan mode", {
-  model <- local_model(says("Ok"), runs("x <- 1"))
+  model <- local_model(says("Ok"), runs("x <<- 1"))
   ask()
   hal_save("chat.json")
   hal_reset("plan")

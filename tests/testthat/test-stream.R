@@ -78,7 +78,20 @@ for (wire in wires) {
     ask()
     expect_named(
       offered(last_body(model)),
-      c("eval_r", "view", "look", "grep", "glob", "r_help", "edit", "create", "bash")
+      c(
+        "eval_r",
+        "view",
+        "look",
+        "grep",
+        "glob",
+        "r_help",
+        "edit",
+        "create",
+        "bash",
+        "job",
+        "fetch",
+        "skill"
+      )
     )
     expect_lte(model$requests()[[1]]$bytes, 6000)
   })

@@ -156,6 +156,12 @@ test_that("every call into Rust gives the same under gctorture()", {
           store_delete(store, "n", "1"),
           store_count(store, "n")
         ),
+        lists = list(
+          hal_skills(),
+          hal_jobs(remove = TRUE),
+          hal_permissions(),
+          permissions_remove(places(), getwd(), list(list(kind = "host", what = "a")), NULL)
+        ),
         end = list(mcp_close(client), threads_stop(), linux_features_use(TRUE))
       )
     })

@@ -266,7 +266,8 @@ test_that("a host is asked about once, unless the user typed the address", {
   for (reader in c("read.csv", "readr::read_csv", "data.table::fread", "jsonlite::fromJSON")) {
     expect_match(result_of(fetch(reader)), "connects to 127.0.0.1", label = reader)
   }
-  model <- local_model(fetch("read.csv"), says("Done."), fetch("read.csv"), fetch("read.csv"))
+  other <- runs(sprintf("read.csv('%s?other')$a", url))
+  model <- local_model(fetch("read.csv"), says("Done."), other, other)
   ask(sprintf("Read %s.", url), reset = TRUE)
   asked <- local_user("y")
   ask("Again")

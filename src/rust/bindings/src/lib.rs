@@ -11,6 +11,7 @@ mod convert;
 mod data;
 mod govern;
 mod interrupt;
+mod lists;
 mod mcp;
 mod pipeline;
 mod session;
@@ -53,6 +54,7 @@ extendr_module! {
     use turn;
     use undo;
     use watch;
+    use lists;
     use mcp;
     use pipeline;
     use session;

@@ -64,6 +64,10 @@ pub enum Error {
     NoRowWorks { rows: usize, cause: String },
     #[error("Can't read the private paths in {}: {cause}.", path.display())]
     PrivateList { path: PathBuf, cause: String },
+    #[error("Can't read the lasting permissions in {}: {cause}.", path.display())]
+    Permissions { path: PathBuf, cause: String },
+    #[error("The notes in {} are over the limit of 256 KiB.", .0.display())]
+    Notes(PathBuf),
     #[error("Nothing was sent, because the text holds a secret ({0}).")]
     Blocked(String),
     #[error("Nothing was sent, because `allowed_models` does not allow \"{0}\".")]
@@ -177,6 +181,12 @@ impl Error {
             Self::NoRowWorks { .. } => ("rows", "Try one row until it works."),
             Self::PrivateList { .. } => {
                 ("setting", "Save it as UTF-8 text, with one pattern on each line.")
+            }
+            Self::Permissions { .. } => {
+                ("permissions", "Correct the file, or delete it to be asked anew.")
+            }
+            Self::Notes(_) => {
+                ("limit", "Move what only some tasks need into a skill: see `?hal_skills`.")
             }
             Self::Blocked(_) => {
                 ("secret_blocked", "Take the secret out, or set `credential_action = \"redact\"`.")

@@ -12,6 +12,7 @@ use crate::{
     attachment::{Attachment, Media},
     govern::egress::{Egress, Scanned, ScannedJson},
     image::Image,
+    tool::skill,
 };
 
 /// When there are more images than this, all but the newest few are dropped together.
@@ -256,6 +257,29 @@ impl History {
         }
         self.revision += u64::from(changed);
         changed
+    }
+
+    /// Moves the instructions of loaded skills into the first prompt, which no shortening takes out.
+    /// The latest go first, for as long as all the skills there stay within `room` bytes.
+    pub fn keep_skills(&mut self, room: usize, egress: &Egress) {
+        let Some((Message::Prompt(first), rest)) = self.messages.split_first_mut() else { return };
+        let is_skill = |result: &&mut ToolResult| {
+            &*result.tool == skill::TOOL && result.text.starts_with(skill::LOADED)
+        };
+        let loaded = Vec::from_iter(results_mut(rest).filter(is_skill));
+        for result in loaded.into_iter().rev() {
+            if !first.text.contains(&*result.text) {
+                let start = first.text.find(skill::LOADED).unwrap_or(first.text.len());
+                if first.text.len() - start + result.text.len() > room {
+                    continue;
+                }
+                let (before, kept) = first.text.split_at(start);
+                let text = format!("{}\n\n{}\n\n{kept}", before.trim_end(), result.text);
+                first.text = egress.echo(text.trim_end().into());
+            }
+            result.text = Scanned::fixed("[These instructions are now in the first prompt.]");
+            self.revision += 1;
+        }
     }
 
     /// The bytes that [`Self::summarise`] would take out.

@@ -45,13 +45,15 @@ pub use files::write::replace_text;
 pub use platform::{divert_streams, take_waiting_input, use_linux_features};
 pub use turn::{Conversation, Job, Turn, kept, serve};
 
-pub use settings::{Policy, Settings};
+pub use settings::{Places, Policy, Settings};
 pub use task::{Done, Task};
 pub use tool::{builtin_tool_names, output_so_far, recent_output, watch};
+pub use tool::{jobs, remove_jobs, skills};
 
 /// Ends hal's threads and connections. A later turn starts them again.
 pub fn shutdown() {
     serve::stop();
+    remove_jobs(None);
     net::close_connections();
     platform::stop_runtime();
 }

@@ -84,7 +84,10 @@ pub enum Question {
         input: Value,
         preview: Preview,
         reason: String,
+        /// What an answer of "always" would cover.
         always: String,
+        /// Whether such an answer can also hold for good in this project.
+        lasting: bool,
     },
     /// What do the tool's own rules say of this call?
     CheckRules { call: String, index: Option<usize>, input: Arguments },
@@ -150,6 +153,10 @@ pub enum Notice {
     Plot,
     /// The model has been shown something of the user's.
     Told,
+    /// A skill is broken, or was left out.
+    Skill,
+    /// A job goes on in the background, or its page answers.
+    Job,
     NoVision,
     /// The model refused a setting, so requests go without it.
     LeftOut,

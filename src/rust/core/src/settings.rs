@@ -41,7 +41,9 @@ pub struct Settings {
     pub(crate) context_tokens: Option<u64>,
     /// The most that one turn may cost, in US dollars.
     pub(crate) max_cost: Option<f64>,
-    pub(crate) memory_files: Vec<String>,
+    /// Whether the notes of the user and the project go with the first prompt.
+    #[serde(default)]
+    pub(crate) sends_notes: bool,
     /// Seconds of silence after which a request fails.
     prompt_timeout: f64,
     prompt_timeout_cold: f64,
@@ -196,6 +198,20 @@ pub struct Places {
     /// Where packages keep what they can make again.
     #[serde(default)]
     pub(crate) caches: Vec<PathBuf>,
+    /// The user's configuration of hal.
+    pub(crate) config: Option<PathBuf>,
+    /// The folders of the attached packages, other than hal.
+    #[serde(default)]
+    pub(crate) packages: Vec<PathBuf>,
+    pub(crate) hal: Option<PathBuf>,
+    pub(crate) notes_file: Option<String>,
+}
+
+impl Places {
+    /// The name of hal's own file of notes in a project.
+    pub(crate) fn notes_file(&self) -> &str {
+        self.notes_file.as_deref().unwrap_or("hal.md")
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]

@@ -81,6 +81,9 @@ pub(crate) async fn shorten(
             history.refused.insert(context.settings.endpoint.id.clone(), before);
         }
     }
+    let window = context.settings.context_tokens.or(context.settings.endpoint.facts.context);
+    let quarter = window.unwrap_or(DEFAULT_CONTEXT_TOKENS) * BYTES_PER_TOKEN / 4;
+    context.history().keep_skills(quarter as usize, &context.egress);
     let keep = |text| clip(&context.egress.scanner(), text, KEPT_OUTPUT_BYTES);
     let dropped = cause != Cause::Asked && context.history().drop_outputs(false, keep);
     let enough = dropped && (context.history().size() <= before / 2 || (images && must_shrink));

@@ -66,6 +66,7 @@ impl DirectGate {
             plan_file: None,
             hides_reasons: false,
             always: self.always.clone(),
+            lasting: None,
             auditor: Auditor::new("", self.settings.audit_file.as_deref())?.into(),
         })
     }

@@ -13,7 +13,12 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::audit::Auditor;
+use super::{
+    audit::Auditor,
+    egress::secrets,
+    permission::{Lasting, Permission},
+    typed::TypedAddresses,
+};
 use crate::{
     Error,
     platform::lock,
@@ -28,9 +33,11 @@ pub(crate) enum Risk {
     None,
     /// A change that can be undone, or a confined command.
     Undoable,
+    /// In plan mode, R code of which every call is known only to look.
+    Looking,
     /// It acts elsewhere, or cannot be undone.
     Lasting,
-    /// The user wrote this call in a pipeline's file.
+    /// The user wrote this call in a pipeline's file, or its address in a prompt.
     Written,
     /// A pipeline makes this call itself, and the user allowed it by name beforehand.
     Allowed,
@@ -62,7 +69,9 @@ pub(super) fn decide(policy: Policy, risk: Risk) -> Decision {
     let [guarded, auto_allow, auto_deny, ask] = match risk {
         Risk::None => [Run, Run, Run, Run],
         Risk::Allowed => [Run, Run, Refuse, Run],
-        Risk::Undoable | Risk::Written | Risk::AllowedTool => [Run, Run, Refuse, Ask],
+        Risk::Undoable | Risk::Looking | Risk::Written | Risk::AllowedTool => {
+            [Run, Run, Refuse, Ask]
+        }
         Risk::Lasting => [Ask, Run, Refuse, Ask],
         Risk::Private | Risk::Approval => [Ask, Ask, Refuse, Ask],
         Risk::Denylisted => [Ask, Refuse, Refuse, Ask],
@@ -84,11 +93,26 @@ pub(crate) struct Claim {
     pub reason: String,
     /// The kind of call that "always" would cover. Completes "Always allow …".
     pub kind: String,
+    /// The permissions that together cover the call. With none, no answer to it is kept for good.
+    pub needs: Vec<Permission>,
 }
 
 impl Claim {
     pub fn new(risk: Risk, reason: impl Into<String>, kind: impl Into<String>) -> Self {
-        Self { risk, reason: reason.into(), kind: kind.into() }
+        Self { risk, reason: reason.into(), kind: kind.into(), needs: Vec::new() }
+    }
+
+    pub fn needing(risk: Risk, reason: impl Into<String>, needs: Vec<Permission>) -> Self {
+        let kind = Vec::from_iter(needs.iter().map(Permission::to_string)).join(" and ");
+        Self { needs, ..Self::new(risk, reason, kind) }
+    }
+
+    pub fn of_host(host: &str) -> Self {
+        Self::needing(
+            Risk::Lasting,
+            format!("connects to {host}"),
+            vec![Permission::Host(host.into())],
+        )
     }
 
     pub fn harmless() -> Self {
@@ -109,7 +133,7 @@ impl Claim {
             Effect::Write => (Risk::Undoable, "may change things in the session"),
             Effect::External => (Risk::Lasting, "acts outside the session"),
         };
-        Self::new(consent.unwrap_or(risk), reason, format!("the tool {name}"))
+        Self::needing(consent.unwrap_or(risk), reason, vec![Permission::Tool(name.into())])
     }
 }
 
@@ -139,7 +163,10 @@ pub enum Verdict {
 #[serde(tag = "answer", rename_all = "lowercase")]
 pub enum Answer {
     Yes,
+    /// For the rest of the conversation.
     Always,
+    /// For good, in this project.
+    Project,
     No {
         reason: Option<String>,
     },
@@ -147,8 +174,15 @@ pub enum Answer {
     Nobody,
 }
 
-/// The kinds of call that the user has answered "always" to.
-pub(crate) type AlwaysAllowed = Arc<Mutex<HashSet<String>>>;
+/// What the user has allowed for the rest of a conversation.
+#[derive(Default)]
+pub(crate) struct Allowed {
+    kinds: HashSet<String>,
+    permissions: Vec<Permission>,
+    pub addresses: TypedAddresses,
+}
+
+pub(crate) type AlwaysAllowed = Arc<Mutex<Allowed>>;
 
 #[derive(Clone)]
 pub(crate) struct Gate {
@@ -158,6 +192,8 @@ pub(crate) struct Gate {
     /// Keeps a claim's reason out of refusals, since it may quote a path from the user's data.
     pub hides_reasons: bool,
     pub always: AlwaysAllowed,
+    /// `None` outside a project.
+    pub lasting: Option<Lasting>,
     pub auditor: Arc<Auditor>,
 }
 
@@ -165,12 +201,17 @@ impl Gate {
     /// A verdict to run or refuse is in the audit by the time it is returned.
     pub fn check(&self, case: &Case) -> Result<Verdict, Error> {
         let Claim { reason, kind, .. } = case.claim;
-        let (entry, verdict) = match decide(self.policy, self.risk(case)) {
+        let decision = decide(self.policy, self.risk(case));
+        let kept = (decision == Decision::Ask).then(|| self.kept_for(case.claim)).flatten();
+        let (entry, verdict) = match decision {
             Decision::Run => ("allowed", Verdict::Run),
             Decision::Refuse => {
                 ("refused", self.refuse(case, RefusedBy::Rules, "which is not allowed here"))
             }
-            Decision::Ask if lock(&self.always).contains(kind) => ("allowed always", Verdict::Run),
+            Decision::Ask if self.covers(case.claim, &[]) => ("allowed always", Verdict::Run),
+            Decision::Ask if kept.as_ref().is_some_and(|kept| self.covers(case.claim, kept)) => {
+                ("allowed in this project", Verdict::Run)
+            }
             Decision::Ask => {
                 let question = Question::Permit {
                     call: case.call.into(),
@@ -180,6 +221,7 @@ impl Gate {
                     preview: case.preview.clone(),
                     reason: reason.clone(),
                     always: kind.clone(),
+                    lasting: kept.is_some(),
                 };
                 return Ok(Verdict::Ask { question });
             }
@@ -189,10 +231,22 @@ impl Gate {
 
     /// Settles a case that [`Self::check`] asked about. It never asks again.
     pub fn answer(&self, case: &Case, answer: Answer) -> Result<Verdict, Error> {
+        let Claim { kind, needs, .. } = case.claim;
         let (entry, verdict) = match answer {
-            Answer::Yes => ("allowed by the user", Verdict::Run),
-            Answer::Always => {
-                lock(&self.always).insert(case.claim.kind.clone());
+            Answer::Yes => {
+                // A host is asked about once in a conversation.
+                let hosts = needs.iter().filter(|need| matches!(need, Permission::Host(_)));
+                lock(&self.always).permissions.extend(hosts.cloned());
+                ("allowed by the user", Verdict::Run)
+            }
+            Answer::Project if self.kept_for(case.claim).is_some() => {
+                self.lasting.iter().try_for_each(|lasting| lasting.add(needs))?;
+                ("allowed in this project", Verdict::Run)
+            }
+            Answer::Always | Answer::Project => {
+                let always = &mut *lock(&self.always);
+                always.kinds.insert(kind.clone());
+                always.permissions.extend_from_slice(needs);
                 ("allowed always", Verdict::Run)
             }
             Answer::No { reason } => {
@@ -207,6 +261,29 @@ impl Gate {
             }
         };
         self.auditor.decision(case.tool, entry, &case.preview.summary()).map(|()| verdict)
+    }
+
+    /// Whether the user has written this very address in a prompt of the conversation.
+    pub fn was_typed(&self, address: &str) -> bool {
+        lock(&self.always).addresses.contains(address)
+    }
+
+    /// Whether the answers so far in this conversation cover a claim, together with those `kept`.
+    fn covers(&self, claim: &Claim, kept: &[Permission]) -> bool {
+        let always = lock(&self.always);
+        let is_given = |need| always.permissions.iter().chain(kept).any(|given| given.covers(need));
+        always.kinds.contains(&claim.kind)
+            || (!claim.needs.is_empty() && claim.needs.iter().all(is_given))
+    }
+
+    /// The project's lasting permissions, if they can apply to this claim. They never stand in for a
+    /// user or a policy function that wants to be asked about every call, and hold no secret.
+    fn kept_for(&self, claim: &Claim) -> Option<Vec<Permission>> {
+        let applies = self.policy == Policy::Guarded
+            && matches!(claim.risk, Risk::Lasting | Risk::Denylisted)
+            && !claim.needs.is_empty()
+            && secrets().scanner().find(&claim.kind, "").is_empty();
+        self.lasting.as_ref().filter(|_| applies)?.list().ok()
     }
 
     /// Tells the user how to allow a call that was refused because there was nobody to ask.
@@ -229,7 +306,7 @@ impl Gate {
     fn risk(&self, case: &Case) -> Risk {
         match (&self.plan_file, case.writes) {
             (Some(plan), Some([path])) if case.preview.diff && path == plan => Risk::None,
-            (Some(_), Some(_)) => Risk::OutsidePlan,
+            (Some(_), Some(_)) if case.claim.risk != Risk::Looking => Risk::OutsidePlan,
             _ => case.claim.risk,
         }
     }
@@ -239,7 +316,9 @@ impl Gate {
     fn refuse(&self, case: &Case, by: RefusedBy, why: &str) -> Verdict {
         let reason = match self.risk(case) {
             _ if self.hides_reasons => "needs permission",
-            Risk::OutsidePlan => "may change things, and this is plan mode",
+            Risk::OutsidePlan if case.claim.risk != Risk::OutsidePlan => {
+                "may change things, and this is plan mode"
+            }
             _ => &case.claim.reason,
         };
         let message = format!("Permission denied: this call {reason}, {why}.");
@@ -272,6 +351,7 @@ mod tests {
                 plan_file: plan_mode.then(|| "plan.md".into()),
                 hides_reasons: false,
                 always: Arc::default(),
+                lasting: None,
                 auditor: Auditor::new("", None).unwrap().into(),
             };
             let verdict = match (gate.check(&case).unwrap(), answer()) {
@@ -300,6 +380,11 @@ mod tests {
             assert_eq!(verdicts(risk, false, || None), expected, "{risk:?}");
             assert_eq!(verdicts(risk, true, || None), "refuse refuse refuse refuse", "{risk:?}");
         }
+    }
+
+    #[test]
+    fn in_plan_mode_code_that_only_looks_is_judged_as_any_code_is() {
+        assert_eq!(verdicts(Risk::Looking, true, || None), "run run refuse ask");
     }
 
     #[test]

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::{
     gate::{Claim, Risk},
+    permission::Permission,
     workspace::Workspace,
 };
 use crate::files::real_path;
@@ -27,6 +28,10 @@ pub struct Inspection {
     forbidden: Vec<String>,
     /// Calls on the default denylist.
     hits: Vec<String>,
+    /// Whether each hit is a function that does one kind of thing. `system()` can do anything.
+    bounded: bool,
+    /// In plan mode, the calls that are not known only to look.
+    beyond_looking: Option<Vec<String>>,
     /// Calls whose effects no checkpoint covers.
     pub(crate) lasting: Vec<String>,
     /// The strings that are written in the code.
@@ -64,14 +69,22 @@ impl Inspection {
             Claim::new(Risk::Forbidden, reason, "")
         } else if !self.forbidden.is_empty() {
             Claim::new(Risk::Forbidden, format!("uses {}", self.forbidden.join(", ")), "")
+        } else if let Some(calls) = self.beyond_looking.as_ref().filter(|calls| !calls.is_empty()) {
+            let reason =
+                format!("may change things with {}, and this is plan mode", calls.join(", "));
+            Claim::new(Risk::OutsidePlan, reason, "")
+        } else if self.bounded && hits == self.hits && !hits.is_empty() && private.is_none() {
+            let uses = format!("uses {}", hits.join(", "));
+            let needs = hits.into_iter().map(Permission::Function).collect();
+            Claim { needs, ..Claim::new(Risk::Denylisted, &uses, format!("R code that {uses}")) }
         } else if !hits.is_empty() {
             let private = private.map(|claim| format!(" and {}", claim.reason)).unwrap_or_default();
             let uses = format!("uses {}{private}", hits.join(", "));
             Claim::new(Risk::Denylisted, &uses, format!("R code that {uses}"))
         } else {
-            private.unwrap_or_else(|| {
-                Claim::new(Risk::Undoable, "runs R code", "R code that hits no denylist")
-            })
+            let risk = if self.beyond_looking.is_some() { Risk::Looking } else { Risk::Undoable };
+            private
+                .unwrap_or_else(|| Claim::new(risk, "runs R code", "R code that hits no denylist"))
         }
     }
 }

@@ -5,5 +5,7 @@ pub mod direct;
 pub mod egress;
 pub mod gate;
 pub(crate) mod inspection;
+pub mod permission;
 mod private;
+mod typed;
 pub(crate) mod workspace;

@@ -5,11 +5,15 @@ use std::{
     ffi::OsStr,
     fs,
     path::{Component, Path, PathBuf},
-    sync::Mutex,
+    sync::{Mutex, OnceLock},
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use super::private::PrivatePaths;
+use super::{
+    gate::{Claim, Risk},
+    permission::{self, Permission},
+    private::PrivatePaths,
+};
 use crate::{
     Error,
     files::real_path,
@@ -41,17 +45,34 @@ const START_UP: [&str; 17] = [
     ".gitconfig",
 ];
 
+/// The files and folders that tell later conversations, and other agents, what to do.
+const INSTRUCTIONS: [&str; 5] = ["hal.md", "AGENTS.md", "CLAUDE.md", ".agents", ".claude"];
+
 /// What kind of place a path is, for code that writes there.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Place {
     Project,
     /// See [`START_UP`].
     StartUp,
+    /// Notes, skills and the rest of hal's configuration.
+    Instructions,
     /// The temporary folder, a cache or a device. Nothing there is the user's work.
     Scratch,
     /// R itself, or a library of packages.
     Library,
     Outside,
+}
+
+impl Place {
+    /// Completes "The file …", for a question about a write to it.
+    pub fn why_ask(self) -> &'static str {
+        match self {
+            Self::StartUp => "is a start-up or version-control file",
+            Self::Instructions => "instructs or configures later conversations",
+            Self::Library => "is in a library of R's",
+            Self::Project | Self::Scratch | Self::Outside => "is outside the project",
+        }
+    }
 }
 
 pub(crate) struct Workspace {
@@ -62,6 +83,8 @@ pub(crate) struct Workspace {
     /// `None` in a home folder or at a file system's root.
     pub project: Option<PathBuf>,
     private: PrivatePaths,
+    /// Where those of the project's notes and skills that are links lead.
+    linked: OnceLock<Vec<PathBuf>>,
 }
 
 impl Workspace {
@@ -70,20 +93,36 @@ impl Workspace {
             home: real_path(&places.home),
             temp: real_path(&places.temp),
             r_home: real_path(&places.r_home),
-            r_bin: places.r_bin.clone(),
             libraries: places.libraries.iter().map(|path| real_path(path)).collect(),
-            caches: places.caches.clone(),
+            config: places.config.as_deref().map(real_path),
+            ..places.clone()
         };
         let working_dir = real_path(working_dir);
         let project = find_project(&working_dir, &places.home);
         let root = project.as_ref().unwrap_or(&working_dir);
         let private = PrivatePaths::new(root, &places.home, private)?;
-        Ok(Self { private, places, working_dir, project })
+        Ok(Self { private, places, working_dir, project, linked: OnceLock::new() })
     }
 
     /// The project, or else the working directory.
     pub fn root(&self) -> &Path {
         self.project.as_ref().unwrap_or(&self.working_dir)
+    }
+
+    /// The working directory, and each folder above it up to the project's root.
+    pub fn project_folders(&self) -> impl Iterator<Item = &Path> {
+        self.working_dir.ancestors().take_while(|dir| dir.starts_with(self.root()))
+    }
+
+    /// A path as the user would write it: from the working directory if it is in the project, and
+    /// else from their home if it is there.
+    pub fn short_name(&self, path: &Path) -> String {
+        let from =
+            |(up, dir): (usize, &Path)| Some(("../".repeat(up), path.strip_prefix(dir).ok()?));
+        let from_home = || Some(("~/".into(), path.strip_prefix(&self.places.home).ok()?));
+        let in_project = self.project_folders().enumerate().find_map(from);
+        let (start, rest) = in_project.or_else(from_home).unwrap_or((String::new(), path));
+        format!("{start}{}", rest.display())
     }
 
     /// A path as R would read it, made absolute, with its links not yet followed.
@@ -133,26 +172,69 @@ impl Workspace {
             {
                 Place::StartUp
             }
+            Place::Project | Place::Outside if self.is_instructions(below, written, real) => {
+                Place::Instructions
+            }
+            _ if self.places.config.as_ref().is_some_and(|dir| real.starts_with(dir)) => {
+                Place::Instructions
+            }
             _ => place,
+        }
+    }
+
+    /// `below` is the end of `real`, from the folder that decides its place.
+    fn is_instructions(&self, below: &Path, written: &Path, real: &Path) -> bool {
+        let notes = Path::new(self.places.notes_file()).file_name();
+        let is_known = |name: &OsStr| {
+            let mut known = INSTRUCTIONS.iter().map(OsStr::new).chain(notes);
+            known.any(|known| name.eq_ignore_ascii_case(known))
+        };
+        let as_written = written.strip_prefix(self.root()).into_iter().flatten();
+        // Notes and skills are often links to files with other names.
+        let linked = self.linked.get_or_init(|| {
+            let names = INSTRUCTIONS.iter().chain(&[".agents/skills", ".claude/skills"]);
+            let paths =
+                self.project_folders().flat_map(|dir| names.clone().map(|name| dir.join(name)));
+            paths.filter(|path| path.is_symlink()).map(|link| real_path(&link)).collect()
+        });
+        below.iter().chain(as_written).any(is_known)
+            || linked.iter().any(|path| real.starts_with(path))
+    }
+
+    /// The claim for changing this path, if that would change the lasting permissions. Only the user's
+    /// own answers may do that.
+    pub fn permissions_claim(&self, real: &Path, with_contents: bool) -> Option<Claim> {
+        let file = self.places.config.as_ref()?.join(permission::FILE);
+        let is_named = real.as_os_str().eq_ignore_ascii_case(&file);
+        let is_inside =
+            with_contents && file.starts_with(real) && !self.places.home.starts_with(real);
+        let reason = "would change the user's lasting permissions";
+        (is_named || is_inside).then(|| Claim::new(Risk::Forbidden, reason, ""))
+    }
+
+    /// The claim for using a path outside the project. An answer covers its folder, unless the home
+    /// folder is that one or is inside it. Then it covers only `kind`.
+    pub fn outside_claim(
+        &self,
+        real: &Path,
+        reason: String,
+        kind: String,
+        permission: fn(PathBuf) -> Permission,
+    ) -> Claim {
+        let folder = if real.is_dir() { Some(real) } else { real.parent() };
+        match folder.filter(|dir| !self.places.home.starts_with(dir)) {
+            Some(dir) => Claim::needing(Risk::Lasting, reason, vec![permission(dir.into())]),
+            None => Claim::new(Risk::Lasting, reason, kind),
         }
     }
 
     /// Why a file tool's write here needs the user's word, if it does.
     pub fn write_risk(&self, written: &Path, real: &Path) -> Option<&'static str> {
+        let mut own = self.project.iter().chain([&self.places.temp]);
         match self.place(written, real) {
             Place::Project => None,
-            Place::Scratch
-                if self
-                    .project
-                    .iter()
-                    .chain([&self.places.temp])
-                    .any(|dir| real.starts_with(dir)) =>
-            {
-                None
-            }
-            Place::StartUp => Some("is a start-up or version-control file"),
-            Place::Library => Some("is in a library of R's"),
-            Place::Scratch | Place::Outside => Some("is outside the project"),
+            Place::Scratch if own.any(|dir| real.starts_with(dir)) => None,
+            place => Some(place.why_ask()),
         }
     }
 

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::{
     Planner,
     catalog::{self, Tool},
-    edit, glob, grep, host, look, shell, view,
+    edit, fetch, glob, grep, host, look, shell, skill, view,
 };
 use crate::protocol::Effect;
 
@@ -129,6 +129,33 @@ pub(super) fn tools(shell_description: &str) -> Vec<Tool> {
                 ("timeout?", "number", "Seconds; default 600"),
                 ("unconfined?", "boolean", ""),
             ],
+        ),
+        tool(
+            "job",
+            |call| Box::pin(shell::job::plan(call)),
+            External,
+            "Start a shell command in the background (an app, a long script), or by id read its new output or stop it. It needs unconfined to serve or write.",
+            &[
+                ("command?", "string", ""),
+                ("unconfined?", "boolean", ""),
+                ("id?", "integer", ""),
+                ("wait?", "number", "Most seconds to wait for it"),
+                ("stop?", "boolean", ""),
+            ],
+        ),
+        tool(
+            fetch::TOOL,
+            |call| Box::pin(fetch::plan(call)),
+            External,
+            "Read a web page or text file as Markdown.",
+            &[("url", "string", "")],
+        ),
+        tool(
+            skill::TOOL,
+            |call| Box::pin(skill::plan(call)),
+            Read,
+            "Load instructions before a task that a skill covers: r-package, quarto-report, shiny-app, or one that a prompt lists.",
+            &[("name", "string", ""), ("file?", "string", ""), ("part?", "integer", "")],
         ),
     ]
 }

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Failure, Output, Plan, Planner, builtin, call::Call, host, schema, server, shell};
+use super::{
+    Failure, Output, Plan, Planner, builtin, call::Call, fetch, host, schema, server, shell,
+};
 use crate::{
     Error, Settings,
     govern::{
@@ -15,7 +17,7 @@ use crate::{
     hash::hash,
     platform::{Environment, lock},
     protocol::Effect,
-    settings::{ServerTool, Source},
+    settings::{ServerTool, ShareData, Source},
 };
 
 /// When there are more tools than this, they are left out of requests until the model looks them up
@@ -96,7 +98,9 @@ impl Catalog {
             tools.iter().map(|tool| tool.wire.clone()).chain(["find_tools".into()]).collect();
         let wanted =
             |name: &String| settings.tools.as_ref().is_none_or(|names| names.contains(name));
-        tools.retain(|tool| wanted(&tool.name));
+        // An address could carry out the values that the user keeps local.
+        let may_fetch = settings.share_data == ShareData::All;
+        tools.retain(|tool| wanted(&tool.name) && (may_fetch || tool.name != fetch::TOOL));
 
         let offered = settings.host_tools.iter().filter(|tool| wanted(&tool.name));
         let from_packages = offered.filter(|tool| tool.package.is_some()).count();

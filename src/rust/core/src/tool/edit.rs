@@ -11,7 +11,7 @@ use crate::{
     files::{unified_diff, with_reader, write},
     govern::{
         egress::{PLACEHOLDER, secrets},
-        gate::{Claim, Risk},
+        gate::Risk,
     },
     protocol::{Preview, Question},
     settings::ShareData,
@@ -126,18 +126,7 @@ fn plan<'a>(
     change: impl FnOnce(Option<&[u8]>) -> Result<Change, String>,
 ) -> Result<Plan<'a>, Failure> {
     let file = Located::new(tools, path)?;
-    let risk = tools.workspace.write_risk(&file.written, &file.real);
-    let real = file.real.display();
-    let claim = match risk {
-        Some(risk) => Claim::new(
-            Risk::Lasting,
-            format!("writes {real}, which {risk}"),
-            format!("writing {real}"),
-        ),
-        None => {
-            Claim::new(Risk::Undoable, format!("writes {path}"), "writing files in the project")
-        }
-    };
+    let claim = file.write_claim(&tools.workspace);
     let mut diff = String::new();
     let prepared = tokio::task::block_in_place(|| {
         let old = read(&file)?;
@@ -153,7 +142,7 @@ fn plan<'a>(
     // The reason that an edit fails reveals something of the file. For a file outside the project,
     // the model hears it only once the gate has allowed the call.
     let body = match &prepared {
-        Err(fault) if risk.is_none() => return Err(fault.clone().into()),
+        Err(fault) if claim.risk == Risk::Undoable => return Err(fault.clone().into()),
         Err(fault) => fault.clone(),
         Ok(_) => diff,
     };

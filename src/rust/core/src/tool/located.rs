@@ -7,7 +7,8 @@ use crate::{
     files::real_path,
     govern::{
         gate::{Claim, Risk},
-        workspace::Workspace,
+        permission::Permission,
+        workspace::{Place, Workspace},
     },
     protocol::{Refusal, RefusedBy},
 };
@@ -38,6 +39,25 @@ impl Located {
         }
         let path = self.real.display();
         let reason = format!("reads {path}, which is outside the project");
-        Claim::new(Risk::Lasting, reason, format!("reading {path}"))
+        workspace.outside_claim(&self.real, reason, format!("reading {path}"), Permission::Read)
+    }
+
+    pub fn write_claim(&self, workspace: &Workspace) -> Claim {
+        let Self { given, written, real } = self;
+        let Some(why) = workspace.write_risk(written, real) else {
+            return Claim::new(
+                Risk::Undoable,
+                format!("writes {given}"),
+                "writing files in the project",
+            );
+        };
+        let path = real.display();
+        let (reason, kind) = (format!("writes {path}, which {why}"), format!("writing {path}"));
+        workspace.permissions_claim(real, false).unwrap_or_else(|| {
+            match workspace.place(written, real) {
+                Place::Outside => workspace.outside_claim(real, reason, kind, Permission::Write),
+                _ => Claim::new(Risk::Lasting, reason, kind),
+            }
+        })
     }
 }

@@ -5,6 +5,7 @@ mod builtin;
 mod call;
 mod catalog;
 mod edit;
+mod fetch;
 mod fold;
 pub(crate) mod folder;
 #[cfg(any(test, feature = "fuzz"))]
@@ -20,6 +21,7 @@ mod output;
 mod schema;
 mod server;
 mod shell;
+pub(crate) mod skill;
 mod view;
 mod walk;
 pub mod watch;
@@ -55,6 +57,8 @@ pub use kept::recent_output;
 pub(crate) use output::clip;
 pub use output::output_so_far;
 pub(crate) use schema::conform;
+pub use shell::jobs::{jobs, remove_jobs};
+pub use skill::skills;
 pub(crate) use walk::is_code;
 
 /// The tools of one conversation, and all that they may use.

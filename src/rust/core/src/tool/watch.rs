@@ -21,6 +21,7 @@ use crate::{
     govern::{
         gate::{Answer, Case, Claim, Risk, Verdict},
         inspection::{Inspection, private_claim},
+        permission::Permission,
         workspace::{Place, Workspace},
     },
     platform::lock,
@@ -256,6 +257,9 @@ impl Watched {
             let written = workspace.expand(text, working_dir);
             Located { real: real_path(&written), written }
         };
+        if self.tools.gate.plan_file.is_some() && self.changes_things(action, locate) {
+            return Err(Hold::Gate(Claim::new(Risk::Lasting, "changes things", "")));
+        }
         match action {
             Action::Read { paths } => paths.iter().map(locate).try_for_each(|file| {
                 self.check_private(&file, true)?;
@@ -344,6 +348,23 @@ impl Watched {
         self.tools.workspace.check_rules().map_err(Hold::Failed)
     }
 
+    /// Whether an action does more than look, which plan mode does not allow.
+    fn changes_things(&self, action: &Action, locate: impl Fn(&String) -> Located) -> bool {
+        let is_kept = |Located { written, real }| {
+            self.tools.workspace.place(&written, &real) != Place::Scratch && !is_scratch(&real)
+        };
+        match action {
+            Action::Write { paths, .. } | Action::Delete { paths } => {
+                paths.iter().map(locate).any(is_kept)
+            }
+            Action::Read { .. }
+            | Action::List { .. }
+            | Action::Use { .. }
+            | Action::Fetch { .. } => false,
+            _ => true,
+        }
+    }
+
     /// With `contents`, a folder counts as private if anything in it is.
     fn check_private(
         &self,
@@ -362,28 +383,35 @@ impl Watched {
             let reason = format!("deletes {}, which undo needs", file.real.display());
             self.require(Claim::new(Risk::Lasting, reason, "deleting the copies that undo needs"))?;
         }
+        if let Some(claim) = workspace.permissions_claim(&file.real, extent == Extent::Tree) {
+            return Err(Hold::Gate(claim));
+        }
         if place == Place::Scratch || is_scratch(&file.real) {
             return Ok(());
         }
         self.check_private(&file, extent == Extent::Tree)?;
         let shown = file.real.display();
         let folder = file.real.parent().unwrap_or(&file.real).display();
-        let (why, kind) = match place {
+        let reason = format!("{verb} {shown}, which {}", place.why_ask());
+        let claim = match place {
             Place::Project | Place::Scratch => {
                 return self.keep(Target { path: file.real, extent });
             }
             Place::Library if !self.approved.is_empty() => return Ok(()),
-            Place::Library => ("is in a library of R's", "changing R's libraries".into()),
-            Place::StartUp => {
-                ("is a start-up or version-control file", format!("changing {shown}"))
+            Place::Library => Claim::new(Risk::Lasting, reason, "changing R's libraries"),
+            Place::StartUp | Place::Instructions => {
+                Claim::new(Risk::Lasting, reason, format!("changing {shown}"))
             }
             // A yes for one file covers its neighbours, but not a whole folder beside it.
             Place::Outside if verb == "deletes" && file.real.is_dir() => {
-                ("is outside the project", format!("deleting {shown}"))
+                Claim::new(Risk::Lasting, reason, format!("deleting {shown}"))
             }
-            Place::Outside => ("is outside the project", format!("changing files in {folder}")),
+            Place::Outside => {
+                let kind = format!("changing files in {folder}");
+                workspace.outside_claim(&file.real, reason, kind, Permission::Write)
+            }
         };
-        self.require(Claim::new(Risk::Lasting, format!("{verb} {shown}, which {why}"), kind))?;
+        self.require(claim)?;
         if place == Place::Library {
             self.tools.cannot_undo("command", "a change to R's libraries".into());
             return Ok(());
@@ -433,15 +461,13 @@ impl Watched {
     }
 
     fn fetch(&self, url: &str) -> Result<(), Hold> {
-        let parsed = reqwest::Url::parse(url).ok();
-        let host = parsed.as_ref().and_then(reqwest::Url::host_str).unwrap_or(url);
-        let kind = format!("connecting to {host}");
-        self.require(Claim::new(Risk::Lasting, format!("connects to {host}"), &kind))?;
-        // A host is asked about once in a conversation.
-        if self.is_allowed(&kind) {
-            lock(&self.tools.gate.always).insert(kind);
+        if self.tools.gate.was_typed(url) {
+            return Ok(());
         }
-        Ok(())
+        let parsed = reqwest::Url::parse(url).ok();
+        self.require(Claim::of_host(
+            parsed.as_ref().and_then(reqwest::Url::host_str).unwrap_or(url),
+        ))
     }
 }
 
@@ -474,6 +500,7 @@ fn is_worth_keeping(workspace: &Workspace, Located { written, real }: &Located) 
                 && !real.iter().any(hidden)
                 && !CREDENTIALS.iter().any(|word| name.contains(word))
         }
+        Place::Instructions => real.starts_with(workspace.root()),
         Place::StartUp | Place::Scratch | Place::Library => false,
     }
 }

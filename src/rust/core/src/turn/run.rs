@@ -20,6 +20,7 @@ use crate::{
         audit::Auditor,
         egress::{self, Egress, Scanner},
         gate::Gate,
+        permission::Lasting,
         workspace::Workspace,
     },
     history::Reply,
@@ -45,6 +46,10 @@ pub(super) fn start(
     let mut slot = backend.clone().try_lock_owned().map_err(|_| Error::Busy)?;
     if let Job::Prompt { text, .. } = &job {
         within_limit(text)?;
+        // A model may have written the prompt of a turn that has a parent.
+        if parent.is_none() {
+            lock(&state.always).addresses.learn(text);
+        }
     }
     let sends = !matches!(job, Job::Code(_) | Job::Call { .. } | Job::Start | Job::Models);
     let allowed = settings.allowed_models.as_deref().filter(|_| sends);
@@ -66,6 +71,7 @@ pub(super) fn start(
             plan_file: settings.plan_file.as_deref().map(real_path),
             hides_reasons: settings.share_data == ShareData::Schema,
             always: state.always.clone(),
+            lasting: Lasting::of(&workspace),
             auditor: auditor.into(),
         },
         egress: Egress::new(&settings, &workspace, host.clone(), state.redacted.clone()).into(),
@@ -203,8 +209,7 @@ async fn perform(
     let backend = slot.get().ok_or_else(|| Error::Internal("no backend".into()));
     match job {
         Job::Prompt { text, context: more, attach } => {
-            let first = context.history().messages().is_empty();
-            let memory = if first { memory::read(context)? } else { Vec::new() };
+            let memory = memory::read(context)?;
             let join = |files: Vec<String>| {
                 let parts = memory.iter().chain(notes).chain(&files).chain([text]).chain(more);
                 Vec::from_iter(parts.map(String::as_str)).join("\n\n")

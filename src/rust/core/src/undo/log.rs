@@ -3,10 +3,12 @@
 use std::{
     collections::{BTreeMap, HashSet},
     path::{Path, PathBuf},
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use super::{
+    background::{self, Program},
     mirror::{Change, Mirror},
     state::{Seen, Stat},
     target::{Listings, Target},
@@ -64,6 +66,8 @@ pub(super) struct Log {
     pub left_open: Vec<PathBuf>,
     /// The room that the turn's own copies take.
     pub kept_bytes: u64,
+    /// The programs that the turn has started in the background.
+    pub background: Vec<Arc<Program>>,
 }
 
 impl Log {
@@ -137,15 +141,34 @@ impl Log {
                 || database.as_ref().is_some_and(|database| named.contains(database))
         };
         let mut reaches = self.running.iter().flat_map(|call| call.program.iter().flatten());
-        if meanwhile.clone().any(|(.., named)| names_it(named)) {
+        let jobs = self.background_writers(path, after);
+        if !jobs.iter().all(|job| self.has_started(job)) {
+            if meanwhile.next().is_some() { Cause::Unknown } else { Cause::Other }
+        } else if meanwhile.clone().any(|(.., named)| names_it(named)) {
             Cause::Call
-        } else if reaches.any(|dir| path.starts_with(dir)) {
+        } else if !jobs.is_empty() || reaches.any(|dir| path.starts_with(dir)) {
             Cause::Program
         } else if meanwhile.next().is_some() {
             Cause::Unknown
         } else {
             Cause::Other
         }
+    }
+
+    /// Whether a change that a walk has found may be the work of an earlier turn's job.
+    pub fn may_be_earlier_job(&self, Change { path, after, .. }: &Change) -> bool {
+        !self.background_writers(path, after).iter().all(|job| self.has_started(job))
+    }
+
+    fn has_started(&self, job: &Arc<Program>) -> bool {
+        self.background.iter().any(|own| Arc::ptr_eq(own, job))
+    }
+
+    fn background_writers(&self, path: &Path, after: &Stat) -> Vec<Arc<Program>> {
+        let (now, changed) = (SystemTime::now(), after.file().map(|file| file.changed));
+        let starts = self.running.iter().map(|call| call.start);
+        let first = starts.chain(self.unchecked.iter().map(|call| call.start)).min().unwrap_or(now);
+        background::may_have_changed(path, changed.unwrap_or(first), changed.unwrap_or(now))
     }
 
     /// Counts a change to a side file as a change to its database. A copy of a database that had a

@@ -4,6 +4,7 @@
 //! catches what is written with no warning. The `log` says who changed what, and at the end of the
 //! turn it is saved as a `checkpoint`, which can be undone and redone.
 
+mod background;
 mod checkpoint;
 mod log;
 mod mirror;
@@ -12,6 +13,7 @@ mod state;
 mod store;
 mod target;
 
+pub(crate) use background::Background;
 pub use checkpoint::{Swapped, diffs, disown, swap};
 pub(crate) use mirror::is_scratch;
 pub(crate) use recorder::{NotKept, Recorder};

@@ -16,7 +16,7 @@ use std::{
 };
 
 use super::{
-    checkpoint,
+    Background, checkpoint,
     log::Log,
     mirror::{Change, MAX_ENTRIES, Mirror, is_scratch},
     state::{Seen, Stat},
@@ -261,6 +261,13 @@ impl Recorder {
         })
     }
 
+    /// Notes a program that can write in these folders, and that runs on after its call.
+    pub fn start_background(&self, reach: Vec<PathBuf>) -> Background {
+        let background = Background::start(reach);
+        lock(&self.recording.log).background.push(background.0.clone());
+        background
+    }
+
     /// The private files and folders that the walk of the project has come upon.
     pub fn private_paths(&self) -> Vec<PathBuf> {
         let Recording { tracker, workspace, .. } = &*self.recording;
@@ -494,7 +501,10 @@ impl Recording {
         drop(log);
         if ran_program {
             let found = self.tracker.sync(reader, mirror, &self.workspace).into_iter();
-            written.extend(found.map(|change| change.path));
+            let log = lock(&self.log);
+            written.extend(
+                found.filter(|change| !log.may_be_earlier_job(change)).map(|change| change.path),
+            );
         }
         lock(&self.log).end_call();
         written

@@ -6,6 +6,7 @@ use std::{
     process::Command,
 };
 
+use super::git::GitAccess;
 use crate::{files::real_path, govern::workspace::Workspace, platform::Environment};
 
 const SYSTEM: [&str; 19] = [
@@ -43,14 +44,15 @@ pub(super) struct Grants {
 }
 
 impl Grants {
-    pub fn new(workspace: &Workspace, environment: &Environment) -> Self {
+    /// Without `writes_project`, the command can write only its scratch folder.
+    pub fn new(workspace: &Workspace, environment: &Environment, writes_project: bool) -> Self {
         let places = &workspace.places;
         let scratch = places.temp.join("hal-scratch");
         let project_writes: Vec<_> = workspace
             .project
             .iter()
             .flat_map(|root| ["tests", "src"].map(|name| root.join(name)))
-            .filter(|dir| dir.is_dir() && real_path(dir) == *dir)
+            .filter(|dir| writes_project && dir.is_dir() && real_path(dir) == *dir)
             .collect();
         let write = DEVICES
             .iter()
@@ -94,10 +96,17 @@ impl Grants {
         Self { read, write, project_writes, scratch, settings }
     }
 
+    pub fn add_git(&mut self, git: GitAccess) {
+        self.read.extend(git.read);
+        self.settings.push(("GIT_CONFIG_GLOBAL", git.settings));
+    }
+
     /// Points what the command would keep in the home folder at the scratch folder.
     pub fn redirect(&self, command: &mut Command) {
         command
             .envs(["HOME", "TMPDIR", "TMP", "TEMP"].map(|name| (name, &self.scratch)))
+            // Otherwise git tries to update its index even when it only reads.
+            .env("GIT_OPTIONAL_LOCKS", "0")
             .envs(self.settings.clone());
         for name in [
             "XDG_CACHE_HOME",

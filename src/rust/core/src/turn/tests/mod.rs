@@ -58,7 +58,6 @@ impl FakeHost {
             "sampling": {},
             "editor": false,
             "context_tokens": 100_000,
-            "memory_files": [],
             "prompt_timeout": NEVER.as_secs(),
             "prompt_timeout_cold": NEVER.as_secs(),
             "permission_policy": "guarded",

@@ -1,0 +1,26 @@
+# The folders that only R knows, as Rust's `Places` has them.
+
+places <- function(call = caller_env()) {
+  own <- getNamespaceInfo("hal", "path")
+  attached <- lapply(which(startsWith(search(), "package:")), \(at) {
+    attr(as.environment(at), "path")
+  })
+  list(
+    home = path.expand("~"),
+    temp = tempdir(),
+    r_home = R.home(),
+    r_bin = R.home("bin"),
+    libraries = I(.libPaths()),
+    caches = I(cache_folders()),
+    config = path.expand(tools::R_user_dir("hal", "config")),
+    packages = I(setdiff(as.character(unlist(attached)), own)),
+    hal = own,
+    notes_file = notes_file(call)
+  )
+}
+
+# Where packages keep what they can make again. Code writes there with no question.
+cache_folders <- function() {
+  the$cache$folders <- the$cache$folders %||%
+    path.expand(c(dirname(tools::R_user_dir("hal", "cache")), "~/.cache", "~/Library/Caches"))
+}
