@@ -6,6 +6,10 @@ ellmer_answer <- function(turn, question) {
   turn_show(turn, "wait")
   # Rust tries again, and tells the user that it does.
   local_options(ellmer_max_tries = 1)
+  # R would compile ellmer's generators anew for each request, which takes ten times as long as the
+  # rest of the work.
+  jit <- compiler::enableJIT(0)
+  on.exit(compiler::enableJIT(jit), add = TRUE)
   if (!is.null(question$json)) {
     turn$streams[[question$stream]] <- stream_open(turn, json_parse(question$json, arrays = "list"))
   }
@@ -17,7 +21,7 @@ ellmer_answer <- function(turn, question) {
     stream_close(stream)
     turn$streams[[question$stream]] <- NULL
   }
-  on.exit(stream$news <- list())
+  on.exit(stream$news <- list(), add = TRUE)
   stream$news
 }
 

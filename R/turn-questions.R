@@ -38,6 +38,7 @@ turn_answer <- function(turn, event) {
     help = as_result(help_lookup(question$input[["topic"]], question$input[["package"]])),
     encode = as_result(adapter_encode(request$route$adapter, request$route$model, question$json)),
     decode = as_result(adapter_decode(request$route$adapter, question$json)),
+    stream = ellmer_answer(turn, question),
     price = adapter_price(request$route, question$usage, \(text) {
       turn_add_warning(turn, "cost", text)
     }),

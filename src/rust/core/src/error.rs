@@ -30,6 +30,8 @@ pub enum Error {
     Mcp(String),
     #[error("The adapter failed: {0}")]
     Adapter(String),
+    #[error("The ellmer chat failed: {0}")]
+    Ellmer(String),
     #[error("{0} has no such setting as `temperature`, `top_p` or `max_tokens`.")]
     Sampling(String),
     #[error("{cli} {cause}")]
@@ -153,6 +155,9 @@ impl Error {
             Self::Adapter(_) => {
                 ("adapter", "See `?hal_adapter` for what its functions must return.")
             }
+            Self::Ellmer(_) => {
+                ("ellmer", "Check that the chat works by itself, as in `chat$clone()$chat(\"Hi\")`.")
+            }
             Self::Sampling(_) => {
                 ("model_config", "Leave the setting out, or use a model's own API.")
             }
@@ -225,6 +230,7 @@ impl Serialize for Error {
                 | Self::Status { .. }
                 | Self::Key { .. }
                 | Self::Reply { .. }
+                | Self::Ellmer(_)
                 | Self::Context(_)
                 | Self::History(_)
                 | Self::Cli { .. }

@@ -105,6 +105,9 @@ pub enum Question {
     Encode { json: String },
     /// What does the adapter read in this reply?
     Decode { json: String },
+    /// What more has come of the reply to a request that an ellmer chat sends? The first such
+    /// question about each `stream` has the request.
+    Stream { stream: String, json: Option<String> },
     /// What did a request with this usage cost?
     Price { usage: Usage },
     /// What are the prompts of the rows `from` to `to`, counted from 1? If `sending` is false, the
