@@ -18,6 +18,15 @@ test_that("a setting that the model refuses is left out, and the user is told on
   expect_true(last_body(model)$stream_options$include_usage)
 })
 
+test_that("another effort is sent after one was refused", {
+  model <- local_model(vague(on = '"reasoning_effort":"low"'))
+  for (effort in c("low", "high")) {
+    hal_configure(effort = effort, quiet = TRUE)
+    ask()
+  }
+  expect_equal(last_body(model)$reasoning_effort, "high")
+})
+
 test_that("several fields are left out, whether or not the refusals name them", {
   for (named in c(TRUE, FALSE)) {
     refusals <- lapply(c("stream_options", "reasoning_effort"), function(field) {

@@ -70,6 +70,13 @@ test_that("a server that refuses tools on chat completions gets Responses", {
   }
 })
 
+test_that("a row waits out a rate limit that comes in the stream", {
+  error <- list(code = "rate_limit_exceeded", message = "Slow down")
+  limited <- list(events = list(list(type = "response.failed", response = list(error = error))))
+  local_model(!!!rep(list(limited), 4), wire = "responses")
+  expect_equal(hush(hal_map("a", "Say")), "Done.")
+})
+
 test_that("an adapter that names its API uses no other", {
   model <- local_model(fails(404, "No such path.", on = ""))
   hal_register_adapter(hal_adapter_openai("lab", "lab/", model$url, api = "responses"))

@@ -122,8 +122,9 @@ impl Failure {
         if let Self::Refused(refusal) = self { refusal.status } else { None }
     }
 
+    /// The Responses API may report a rate limit in the stream.
     pub fn is_throttle(&self) -> bool {
-        self.status() == Some(429)
+        self.status().map_or_else(|| self.says(&["rate_limit_exceeded"]), |status| status == 429)
     }
 
     /// Whether the server has any of these phrases in an error that may be about the request's

@@ -58,8 +58,9 @@ pub(super) struct Api {
     learned: Arc<Mutex<HashMap<u64, Learned>>>,
 }
 
-fn model_key(endpoint: &Endpoint) -> u64 {
-    hash((&endpoint.id, &endpoint.url, endpoint.wire))
+/// A model may refuse one `effort` and take another, so each is learned anew.
+fn model_key(Settings { endpoint, effort, .. }: &Settings) -> u64 {
+    hash((&endpoint.id, &endpoint.url, endpoint.wire, effort))
 }
 
 impl Backend for Api {
@@ -103,14 +104,14 @@ impl Api {
         with: impl FnOnce(&mut Learned) -> T,
     ) -> Result<T, Error> {
         let mut all = lock(&self.learned);
-        let learned = all.get_mut(&model_key(&context.settings.endpoint));
+        let learned = all.get_mut(&model_key(&context.settings));
         learned.map(with).ok_or_else(|| Error::Internal("nothing is known of the model".into()))
     }
 
     /// The facts about this turn's model. Ollama is asked for them, once.
     async fn facts(&self, context: &Context, target: &Target) -> Result<Facts, Error> {
-        let endpoint = &context.settings.endpoint;
-        if !lock(&self.learned).contains_key(&model_key(endpoint)) {
+        let (endpoint, key) = (&context.settings.endpoint, model_key(&context.settings));
+        if !lock(&self.learned).contains_key(&key) {
             let failed = |failure: Failure| failure.into_error(target, &context.egress.scanner());
             let facts = match endpoint.wire {
                 WireFormat::Ollama => {
@@ -119,7 +120,7 @@ impl Api {
                 _ => endpoint.facts.clone(),
             };
             let learned = Learned::new(endpoint.wire, facts);
-            lock(&self.learned).entry(model_key(endpoint)).or_insert(learned);
+            lock(&self.learned).entry(key).or_insert(learned);
         }
         self.learned(context, |learned| learned.facts.clone())
     }
