@@ -158,9 +158,9 @@ session_choose <- function(model, settings) {
 #'
 #' Forgets the history of [hal()], the counts of [hal_usage()], the model that `hal(model = )`
 #' chose, and the calls that you chose to always allow. [hal_undo()] can still take back earlier
-#' turns.
+#' turns, and [jobs][hal_jobs] and [lasting permissions][hal_permissions] stay.
 #'
-#' @param mode `"agent"`; `"plan"`, in which the model only reads and writes [a plan][hal_plan]; or
+#' @param mode `"agent"`; `"plan"`, in which the model only looks, and writes [a plan][hal_plan]; or
 #'   `"autopilot"`, which is `"agent"` without the `max_steps` limit. `NULL` means the option
 #'   `hal.mode`, else `"agent"`.
 #' @param tools Also drop the registered tools, and disconnect MCP servers.

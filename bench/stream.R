@@ -4,7 +4,7 @@ source("bench/helpers.R")
 model <- use_model(list(says("a word ", repeats = 5000)))
 handle <- json_handle()
 attended <- function() {
-  rlang::local_options(rlang_interactive = TRUE, cli.num_colors = 256, hal.memory_prompt = FALSE)
+  rlang::local_options(rlang_interactive = TRUE, cli.num_colors = 256)
   take_turn()
 }
 times <- race(21, hal = take_turn, styled = attended, floor = \() {

@@ -107,7 +107,7 @@ if (identical(models[1], "--local")) {
 dir.create(project <- tempfile("live"))
 setwd(project)
 grDevices::pdf(NULL)
-options(hal.max_steps = 6, hal.memory_prompt = FALSE, hal.history_days = 0)
+options(hal.max_steps = 6, hal.history_days = 0)
 
 failed <- FALSE
 for (model in if (length(models)) models else NA) {

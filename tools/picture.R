@@ -69,7 +69,7 @@ screen_after <- function(typing, replies) {
     })
   }
   wait_until(\() shown() == ">")
-  enter("library(hal); options(hal.memory_prompt = FALSE, hal.init_quiet = TRUE)", ">")
+  enter("library(hal); options(hal.init_quiet = TRUE)", ">")
   # The scripted model's times and counts of tokens mean nothing.
   enter("options(hal.session_quiet = TRUE)", ">")
   tmux("send-keys", "C-l")

@@ -5,7 +5,7 @@ in_shell <- function(script, code, env = character()) {
   saveRDS(list(rlang::enexpr(code), getOption("hal.default_model")), files[[1]])
   run <- "library(hal); local({
     job <- readRDS(commandArgs(TRUE)[[1]])
-    options(hal.default_model = job[[2]], hal.memory_prompt = FALSE, cli.condition_width = Inf)
+    options(hal.default_model = job[[2]], cli.condition_width = Inf)
     saveRDS(eval(job[[1]], globalenv()), commandArgs(TRUE)[[2]])
   })"
   env <- c(env, R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "")

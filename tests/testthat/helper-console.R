@@ -40,7 +40,7 @@ local_console <- function(.env = parent.frame(), readline = FALSE) {
     wait_for("(^|\n|\r|\033\\[[?0-9]*[a-z])> $")
   }
   wait_for("> $")
-  enter("library(hal); options(hal.memory_prompt = FALSE)")
+  enter("library(hal)")
   list(
     process = process,
     type = type,

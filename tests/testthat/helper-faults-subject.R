@@ -3,7 +3,7 @@
 
 subject_main <- function() {
   library(hal)
-  options(hal.memory_prompt = FALSE, hal.context_tokens = 1500, hal.max_steps = 6, warn = 1)
+  options(hal.context_tokens = 1500, hal.max_steps = 6, warn = 1)
   dir.create("project/tests", recursive = TRUE)
   setwd("project")
   writeLines("x <- 1", "a.R")

@@ -32,7 +32,6 @@ local_session <- function(.env = parent.frame()) {
   local_mocked_bindings(program_find = own_programs, .env = .env)
   settings <- paste0("hal.", names(setting_rules))
   withr::local_options(set_names(vector("list", length(settings)), settings), .local_envir = .env)
-  withr::local_options(hal.memory_prompt = FALSE, .local_envir = .env)
   restore_state()
   withr::defer(restore_state(), .env)
   devices <- grDevices::dev.list()
