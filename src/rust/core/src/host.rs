@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicU32, Ordering},
         mpsc,
     },
@@ -12,12 +12,23 @@ use std::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     Error,
     platform::{Environment, lock},
     protocol::{Envelope, Event, Notice, Question},
 };
+
+/// Follows a conversation's prompts and their events as they happen, however busy the host is.
+pub(crate) trait Listener: Send + Sync {
+    /// Cancelling `cancel` stops the turn.
+    fn begin(&self, prompt: &str, files: &[String], cancel: CancellationToken);
+    /// Called before the host can have the event.
+    fn hear(&self, event: &Event);
+    /// Called once the host can take a question, or the turn's end.
+    fn host_is_needed(&self);
+}
 
 #[derive(Clone)]
 pub(crate) struct Host {
@@ -30,6 +41,7 @@ pub(crate) struct Host {
 #[derive(Default)]
 struct Shared {
     next_id: AtomicU32,
+    listener: OnceLock<Arc<dyn Listener>>,
     waiting: Mutex<HashMap<u32, oneshot::Sender<Value>>>,
     environment: Mutex<Arc<Environment>>,
 }
@@ -46,9 +58,16 @@ impl Host {
         Self { conversation, ..self.clone() }
     }
 
+    pub fn listen(&self, listener: Arc<dyn Listener>) {
+        let _ = self.shared.listener.set(listener);
+    }
+
     pub fn emit(&self, event: Event) {
+        let listener = self.shared.listener.get().inspect(|listener| listener.hear(&event));
+        let needs_host = matches!(event, Event::Question { .. } | Event::Done(_));
         // A host that has stopped listening has also cancelled the turn.
         let _ = self.events.send(Envelope { conversation: self.conversation, event });
+        listener.filter(|_| needs_host).inspect(|listener| listener.host_is_needed());
     }
 
     pub fn notice(&self, kind: Notice, message: impl Into<String>) {

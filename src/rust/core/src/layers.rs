@@ -7,12 +7,12 @@ use regex::Regex;
 /// The top-level modules, one layer to a line. A module may use only those that come before it.
 const LAYERS: [&[&str]; 7] = [
     &["error", "hash", "markdown", "json", "console", "fuzz", "protocol", "settings"],
-    &["platform", "host", "task", "watchdog", "net", "files", "image"],
+    &["platform", "host", "task", "watchdog", "net", "loopback", "files", "image"],
     &["govern"],
     &["undo", "mcp", "tool"],
     &["attachment", "history", "context", "backend"],
     &["turn"],
-    &["pipeline", "excel", "table"],
+    &["pipeline", "excel", "table", "pane"],
 ];
 
 /// What is wrong with the source of a file in `module`, if anything. The file's own module is

@@ -25,9 +25,11 @@ mod image;
 mod json;
 #[cfg(test)]
 mod layers;
+mod loopback;
 pub mod markdown;
 pub mod mcp;
 mod net;
+pub mod pane;
 pub mod pipeline;
 mod platform;
 pub mod protocol;

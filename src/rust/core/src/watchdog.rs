@@ -99,6 +99,12 @@ pub fn disarm() -> Option<Cause> {
     armed.fired.map(|(cause, _)| cause)
 }
 
+/// Interrupts the host once, as Ctrl-C would, if it is running code that is being watched. Returns
+/// whether it was.
+pub(crate) fn interrupt() -> bool {
+    lock(&WATCHDOG.get().state).armed.last().map(|armed| (armed.interrupt)()).is_some()
+}
+
 /// Stops or restarts the clock of every watch, for the time that the user takes to answer.
 pub fn pause(paused: bool) {
     let mut state = lock(&WATCHDOG.get().state);

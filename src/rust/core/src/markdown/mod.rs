@@ -2,12 +2,14 @@
 //! page. No other module uses the parser, pulldown-cmark.
 
 mod page;
+mod tokens;
 
 use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind::Fenced, Event, Options, Parser, Tag};
 
 pub use page::safe_for_page;
+pub(crate) use tokens::tokens;
 
 /// The parser is given this in place of `<`. It has the same length, so offsets stay true.
 const HIDDEN_ANGLE: &str = "\u{1}";

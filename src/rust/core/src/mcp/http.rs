@@ -2,41 +2,33 @@
 
 use std::{
     collections::HashMap,
-    convert::Infallible,
     io,
     sync::{Arc, Mutex},
 };
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use http_body_util::{BodyExt, Empty, Limited, StreamBody, combinators::UnsyncBoxBody};
+use http_body_util::{BodyExt, StreamBody};
 use hyper::{
-    Method, Request, Response, StatusCode,
-    body::{self, Frame},
+    Method, Response, StatusCode,
+    body::Frame,
     header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue, ORIGIN},
-    server::conn::http1,
-    service::service_fn,
-};
-use hyper_util::rt::TokioIo;
-use ring::{
-    digest::{SHA256, digest},
-    rand,
 };
 use serde_json::Value;
-use tokio::{net::TcpListener, sync::mpsc};
+use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Incoming;
-use crate::platform::lock;
+use crate::{
+    loopback::{Port, Reply, Request, Token, body_of, empty},
+    platform::lock,
+};
 
 const MAX_BODY_BYTES: usize = 32 << 20;
 /// How long the stream of a dropped call stays open. Copilot takes its end for a failed call and
 /// asks its model again, so it must first have been told to stop.
 const UNANSWERED: std::time::Duration = std::time::Duration::from_secs(3);
 const SESSION: &str = "mcp-session-id";
-
-type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
 
 /// Dropping it closes the port and its connections.
 pub(crate) struct HttpServer {
@@ -46,7 +38,7 @@ pub(crate) struct HttpServer {
 
 struct State {
     address: String,
-    token: String,
+    token: Token,
     requests: mpsc::UnboundedSender<Incoming>,
     /// The streams that clients hold open for notifications.
     listeners: Mutex<Vec<mpsc::UnboundedSender<Value>>>,
@@ -56,26 +48,16 @@ struct State {
 
 impl HttpServer {
     pub fn start(requests: mpsc::UnboundedSender<Incoming>) -> io::Result<Self> {
-        let socket = std::net::TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, 0))?;
-        socket.set_nonblocking(true)?;
-        let socket = TcpListener::from_std(socket)?;
-        let token: [u8; 32] = rand::generate(&rand::SystemRandom::new())
-            .map_err(|_| io::Error::other("no randomness"))?
-            .expose();
+        let port = Port::open()?;
         let state = Arc::new(State {
-            address: socket.local_addr()?.to_string(),
-            token: URL_SAFE_NO_PAD.encode(token),
+            address: port.address.to_string(),
+            token: Token::new()?,
             requests,
             listeners: Mutex::default(),
             open: Mutex::default(),
         });
-        let running = CancellationToken::new();
-        tokio::spawn(running.clone().run_until_cancelled_owned(accept(
-            socket,
-            state.clone(),
-            running.clone(),
-        )));
-        Ok(Self { state, _running: running.drop_guard() })
+        let served = state.clone();
+        Ok(Self { state, _running: port.serve(move |request| served.clone().handle(request)) })
     }
 
     pub fn url(&self) -> String {
@@ -84,7 +66,7 @@ impl HttpServer {
 
     /// Each request needs it, as a bearer token or after a `/` at the end of the URL.
     pub fn token(&self) -> &str {
-        &self.state.token
+        self.state.token.text()
     }
 
     pub fn notify(&self, message: &Value) {
@@ -92,27 +74,8 @@ impl HttpServer {
     }
 }
 
-async fn accept(socket: TcpListener, state: Arc<State>, running: CancellationToken) {
-    loop {
-        let Ok((connection, _)) = socket.accept().await else {
-            // As when the process is out of descriptors for a moment.
-            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-            continue;
-        };
-        let _ = connection.set_nodelay(true);
-        let state = state.clone();
-        let service = service_fn(move |request| {
-            let state = state.clone();
-            async move { Ok::<_, Infallible>(state.handle(request).await.unwrap_or_else(empty)) }
-        });
-        tokio::spawn(running.clone().run_until_cancelled_owned(
-            http1::Builder::new().serve_connection(TokioIo::new(connection), service),
-        ));
-    }
-}
-
 impl State {
-    async fn handle(&self, request: Request<body::Incoming>) -> Result<Reply, StatusCode> {
+    async fn handle(self: Arc<Self>, request: Request) -> Result<Reply, StatusCode> {
         self.admit(&request)?;
         // Without a session Copilot opens no stream for notifications.
         let session =
@@ -126,11 +89,7 @@ impl State {
                 listeners.push(sender);
             }
             Method::POST => {
-                let body = Limited::new(request.into_body(), MAX_BODY_BYTES)
-                    .collect()
-                    .await
-                    .map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?
-                    .to_bytes();
+                let body = body_of(request, MAX_BODY_BYTES).await?;
                 crate::json::check(&body).map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
                 let message: Value = serde_json::from_slice(&body)
                     .ok()
@@ -160,7 +119,7 @@ impl State {
         Ok(response)
     }
 
-    fn admit(&self, request: &Request<body::Incoming>) -> Result<(), StatusCode> {
+    fn admit(&self, request: &Request) -> Result<(), StatusCode> {
         let header =
             |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
         let ours = |host: &str| host.replacen("localhost", "127.0.0.1", 1) == self.address;
@@ -174,20 +133,9 @@ impl State {
             header(AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer ")),
             request.uri().path().strip_prefix("/mcp/"),
         ];
-        // Hashes are compared, so that the time taken says nothing of the token.
-        let hash = |token: &str| digest(&SHA256, token.as_bytes());
-        let right = given
-            .into_iter()
-            .flatten()
-            .any(|token| hash(token).as_ref() == hash(&self.token).as_ref());
+        let right = given.into_iter().flatten().any(|token| self.token.is(token));
         if right { Ok(()) } else { Err(StatusCode::UNAUTHORIZED) }
     }
-}
-
-fn empty(status: StatusCode) -> Reply {
-    let mut response = Response::new(Empty::new().boxed_unsync());
-    *response.status_mut() = status;
-    response
 }
 
 /// A stream of server-sent events. Cancelling `ended` closes the stream, and closing the stream

@@ -21,6 +21,7 @@ use crate::{
     backend::{ProcessStatus, Slot},
     context::State,
     govern::egress::secrets,
+    host::Listener,
     platform::{Environment, lock},
 };
 
@@ -63,6 +64,7 @@ pub struct Conversation {
     /// A running turn holds this lock.
     backend: Arc<tokio::sync::Mutex<Slot>>,
     keeper: Mutex<kept::Keeper>,
+    listener: Mutex<Option<Arc<dyn Listener>>>,
 }
 
 impl Conversation {
@@ -83,6 +85,11 @@ impl Conversation {
             *backend = Slot::default();
             *lock(&self.keeper) = kept::Keeper::default();
         }
+    }
+
+    /// Has `listener` follow the later prompts, in place of any other.
+    pub(crate) fn listen(&self, listener: Arc<dyn Listener>) {
+        *lock(&self.listener) = Some(listener);
     }
 
     /// Leaves the model a note, such as that the user undid its work.

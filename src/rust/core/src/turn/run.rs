@@ -37,7 +37,7 @@ const MAX_PROMPT_BYTES: usize = 32 << 20;
 const MAX_TITLE_BYTES: usize = 100;
 
 pub(super) fn start(
-    Conversation { state, backend, .. }: &Conversation,
+    Conversation { state, backend, listener, .. }: &Conversation,
     job: Job,
     settings: Settings,
     parent: Option<&Turn>,
@@ -86,6 +86,10 @@ pub(super) fn start(
         host,
         workspace,
     };
+    if let (Job::Prompt { text, attach, .. }, Some(listener)) = (&job, lock(listener).clone()) {
+        listener.begin(text, attach, tools.cancel.clone());
+        tools.host.listen(listener);
+    }
     let turn = Turn::new(&tools, events);
     let context = Context::new(tools, state.clone());
     runtime.spawn(async move {

@@ -6,7 +6,6 @@
 use std::{
     collections::VecDeque,
     io,
-    net::{Ipv4Addr, UdpSocket},
     sync::{Arc, Mutex, Weak},
     time::Duration,
 };
@@ -19,6 +18,7 @@ use crate::{
     context::Context,
     govern::egress,
     history::History,
+    loopback::Waker,
     mcp::{HttpServer, Incoming, PROGRESS, notification},
     platform::{PerProcess, lock, runtime},
     tool::Request,
@@ -34,9 +34,7 @@ struct Served {
     http: HttpServer,
     tools: Mutex<Value>,
     calls: Mutex<VecDeque<PendingCall>>,
-    /// A byte from here wakes the host. These are sockets because every system can wait on one.
-    wake_sender: UdpSocket,
-    wake_receiver: UdpSocket,
+    waker: Waker,
 }
 
 /// A call that has had no answer. Dropping it sends `failure`, or its client would wait for ever.
@@ -59,27 +57,19 @@ pub fn start() -> Result<Value, Error> {
     let _inside = runtime.enter();
     let (sender, requests) = mpsc::unbounded_channel();
     let open = || {
-        let bind = || UdpSocket::bind((Ipv4Addr::LOCALHOST, 0));
-        let (wake_sender, wake_receiver) = (bind()?, bind()?);
-        wake_sender.connect(wake_receiver.local_addr()?)?;
-        wake_receiver.connect(wake_sender.local_addr()?)?;
-        let (tools, calls) = (Mutex::new(json!([])), Mutex::default());
+        let (http, tools) = (HttpServer::start(sender)?, Mutex::new(json!([])));
         io::Result::Ok(Arc::new(Served {
-            http: HttpServer::start(sender)?,
+            http,
             tools,
-            calls,
-            wake_sender,
-            wake_receiver,
+            calls: Mutex::default(),
+            waker: Waker::new()?,
         }))
     };
     let served = open().map_err(|error| Error::Mcp(format!("could not be started: {error}.")))?;
     let http = &served.http;
     egress::learn("the token of hal_mcp_serve()", http.token());
-    #[cfg(unix)]
-    let number = std::os::fd::AsRawFd::as_raw_fd(&served.wake_receiver);
-    #[cfg(windows)]
-    let number = std::os::windows::io::AsRawSocket::as_raw_socket(&served.wake_receiver);
-    let about = json!({"url": format!("{}/{}", http.url(), http.token()), "wake_socket": number});
+    let url = format!("{}/{}", http.url(), http.token());
+    let about = json!({"url": url, "wake_socket": served.waker.socket()});
     runtime.spawn(receive(Arc::downgrade(&served), requests));
     *lock(SERVED.get()) = Some(served);
     Ok(about)
@@ -92,11 +82,8 @@ pub fn stop() {
 /// Whether a call is waiting, after at most `wait`. This empties the socket that wakes the host.
 pub fn waiting(wait: Duration) -> bool {
     let Some(served) = lock(SERVED.get()).clone() else { return false };
-    let (socket, any) = (&served.wake_receiver, || !lock(&served.calls).is_empty());
-    if !any() && socket.set_nonblocking(false).and(socket.set_read_timeout(Some(wait))).is_ok() {
-        let _ = socket.recv(&mut [0]);
-    }
-    while socket.set_nonblocking(true).is_ok() && socket.recv(&mut [0]).is_ok() {}
+    let any = || !lock(&served.calls).is_empty();
+    served.waker.wait(if any() { Duration::ZERO } else { wait });
     any()
 }
 
@@ -117,7 +104,7 @@ async fn receive(served: Weak<Served>, mut requests: mpsc::UnboundedReceiver<Inc
         let mut calls = lock(&served.calls);
         if calls.len() < MAX_WAITING {
             calls.push_back(pending);
-            let _ = served.wake_sender.send(&[0]);
+            served.waker.wake();
         }
     }
 }
