@@ -40,6 +40,7 @@ addin_explain <- function() {
 }
 
 addin_turn <- function(prompt, call = caller_env()) {
+  local_rstudio_busy()
   invisible(session_turn(prompt_text(list(prompt)), globalenv(), settings_read(call), call))
 }
 
@@ -51,6 +52,7 @@ addin_rewrite <- function() {
   }
   verb <- verb_new(NULL, prompt_file("rewrite"), current_env())
   on.exit(verb_close(verb))
+  local_rstudio_busy()
   hal_inform("Rewriting the selection.")
   reply <- verb_ask(verb, paste0(request, "\n\n", selection$quoted))
   text <- if (reply$stop_reason == "end_turn") rewrite_text(reply$text, selection$text)
@@ -127,6 +129,8 @@ selection_read <- function(call = caller_env()) {
 
 # What the user types into a dialog, or `NULL` if they cancel.
 addin_request <- function(title, default) {
-  request <- rstudioapi::showPrompt(title, "Your request to hal:", default)
+  # Positron would give up after a minute.
+  timeout <- if ("timeout" %in% names(formals(rstudioapi::showPrompt))) list(timeout = 86400)
+  request <- inject(rstudioapi::showPrompt(title, "Your request to hal:", default, !!!timeout))
   if (is_string(request) && grepl("\\S", request)) request
 }

@@ -11,11 +11,11 @@ hal_warn <- function(message, class) {
 
 # A notice is a message, so it can be caught or muffled. A console shows it as output, since RStudio
 # draws all of standard error in red, and shows a `routine` one in grey.
-hal_inform <- function(..., routine = FALSE) {
+hal_inform <- function(..., routine = FALSE, class = NULL) {
   text <- paste0(...)
   condition <- structure(
     list(message = paste0(text_visible(text), "\n"), call = NULL),
-    class = c("hal_message", "message", "condition")
+    class = c(class, "hal_message", "message", "condition")
   )
   if (!is_interactive() || sink.number() > 0 || sink.number("message") != 2) {
     return(message(condition))

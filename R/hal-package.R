@@ -5,6 +5,7 @@
 "_PACKAGE"
 
 .onLoad <- function(libname, pkgname) {
+  positron_errors_watch()
   setHook(packageEvent("knitr", "onLoad"), document_register)
   if (isNamespaceLoaded("knitr")) {
     document_register()
@@ -14,18 +15,22 @@
 }
 
 .onAttach <- function(libname, pkgname) {
-  if (interactive() && !isTRUE(getOption("hal.quiet_startup"))) {
-    packageStartupMessage(
-      "hal: ask with hal(\"...\"), take it back with hal_undo(). See ?hal."
-    )
+  greeting <- if (interactive() && !isTRUE(getOption("hal.quiet_startup"))) {
+    "hal: ask with hal(\"...\"), take it back with hal_undo(). See ?hal."
   }
-  lapply(conversations_mention(), packageStartupMessage)
+  lapply(
+    c(greeting, conversations_mention()),
+    hal_inform,
+    routine = TRUE,
+    class = "packageStartupMessage"
+  )
 }
 
 # The library stays loaded: collecting a Rust object without it would crash R.
 .onUnload <- function(libpath) {
   event <- packageEvent("knitr", "onLoad")
   setHook(event, Filter(\(hook) !identical(hook, document_register), getHook(event)), "replace")
+  positron_errors_unwatch()
   hal_mcp_stop()
   connections_close()
   threads_stop()

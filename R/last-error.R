@@ -1,5 +1,5 @@
 # The session's last error, for a prompt that asks about it. It is read from what R and
-# rlang keep anyway, so hal needs no handler of its own.
+# rlang keep anyway, so hal needs no handler of its own, except in Positron: see positron.R.
 
 max_error_lines <- 40
 
@@ -21,7 +21,7 @@ asks_about_error <- function(prompt) {
 # R has one buffer for the message, and an error that is caught overwrites it. So this
 # runs before each turn, whatever the prompt is about.
 error_remember <- function() {
-  text <- geterrmessage()
+  text <- (if (in_positron()) positron_error_text()) %||% geterrmessage()
   stack <- stack_address()
   # Only the message of an error that reached the console, or `try()`, ends its line.
   if (endsWith(text, "\n") && !identical(c(text, stack), the$errors$model)) {

@@ -8,12 +8,15 @@
 #' The server listens on loopback only. Its port and the token in its address are new each time it
 #' starts, so a client reaches this session or none. Whoever has the address can run R as you.
 #'
-#' Where R is not interactive, `hal_mcp_serve()` blocks until it is interrupted. A call that its
+#' Positron can't ask a question while R is idle, so a call that needs your word is refused there
+#' unless you use `block = TRUE`. A call that its
 #' client cancels is dropped if it is still waiting; stop a running one with Ctrl-C in R. If you
 #' set `allowed_models`, it must include `"mcp"`, since hal can't tell which model a client uses.
 #'
 #' @param client Whose command to print: `"claude"`, `"copilot"` or `"codex"`. `"json"` prints an
 #'   entry for any other client's settings.
+#' @param block Whether to wait for calls until R is interrupted. By default it does so only where R
+#'   is not interactive, and then stops serving.
 #' @returns The server's address, invisibly; `NULL` from `hal_mcp_stop()`.
 #' @seealso `vignette("mcp")`, [hal_mcp_connect()]
 #' @export
@@ -22,10 +25,10 @@
 #' hal_mcp_serve("claude")
 #' hal_mcp_stop()
 #' }
-hal_mcp_serve <- function(client = "claude") {
+hal_mcp_serve <- function(client = "claude", block = !is_interactive()) {
   check_choice(client, names(client_lines))
-  blocks <- !is_interactive()
-  if (!blocks && !is_installed("later", version = "1.4.0")) {
+  check_flag(block)
+  if (!block && !is_installed("later", version = "1.4.0")) {
     hal_stop(
       c(
         "Serving from a console needs the package later, 1.4.0 or newer.",
@@ -43,12 +46,12 @@ hal_mcp_serve <- function(client = "claude") {
   url <- the$served$url
   hal_inform(
     "Serving this R session until ",
-    if (blocks) "interrupted" else "hal_mcp_stop()",
+    if (block) "interrupted" else "hal_mcp_stop()",
     ". Add it to your agent with:"
   )
   cat(sprintf(client_lines[[client]], url), "\n", sep = "")
   utils::flush.console()
-  if (blocks) {
+  if (block) {
     serve_forever()
   } else {
     serve_listen()
@@ -75,7 +78,7 @@ client_lines <- c(
 )
 
 # Offers the tools as they are now, and runs one call if any is waiting.
-serve_turn <- function(call = NULL) {
+serve_turn <- function(call = NULL, can_ask = TRUE) {
   settings <- settings_read(call)
   agent <- the$served$agent
   agent$tools <- Filter(\(tool) tool_source(tool) == "session", as.list(the$session$tools))
@@ -84,18 +87,26 @@ serve_turn <- function(call = NULL) {
   tools <- intersect(offered, settings$tools %||% offered)
   request <- request_new("serve", settings, route, tools = tools, call = call)
   presenter <- console_presenter(settings, "all", settings$session_quiet, unexpected = TRUE)
+  if (!can_ask) {
+    presenter$question <- function(question) {
+      hal_inform(
+        "Positron can't ask while R is idle. To be asked, run hal_mcp_serve(block = TRUE)."
+      )
+      silent_presenter$question(question)
+    }
+  }
   drive_or_stop(agent, request, presenter)
 }
 
-serve_safely <- function() {
-  tryCatch(serve_turn(), error = function(error) {
+serve_safely <- function(can_ask = TRUE) {
+  tryCatch(serve_turn(can_ask = can_ask), error = function(error) {
     served_refuse()
     hal_inform("Could not serve a call. ", plain_message(error))
   })
 }
 
 serve_forever <- function() {
-  on.exit(hal_mcp_stop())
+  on.exit(if (is.null(the$served$unlisten)) hal_mcp_stop())
   while (!is.null(the$served)) {
     if (served_waiting(100)) {
       serve_safely()
@@ -133,10 +144,14 @@ serve_waiting <- function() {
     return(serve_safely())
   }
   cat("\n")
+  local_rstudio_busy()
   tryCatch(
-    while (served_waiting(0)) {
-      serve_safely()
-    },
+    # Ark runs callbacks with interrupts held off.
+    allowInterrupts(
+      while (served_waiting(0)) {
+        serve_safely(can_ask = !in_positron())
+      }
+    ),
     interrupt = \(condition) served_refuse()
   )
   if (isatty(stdout())) {

@@ -13,11 +13,17 @@ plots_watched <- function() {
 # A device is about to be opened on `path`. The figures of a package, such as knitr's, are left out.
 plots_note_device <- function(path) {
   watch <- plots_watched()
-  if (!is.null(watch) && is_bitmap(path) && !length(package_callers())) {
+  if (!is.null(watch) && is_bitmap(path) && !length(package_callers()) && !is_shadow(path)) {
     path <- absolute_path(path)
     before <- file.mtime(path)
     plots_add(watch, \() if (!identical(file.mtime(path), before)) plot_copy(path))
   }
+}
+
+# RStudio's device opens a temporary one of its own, from compiled code, to measure text with.
+is_shadow <- function(path) {
+  startsWith(path, tempdir()) &&
+    !any(grepl("png|jpeg", the$watch$turn$snapshot$symbols, useBytes = TRUE))
 }
 
 # Stands in for `ggsave()`. A model can't be sent a PDF or an SVG as a picture, so that is saved again.

@@ -19,6 +19,18 @@ rstudio_answer <- function(prompt, about) {
   reply
 }
 
+# RStudio offers Stop only for code that came from its console. This has it do so until `frame` ends.
+local_rstudio_busy <- function(frame = caller_env()) {
+  if (in_rstudio()) {
+    tell <- rstudio_tools()$.rs.enqueClientEvent
+    eval_bare(
+      call2(on.exit, call2(tell, "busy", structure(FALSE, class = "rs.scalar")), add = TRUE),
+      frame
+    )
+    tell("busy", structure(TRUE, class = "rs.scalar"))
+  }
+}
+
 # While a chunk runs inline, RStudio replaces the methods that print tables with ones that draw them
 # in the editor. This puts the real ones back until `frame` ends, so that the model gets the text.
 local_rstudio_printing <- function(frame = caller_env()) {

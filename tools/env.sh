@@ -64,6 +64,14 @@ need_program() {
     die "This needs $1. Install it, or install micromamba and run this again."
 }
 
+# need_debian PROGRAM PACKAGE: for what conda-forge lacks.
+need_debian() {
+  command -v "$1" >/dev/null && return
+  { [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; } || die "This needs $1. On Debian it is in the package $2."
+  say "Installing Debian's $2"
+  logged "$tools/apt.log" sh -c 'apt-get update && apt-get install --yes --no-install-recommends "$1"' sh "$2"
+}
+
 # Quarto, and the pandoc that comes with it.
 need_quarto() {
   need_program quarto

@@ -1,10 +1,19 @@
 # Sourced after env.sh. Real RStudio Desktop, and Ark, which is Positron's R, for tests/ide.
 # shellcheck disable=SC2154 # env.sh sets root and tools
 
-# conda-forge's RStudio needs R 4.3.3. Its own list of needs can't be solved, so they are named here.
+# RStudio, a screen for it, and hal as it is now.
 need_rstudio() {
-  local prefix="$tools/rstudio" spec
-  export HAL_RSTUDIO=$prefix
+  export HAL_RSTUDIO="$tools/rstudio"
+  need_debian Xvfb xvfb
+  need_debian xdotool xdotool
+  need_debian import imagemagick
+  install_rstudio
+  install_hal_for_rstudio
+}
+
+# conda-forge's RStudio needs R 4.3.3. Its own list of needs can't be solved, so they are named here.
+install_rstudio() {
+  local prefix=$HAL_RSTUDIO spec
   [ -x "$prefix/bin/rstudio" ] && return
   conda_install "$prefix" r-base=4.3.3 qt-main=5.15 qt-webengine=5.15 libboost=1.84 yaml-cpp=0.6 \
     libpq=16 soci-core=4.0.3 soci-sqlite libcups=2.3 quarto=1.5 pandoc 'mathjax<3' hunspell hunspell-en \

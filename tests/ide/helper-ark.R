@@ -7,6 +7,8 @@ local_ark <- function(.env = parent.frame()) {
     R_LIBS = paste(.libPaths(), collapse = ":"),
     LD_LIBRARY_PATH = R.home("lib"),
     POSITRON = "1",
+    R_CLI_NUM_COLORS = "256",
+    R_CLI_DYNAMIC = "true",
     POSITRON_VERSION = "2026.12.0"
   )
   ask <- local_json_peer(

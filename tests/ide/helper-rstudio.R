@@ -16,41 +16,47 @@ local_json_peer <- function(command, args, env = NULL, .env = parent.frame()) {
   withr::defer(peer$kill_tree(), .env)
   function(request) {
     peer$write_input(paste0(jsonlite::toJSON(request, auto_unbox = TRUE, null = "null"), "\n"))
+    peer$poll_io(50)
     line <- character()
     wait_until(\() length(line <<- peer$read_output_lines(1)) > 0, 60)
     jsonlite::parse_json(line, simplifyVector = TRUE, simplifyDataFrame = FALSE)
   }
 }
 
+addin_keys <- list(
+  `hal::addin_ask` = "Ctrl+Alt+1",
+  `hal::addin_rewrite` = "Ctrl+Alt+2",
+  `hal::addin_explain` = "Ctrl+Alt+3",
+  `hal::hal_undo` = "Ctrl+Alt+4"
+)
+
 # `...` is RStudio's preferences.
-local_rstudio <- function(..., size = c(1400, 900), .env = parent.frame()) {
+local_rstudio <- function(..., .env = parent.frame()) {
   prefix <- Sys.getenv("HAL_RSTUDIO")
   preferences <- list(check_for_updates = FALSE, save_workspace = "never", ...)
   write_files(
     project.Rproj = "Version: 1.0\n",
     `~/.config/rstudio/rstudio-prefs.json` = jsonlite::toJSON(preferences, auto_unbox = TRUE),
-    `~/.config/RStudio/desktop.ini` = sprintf(
-      "[mainwindow]\nbounds=@Rect(0 0 %d %d)\n",
-      size[[1]],
-      size[[2]]
-    )
+    `~/.config/rstudio/keybindings/addins.json` = jsonlite::toJSON(addin_keys, auto_unbox = TRUE)
   )
   screen <- processx::process$new(
     "Xvfb",
     c(
       "-displayfd",
       "1",
+      "-noreset",
       "-nolisten",
       "tcp",
       "-screen",
       "0",
-      sprintf("%dx%dx24", size[[1]], size[[2]])
+      "1200x900x24"
     ),
     stdout = "|"
   )
   withr::defer(screen$signal(tools::SIGTERM), .env)
-  screen$poll_io(30000)
-  display <- c(DISPLAY = paste0(":", screen$read_output_lines(1)))
+  number <- NULL
+  wait_until(\() length(number <<- screen$read_output_lines(1)) > 0)
+  display <- c(DISPLAY = paste0(":", number))
   port <- sample(20000:30000, 1)
   process <- processx::process$new(
     file.path(prefix, "bin", "rstudio"),
@@ -75,13 +81,25 @@ local_rstudio <- function(..., size = c(1400, 900), .env = parent.frame()) {
     window <- on_screen("xdotool", "search", "--onlyvisible", "--name", "project - RStudio")
     on_screen("xdotool", "windowfocus", strsplit(window, "\n")[[1]][[1]], "key", ...)
   }
+  picture <- \(path) on_screen("import", "-window", "root", path)
+  # If it gives up, it leaves a picture of the screen.
+  wait <- function(condition, seconds = 40) {
+    patiently <- \() is.null(Sys.sleep(0.1)) && condition()
+    withCallingHandlers(wait_until(patiently, seconds), error = function(error) {
+      file <- tempfile("rstudio-", dirname(tempdir()), ".png")
+      picture(file)
+      message(
+        "The screen is in ",
+        file,
+        ". The console ends in:\n",
+        join_lines(utils::tail(text_lines(console()), 20))
+      )
+    })
+  }
   # Returns all that the console shows, once that matches.
   wait_for <- function(pattern) {
     shown <- ""
-    withCallingHandlers(
-      wait_until(\() grepl(pattern, shown <<- console(), perl = TRUE), 60),
-      error = \(error) message("No match for ", pattern, " in:\n", shown)
-    )
+    wait(\() grepl(pattern, shown <<- console(), perl = TRUE))
     shown
   }
   # Typing would pair the quotes.
@@ -92,6 +110,11 @@ local_rstudio <- function(..., size = c(1400, 900), .env = parent.frame()) {
     ))
     keys("Return")
   }
+  # Evaluates JavaScript with the `editor` of the active tab.
+  editor <- function(code) {
+    tabs <- "[...document.querySelectorAll('#rstudio_source_text_editor, .rstudio_source_panel .ace_editor')]"
+    page(sprintf("(editor => %s)(%s.find(tab => tab.offsetParent).env.editor)", code, tabs))
+  }
   count <- 0
   # Runs code to its end, and returns what it showed.
   enter <- function(code) {
@@ -100,11 +123,14 @@ local_rstudio <- function(..., size = c(1400, 900), .env = parent.frame()) {
     type(sprintf("%s\ncat('end', %d, '\\n')", code, count))
     sub("> cat\\('end'.*", "", substring(wait_for(sprintf("end %d ", count)), before + 1))
   }
-  dialog <- function() {
-    text <- NULL
-    wait_until(\() length(text <<- page("document.querySelector('.gwt-DialogBox')?.innerText")) > 0)
-    text
+  # Waits for the dialog with this title, which is a window of its own.
+  dialog <- function(title) {
+    find <- \() or_else(on_screen("xdotool", "search", "--onlyvisible", "--name", title), "")
+    wait(\() nzchar(find()))
+    trimws(find())
   }
+  # The debugger hangs if it is attached while the page loads.
+  dialog("project - RStudio")
   wait_for("Type 'q\\(\\)' to quit R")
   enter("library(hal)")
   list(
@@ -115,15 +141,16 @@ local_rstudio <- function(..., size = c(1400, 900), .env = parent.frame()) {
     console = console,
     wait_for = wait_for,
     dialog = dialog,
-    # Types in the dialog that opens, and returns its text.
-    answer = function(reply) {
-      text <- dialog()
-      wait_until(\() isTRUE(page("!!document.activeElement.closest('.gwt-DialogBox')")))
-      keys("ctrl+a")
-      on_screen("xdotool", "type", reply)
-      keys("Return")
-      text
+    answer = function(reply, title = "^hal$") {
+      on_screen("xdotool", "windowfocus", "--sync", dialog(title), "key", "ctrl+a", "type", reply)
+      on_screen("xdotool", "key", "Return")
     },
-    picture = \(path) on_screen("import", "-window", "root", path)
+    open = function(path) {
+      enter(sprintf("invisible(rstudioapi::navigateToFile('%s'))", path))
+      wait(\() isTRUE(editor("editor.getValue().length > 0")))
+    },
+    editor = editor,
+    wait = wait,
+    picture = picture
   )
 }

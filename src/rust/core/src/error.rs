@@ -155,9 +155,10 @@ impl Error {
             Self::Adapter(_) => {
                 ("adapter", "See `?hal_adapter` for what its functions must return.")
             }
-            Self::Ellmer(_) => {
-                ("ellmer", "Check that the chat works by itself, as in `chat$clone()$chat(\"Hi\")`.")
-            }
+            Self::Ellmer(_) => (
+                "ellmer",
+                "Check that the chat works by itself, as in `chat$clone()$chat(\"Hi\")`.",
+            ),
             Self::Sampling(_) => {
                 ("model_config", "Leave the setting out, or use a model's own API.")
             }

@@ -13,6 +13,8 @@ const MAX_LINES: usize = 6;
 #[derive(Default)]
 pub struct Progress {
     waiting: Vec<u8>,
+    /// The last line of a burst.
+    latest: String,
 }
 
 impl Progress {
@@ -21,19 +23,27 @@ impl Progress {
         self.waiting.drain(..self.waiting.len().saturating_sub(MAX_BYTES));
     }
 
-    /// The last of the lines that have ended since this was called before.
+    /// The lines that have ended since this was called before. A burst of more than a few is most
+    /// often one printed value, and is left for the result to show.
     pub fn take_lines(&mut self) -> Vec<String> {
         let end = self.waiting.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
         let text = String::from_utf8_lossy(self.waiting.drain(..end).as_slice()).into_owned();
         let lines = text.lines().rev().map(as_drawn).filter(|line| !line.trim().is_empty());
-        let mut lines = Vec::from_iter(lines.take(MAX_LINES));
+        let mut lines = Vec::from_iter(lines.take(MAX_LINES + 1));
+        if lines.len() > MAX_LINES {
+            self.latest = lines.swap_remove(0);
+            lines.clear();
+        } else if !lines.is_empty() {
+            self.latest.clear();
+        }
         lines.reverse();
         lines
     }
 
-    /// The line that has not ended, such as a progress bar.
+    /// The line that has not ended, such as a progress bar, or else the end of the last burst.
     pub fn open_line(&self) -> String {
-        as_drawn(&String::from_utf8_lossy(&self.waiting))
+        let open = as_drawn(&String::from_utf8_lossy(&self.waiting));
+        if open.is_empty() { self.latest.clone() } else { open }
     }
 }
 
@@ -54,6 +64,6 @@ mod tests {
         progress.push(b"0%");
         assert_eq!((progress.take_lines().len(), &*progress.open_line()), (0, " 20%"));
         progress.push("x\n".repeat(100_000).as_bytes());
-        assert_eq!(progress.take_lines().len(), MAX_LINES);
+        assert_eq!((progress.take_lines().len(), &*progress.open_line()), (0, "x"));
     }
 }
