@@ -177,6 +177,8 @@ pub(crate) enum WireFormat {
     Bridge,
     /// The host's adapter makes each request and reads each reply.
     Custom,
+    /// The host sends each request through an ellmer chat.
+    Ellmer,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]

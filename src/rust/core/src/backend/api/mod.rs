@@ -4,6 +4,7 @@ pub(super) mod anthropic;
 mod body;
 mod bridge;
 mod custom;
+mod ellmer;
 mod embed;
 mod failure;
 pub mod fetch;

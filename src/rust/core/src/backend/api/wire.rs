@@ -5,8 +5,8 @@ use reqwest::{Url, header::HeaderMap};
 use serde_json::{Value, json};
 
 use super::{
-    anthropic::Anthropic, bridge::Bridge, custom::Custom, failure::Failure, form::Form,
-    ollama::Ollama, openai::OpenAi, responses::Responses,
+    anthropic::Anthropic, bridge::Bridge, custom::Custom, ellmer::Ellmer, failure::Failure,
+    form::Form, ollama::Ollama, openai::OpenAi, responses::Responses,
 };
 use crate::{
     Settings,
@@ -33,6 +33,7 @@ pub(super) fn of(format: WireFormat) -> &'static dyn Wire {
         WireFormat::Ollama => &Ollama,
         WireFormat::Bridge => &Bridge,
         WireFormat::Custom => &Custom,
+        WireFormat::Ellmer => &Ellmer,
     }
 }
 
