@@ -78,8 +78,8 @@ threads_stop <- rust_function(threads_stop())
 streams_divert <- rust_function(streams_divert(path))
 output_so_far <- rust_function(output_so_far(path, path.expand("~")))
 output_recent <- rust_function(output_recent(nth))
-table_notes <- rust_function(table_notes(tables, I(rows)))
-table_compare <- rust_function(table_compare(tables, I(rows), has_old))
+table_notes <- rust_function(table_notes(name, frames))
+object_stories <- rust_function(object_stories(names, exprs, frames, old))
 
 # The gate and the tools
 builtin_tool_names <- rust_function(builtin_tool_names())

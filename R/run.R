@@ -105,14 +105,19 @@ run_watched <- function(turn, code, printed, work, place = \() NULL) {
   for (name in code$unasked) {
     snapshot_lose(snapshot, name, "command")
   }
+  old <- if (length(code$assigned)) peek_all(code$assigned, user_frames(code$env))
   ran <- run_captured(work, printed, turn, code)
   secrets_learn_named(unique(code$assigned), code$env)
   # Half a comparison would drop the old values of what has changed.
   suspendInterrupts({
     on.exit()
     restored <- guard_end(guard)
-    changes <- changes_note(snapshot_after(snapshot, code))
+    changes <- snapshot_after(snapshot, code)
   })
+  results <- if (!ran$interrupted) results_described(turn, code, changes, old)
+  if (!is.null(old)) {
+    list_release(old)
+  }
   if (length(restored)) {
     restored <- sprintf(
       "The code changed hal's own settings, which were put back: %s.",
@@ -121,30 +126,26 @@ run_watched <- function(turn, code, printed, work, place = \() NULL) {
     turn_show(turn, "notice", "settings", restored)
   }
   if (ran$interrupted) {
+    if (!is.null(printed)) {
+      printed_rescue(turn)
+    }
     interrupt()
     check_interrupt()
   }
 
-  where <- if (!is.null(ran$problem) && !ran$stopped) c(ran$whereabouts, place())
+  # The model is never shown the inside of the user's tools.
+  where <- if (by_model && !is.null(ran$problem) && !ran$stopped) c(ran$whereabouts, place())
   notes <- c(ran$plots$notes, restored)
   list(
     printed = printed$path,
-    text = paste(c(ran$problem, where, changes, notes), collapse = "\n"),
-    outline = c(ran$outline, where, changes, notes),
+    text = paste(c(ran$problem, where, results$text, notes), collapse = "\n"),
+    outline = c(ran$outline, where, results$outline, notes),
     failed = !is.null(ran$problem),
     stopped = ran$stopped,
     timed_out = ran$timed_out,
     plots = as.list(ran$plots$files),
     problem = ran$problem
   )
-}
-
-changes_note <- function(changes) {
-  if (length(changes)) {
-    actions <- factor(changes, c("created", "changed", "removed"))
-    names <- split(as_valid_text(names(changes)), actions, drop = TRUE)
-    paste0("[", paste0(names(names), ": ", vapply(names, listed, "", 20), collapse = "; "), "]")
-  }
 }
 
 # Interrupts are held off outside `work()`, so that none can leave a sink, a hook, a wrapper

@@ -1,7 +1,7 @@
 # What data notes cost, how many real tables get one, and what folding saves.
 source("bench/helpers.R")
 
-table_notes <- function(table) hal:::table_notes(list(table), nrow(table))
+table_notes <- function(table) hal:::table_notes("table", list(list2env(list(table = table))))
 notes_time <- function(what, table, target = "") {
   report(what, race(7, \() table_notes(table)) * 1000, "ms", target)
 }

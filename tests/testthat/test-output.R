@@ -145,3 +145,11 @@ test_that("a large amount keeps its cents", {
   expect_equal(r_result("12345678.91"), "[1] 12345678.91")
   expect_match(r_result("tibble::tibble(total = 12345678.91)"), "12345678.91")
 })
+
+test_that("what a call had printed survives an interrupt, for the user and for the model", {
+  model <- local_model(runs("cat('halfway'); rlang::interrupt(); Sys.sleep(9)"))
+  expect_match(output_of(tryCatch(hal("Go"), interrupt = identity)), "= halfway", all = FALSE)
+  expect_equal(as.vector(hal_output()), "halfway")
+  ask("And?")
+  expect_match(prompts(model)[[2]], "had printed:\nhalfway")
+})

@@ -20,7 +20,7 @@ test_that("values print with the caller's methods, and S4's", {
 test_that("a data.table prints unless it comes from :=", {
   model <- local_model(runs("dt <- data.table::data.table(a = 1); dt[, b := 2]"), runs("dt"))
   in_new_r(hal("Go"))
-  expect_equal(results(model)[[1]], "[created: dt]")
+  expect_equal(results(model)[[1]], "[created: dt: data.table 1 x 2 (a num, b num)]")
   expect_match(results(model)[[2]], "a +b")
 })
 

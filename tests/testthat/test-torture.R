@@ -103,8 +103,13 @@ test_that("every call into Rust gives the same under gctorture()", {
           streams_divert(NULL),
           output_so_far("none.txt"),
           output_recent(1)$text,
-          table_notes(list(a = data.frame(x = c(NA, 1), f = factor(c(0.5, 2)))), 2),
-          table_compare(list(a = c(1, 2), f = factor(c(5, 7))), c(2, 2), FALSE)
+          table_notes("a", list(list2env(list(a = data.frame(x = NA, f = factor(c(0.5, 2))))))),
+          object_stories(
+            "a",
+            expression(a <- a[1, ]),
+            list(list2env(list(a = cars))),
+            list(a = iris)
+          )
         ),
         watch = list(
           bindings_swap(

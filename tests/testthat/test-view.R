@@ -15,7 +15,7 @@ test_that("output is plain when nobody is watching", {
       "  | x <- 1:2",
       "  | x",
       "  = [1] 1 2",
-      "    [created: x]",
+      "    [created: x: integer 2]",
       "* edit a.R",
       "  | @@ -1 +1 @@",
       "  | -a <- 1",

@@ -10,6 +10,7 @@ mod environment;
 mod lists;
 mod object;
 mod reach;
+mod results;
 mod secrets;
 mod tables;
 
@@ -84,22 +85,18 @@ bindings! {
         Ok(list_of(secrets::search(values.object(), any_name, large)))
     }
 
-    /// `tables` is a list of one data frame.
-    fn table_notes(tables: Raw, rows: Vec<usize>) {
-        to_r(&tables::lend(&tables.object(), &rows).first().map(table::notes))
+    /// The data notes on the table that has this name in these frames.
+    fn table_notes(name: Raw, frames: Raw) {
+        let frames = Vec::from_iter(frames.object().elements());
+        let value = |name| environment::look_up(name, &frames).value();
+        let table = name.object().symbols().find_map(|name| tables::lend(String::new(), value(name)?));
+        to_r(&table.filter(|table| !table.is_vector()).map(|table| table::notes(&table)))
     }
 
-    /// `tables` is a named list of data frames and vectors: the new one, then with `has_old` the one
-    /// that it replaced, and then its sources.
-    fn table_compare(tables: Raw, rows: Vec<usize>, has_old: bool) {
-        let list = tables.object();
-        let tables = tables::lend(&list, &rows);
-        let compare = || {
-            let (new, earlier) = tables.split_first()?;
-            let (old, sources) = earlier.split_at_checked(usize::from(has_old))?;
-            Some(table::compare(new, old.first(), sources))
-        };
-        to_r(&compare())
+    /// See [`results::stories`].
+    fn object_stories(names: Raw, exprs: Raw, frames: Raw, old: Raw) {
+        let frames = Vec::from_iter(frames.object().elements());
+        to_r(&results::stories(names.object(), exprs.object(), &frames, old.object()))
     }
 
     fn lists_same(first: Raw, second: Raw, places: Raw) {

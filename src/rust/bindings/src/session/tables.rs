@@ -15,19 +15,34 @@ unsafe extern "C" {
     fn Rf_type2char(kind: SEXPTYPE) -> *const c_char;
 }
 
-/// Each element of a named list as a table with so many rows. A vector is a table of one column
-/// with no name.
-pub fn lend<'a>(list: &'a Object, rows: &[usize]) -> Vec<Table<'a>> {
-    let table = |((name, object), &rows): ((String, Object), _)| {
-        let columns = match object.kind() {
-            SEXPTYPE::VECSXP => {
-                named(object).map(|(name, values)| column(name, values, rows)).collect()
-            }
-            _ => vec![column(String::new(), object, rows)],
-        };
-        Table { name, rows, columns }
-    };
-    named(*list).zip(rows).map(table).collect()
+/// A data frame as a table, or a vector as a table of one column with no name. `None` for anything
+/// else, and if even its size has yet to be computed.
+pub fn lend<'a>(name: String, object: Object) -> Option<Table<'a>> {
+    if object.kind() != SEXPTYPE::VECSXP {
+        let only = column(String::new(), object);
+        let is_read = !matches!(only.values, Values::Unread);
+        return is_read.then(|| Table { name, rows: only.values.count(), columns: vec![only] });
+    }
+    let rows = object.has_class(&["data.frame"]).then(|| rows(object))??;
+    let mut columns = Vec::from_iter(named(object).map(|(name, values)| column(name, values)));
+    // A column that is a matrix has more values than the table has rows.
+    for column in columns.iter_mut().filter(|column| column.values.count() != rows) {
+        column.values = Values::Unread;
+    }
+    Some(Table { name, rows, columns })
+}
+
+fn rows(table: Object) -> Option<usize> {
+    let names = table.attribute("row.names")?;
+    match column(String::new(), names).values {
+        // This is how R stores the row names 1 to n.
+        Values::Integers([i32::MIN, count]) => Some(count.unsigned_abs() as usize),
+        Values::Unread => {
+            let is_plain = |one: &Object| !one.is_computed() && one.attributes().is_empty();
+            table.elements().find(is_plain).map(Object::len)
+        }
+        values => Some(values.count()),
+    }
 }
 
 /// The elements of a list, each with its name or else its number.
@@ -39,7 +54,7 @@ fn named(list: Object) -> impl Iterator<Item = (String, Object)> {
     })
 }
 
-fn column<'a>(name: String, vector: Object, rows: usize) -> Column<'a> {
+fn column<'a>(name: String, vector: Object) -> Column<'a> {
     // SAFETY: each arm reads the vector as the type that it has.
     let values = unsafe {
         match vector.kind() {
@@ -60,9 +75,7 @@ fn column<'a>(name: String, vector: Object, rows: usize) -> Column<'a> {
         // SAFETY: R has a name for the type of every object.
         (None, kind) => unsafe { CStr::from_ptr(Rf_type2char(kind)) }.to_string_lossy().into(),
     };
-    // A column that is a matrix has more values than the table has rows.
-    let values = values.filter(|values| values.count() == rows).unwrap_or(Values::Unread);
-    Column { name, class, values }
+    Column { name, class, values: values.unwrap_or(Values::Unread) }
 }
 
 /// A package may compute a vector's values, and even its length, only when they are first used.

@@ -2,18 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde::Serialize;
-
 use super::{Column, NA, Table, Values, counted, listed};
 
 /// The values of a larger table are not looked at.
 const MAX_CELLS: usize = 50_000_000;
 
-#[derive(Debug, Serialize)]
+/// The first day of the year 1000, as R counts days.
+const YEAR_1000: f64 = -354_285.0;
+
 pub struct Fact {
-    text: String,
+    pub text: String,
     /// Whether it says more than names, types and sizes.
-    is_data: bool,
+    pub is_data: bool,
 }
 
 /// `old` is what had the same name before. `sources` are the others that the code made `new` from.
@@ -23,7 +23,7 @@ pub fn compare(new: &Table, old: Option<&Table>, sources: &[Table]) -> Vec<Fact>
     let earlier: HashMap<&str, &Column> =
         all_earlier.iter().rev().map(|column| (column.name.as_str(), *column)).collect();
     let before = |column: &Column| earlier.get(column.name.as_str()).copied();
-    let is_vector = matches!(&new.columns[..], [only] if only.name.is_empty());
+    let is_vector = new.is_vector();
 
     let mut facts = Vec::new();
     let mut add = |is_data, label: &str, items: Vec<String>| {
@@ -34,8 +34,7 @@ pub fn compare(new: &Table, old: Option<&Table>, sources: &[Table]) -> Vec<Fact>
     let each = |describe: &dyn Fn(&Column) -> Option<String>| {
         Vec::from_iter(new.columns.iter().filter_map(describe))
     };
-    let tables =
-        sources.iter().filter(|table| table.columns.iter().any(|one| !one.name.is_empty()));
+    let tables = sources.iter().filter(|table| !table.is_vector());
     match old {
         _ if is_vector => {}
         Some(old) => {
@@ -81,6 +80,17 @@ pub fn compare(new: &Table, old: Option<&Table>, sources: &[Table]) -> Vec<Fact>
         Some(format!("{name} holds the level codes of {factor}, not the numbers in its labels"))
     };
     add(true, "", each(&coded));
+    // This is what `as.Date()` makes of a date that starts with its day.
+    let misread = |column: &Column| match column.values {
+        Values::Doubles(days) if column.class == "Date" && !is_untouched(column) => {
+            let count = days.iter().filter(|day| day.is_finite() && **day < YEAR_1000).count();
+            let name = if is_vector { "it" } else { &column.name };
+            (count > 0)
+                .then(|| format!("{name} has {} before the year 1000", counted(count, "date")))
+        }
+        _ => None,
+    };
+    add(true, "", each(&misread));
     let more_missing = |column: &Column| {
         let now = if is_untouched(column) { 0 } else { column.values.count_missing() };
         let was = before(column).filter(|_| now > 0 && !is_vector).map(|was| was.values);

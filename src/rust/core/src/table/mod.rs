@@ -21,6 +21,12 @@ pub struct Table<'a> {
     pub columns: Vec<Column<'a>>,
 }
 
+impl Table<'_> {
+    pub fn is_vector(&self) -> bool {
+        matches!(&self.columns[..], [only] if only.name.is_empty())
+    }
+}
+
 #[derive(Clone)]
 pub struct Column<'a> {
     /// Empty for a vector that is in no table.

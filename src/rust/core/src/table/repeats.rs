@@ -47,20 +47,31 @@ impl Repeats {
 
     /// The number of values that repeat.
     pub fn values(&self) -> usize {
-        self.first_rows().len()
-    }
-
-    fn first_rows(&self) -> Vec<u32> {
         let mut rows = Vec::from_iter(self.pairs.iter().map(|(_, first)| *first));
         rows.sort_unstable();
         rows.dedup();
-        rows
+        rows.len()
     }
 
     /// How many of the rows that repeat a value repeat an earlier row in all of these columns.
     pub fn whole_rows(&self, columns: &[Column]) -> usize {
-        let mut rows = self.first_rows();
-        rows.extend(self.pairs.iter().map(|(row, _)| row));
+        let mut differs = vec![false; self.pairs.len()];
+        for Column { values, .. } in columns {
+            match *values {
+                Values::Integers(all) | Values::Factor { codes: all, .. } => {
+                    self.compare(all, &mut differs, i32::eq);
+                }
+                Values::Doubles(all) => self.compare(all, &mut differs, |one, other| {
+                    one == other || one.to_bits() == other.to_bits()
+                }),
+                Values::Longs(all) => self.compare(all, &mut differs, i64::eq),
+                Values::Strings(all) => self.compare(all.handles, &mut differs, usize::eq),
+                Values::Unread => {}
+            }
+        }
+        // The rows that differ from the first with their value may still repeat each other.
+        let others = self.pairs.iter().zip(&differs).filter(|(_, differs)| **differs);
+        let rows = Vec::from_iter(others.map(|((row, _), _)| *row));
         let mut hashes = vec![0u64; rows.len()];
         for Column { values, .. } in columns {
             for (hash, row) in hashes.iter_mut().zip(&rows) {
@@ -69,7 +80,15 @@ impl Repeats {
         }
         // Two of a million different rows share a hash less than once in ten million tables.
         let is_same = |one: u32, other: u32| hashes[one as usize] == hashes[other as usize];
-        pairs((0..).zip(hashes.iter().copied()), rows.len(), is_same).len()
+        let among_others = pairs((0..).zip(hashes.iter().copied()), rows.len(), is_same);
+        self.pairs.len() - rows.len() + among_others.len()
+    }
+
+    /// Marks each pair of rows whose `values` differ.
+    fn compare<T>(&self, values: &[T], differs: &mut [bool], is_same: impl Fn(&T, &T) -> bool) {
+        for ((row, first), differs) in self.pairs.iter().zip(differs) {
+            *differs |= !is_same(&values[*row as usize], &values[*first as usize]);
+        }
     }
 }
 

@@ -75,7 +75,7 @@ impl Levels {
             (!blanks.is_empty()).then(|| format!("holds the text {}", listed(&quoted(&blanks)))),
         ];
         let extent =
-            self.only_rows.map_or(String::new(), |rows| format!(" in its first {rows} rows"));
+            self.only_rows.map_or(String::new(), |rows| format!(" (in its first {rows} rows)"));
         notes.into_iter().flatten().map(|note| note + &extent).collect()
     }
 }
