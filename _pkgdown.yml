@@ -15,14 +15,14 @@ navbar:
 articles:
   - title: Using hal
     navbar: ~
-    contents: [hal, backends, agent-tools, data-work, documents, mcp, custom-tools]
+    contents: [hal, pane, backends, agent-tools, data-work, documents, mcp, custom-tools]
   - title: Safety
     navbar: Safety
     contents: [safety, security-model, hardening, data-governance]
 
 reference:
   - title: Ask
-    contents: [hal, hal_console, hal_addins, hal_reset, hal_plan]
+    contents: [hal, hal_pane, hal_console, hal_addins, hal_reset, hal_plan]
   - title: Notes, skills, jobs and permissions
     contents: [hal_notes, hal_skills, hal_jobs, hal_permissions]
   - title: Review and undo
