@@ -3,6 +3,7 @@
 #' These are in RStudio's Addins menu, and under "R: Run RStudio Addin" in Positron. They
 #' need the rstudioapi package.
 #'
+#' * **Open the pane** is [hal_pane()].
 #' * **Ask about the selection** puts your question and the selected text to [hal()].
 #' * **Rewrite the selection** replaces it, in a conversation of its own and with no tools.
 #'   The editor's own undo takes that back. If the document has changed meanwhile, or the

@@ -28,6 +28,10 @@ checkpoint_of_turn <- function(snapshot, outcome, agent) {
   cells <- snapshot_finish(snapshot)
   checkpoint <- checkpoint_new(cells, outcome$files, snapshot$irreversible, outcome$title)
   checkpoint$script$code <- snapshot$code
+  # The turn's number in its conversation.
+  checkpoint$turn <- if (outcome$kind == "prompt" && outcome$answered) {
+    conversation_turns(agent$conversation) / 2
+  }
   if (!is.null(snapshot$search)) {
     checkpoint$attached <- sub("^package:", "", setdiff(search(), snapshot$search))
   }
@@ -93,6 +97,7 @@ checkpoint_swap <- function(checkpoint, undo, force, call) {
     results <- rbind(results, swap_results(thing$kind, thing$name, "not undoable"))
   }
   checkpoint$undone <- checkpoint$script$undone <- undo
+  checkpoint$results <- results
   checkpoint$unfinished <- any(results$result %in% c("changed since", "open", "unsaved", "failed"))
   results
 }

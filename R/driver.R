@@ -28,30 +28,45 @@ drive_or_stop <- function(agent, request, presenter) {
   outcome
 }
 
-# Returns the open turn at once. Its steps run as callbacks of the package later, so other R code
-# can run between them. The presenter's `done()` gets the outcome.
-drive_later <- function(agent, request, presenter, loop = later::current_loop()) {
-  force(loop)
-  step <- function() {
-    # Another turn's code may run later's callbacks, and must not be credited with this turn's calls.
-    if (!is.null(turn_running())) {
-      return(later::later(step, poll_milliseconds / 1000, loop))
-    }
-    waits <- FALSE
-    on.exit(if (waits) turn$running <- FALSE else suspendInterrupts(turn_finish(turn)))
-    turn$running <- TRUE
-    busy <- !turn_is_over(turn) && turn_step(turn, 0)
-    if (!turn_is_over(turn)) {
-      snapshot_pause(turn$snapshot)
-      later::later(step, if (busy) 0 else poll_milliseconds / 1000, loop)
-      waits <- TRUE
-    }
+# Runs `step()` for an open turn and returns its value, for a driver that leaves R free between steps.
+# The turn is finished if it is then over, or if `step()` does not return.
+drive_step <- function(turn, step) {
+  goes_on <- FALSE
+  on.exit(if (goes_on) turn$running <- FALSE else suspendInterrupts(turn_finish(turn)))
+  turn$running <- TRUE
+  value <- step()
+  if (!turn_is_over(turn)) {
+    snapshot_pause(turn$snapshot)
+    goes_on <- TRUE
   }
-  suspendInterrupts({
-    turn <- turn_open(agent, request, presenter, parent = NULL)
-    later::later(step, 0, loop)
-  })
-  turn
+  value
+}
+
+# `what` needs the package later, to work while the console is free.
+check_later <- function(what, call = caller_env()) {
+  if (!is_installed("later", version = "1.4.0")) {
+    hal_stop(
+      c(
+        paste(what, "needs the package later, 1.4.0 or newer."),
+        i = "Run `install.packages(\"later\")`."
+      ),
+      "package",
+      call = call
+    )
+  }
+}
+
+# Has later call `callback` once, when the socket is readable. Returns a function that cancels that.
+later_on_socket <- function(callback, socket) {
+  getExportedValue("later", "later_fd")(callback, readfds = socket, loop = later::global_loop())
+}
+
+# A terminal does not show its prompt again after a callback has printed.
+prompt_show_again <- function() {
+  if (isatty(stdout())) {
+    cat(getOption("prompt"))
+  }
+  utils::flush.console()
 }
 
 # R looks for an interrupt only now and then, but always when it sleeps.

@@ -35,9 +35,9 @@ editor_active_unsaved <- function() {
     if (all(validUTF8(as.character(saved)))) saved else iconv(saved, "CP1252", "UTF-8")
   )
   # An editor takes a moment to load a file that hal has just written.
-  stale <- identical(the$tab_seen, c(path, held))
+  stale <- identical(the$cache$tab_seen, c(path, held))
   if (identical(held, saved)) {
-    the$tab_seen <- c(path, held)
+    the$cache$tab_seen <- c(path, held)
   }
   if (!identical(held, saved) && !stale) path
 }

@@ -84,8 +84,26 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
   invisible(run(console_presenter(settings, "all", settings$session_quiet)))
 }
 
-# One turn of the session's conversation. Returns the reply's text.
-session_turn <- function(
+# One turn of the session's conversation, with the arguments of `session_prepare()`. Returns the
+# reply's text.
+session_turn <- function(...) {
+  turn <- session_prepare(...)
+  outcome <- without_recording_errors(drive_now(turn$agent, turn$request, turn$presenter))
+  if (is.null(outcome$error)) {
+    return(outcome$text)
+  }
+  if (outcome$error$transport && is_interactive()) {
+    turn$presenter$notice(
+      "failure",
+      paste0("The request failed. ", outcome$error$message, "\n", outcome$error$hint)
+    )
+    return(NULL)
+  }
+  stop(failure_condition(outcome$error, turn$request$call))
+}
+
+# What a driver needs for such a turn: the `agent`, the `request` and the `presenter`.
+session_prepare <- function(
   prompt,
   env,
   settings,
@@ -96,6 +114,7 @@ session_turn <- function(
   presenter = console_presenter(settings, "all", settings$session_quiet),
   attach = character()
 ) {
+  check_pane_is_idle(call)
   error_remember()
   route <- route_for(model %||% session_model(settings, reset), settings$backend, call)
   if (reset) {
@@ -120,28 +139,16 @@ session_turn <- function(
   context <- c(session_lines(agent, env, use_env), failure, objects$text)
   job <- prompt_job(prompt, if (length(context)) paste(context, collapse = "\n\n"), attach)
   request <- request_new(job, settings, route, env, memory = TRUE, call = call)
-  outcome <- without_recording_errors(drive_now(
-    agent,
-    request,
-    presenter_noting_files(presenter, agent)
-  ))
-  if (outcome$answered) {
-    session_note_seen(agent, env, objects$shown)
+  note_what_was_told <- function(outcome) {
+    if (outcome$answered) {
+      session_note_seen(agent, env, objects$shown)
+    }
+    if (is_news && outcome$answered) {
+      agent$told_error <- error
+    }
   }
-  if (is_news && outcome$answered) {
-    agent$told_error <- error
-  }
-  if (is.null(outcome$error)) {
-    return(outcome$text)
-  }
-  if (outcome$error$transport && is_interactive()) {
-    presenter$notice(
-      "failure",
-      paste0("The request failed. ", outcome$error$message, "\n", outcome$error$hint)
-    )
-    return(NULL)
-  }
-  stop(failure_condition(outcome$error, call))
+  presenter <- presenter_and(presenter_noting_files(presenter, agent), done = note_what_was_told)
+  list(agent = agent, request = request, presenter = presenter_with_pane(presenter))
 }
 
 # The session's agent, moved to `model` if there is one.

@@ -28,14 +28,8 @@
 hal_mcp_serve <- function(client = "claude", block = !is_interactive()) {
   check_choice(client, names(client_lines))
   check_flag(block)
-  if (!block && !is_installed("later", version = "1.4.0")) {
-    hal_stop(
-      c(
-        "Serving from a console needs the package later, 1.4.0 or newer.",
-        i = "Run `install.packages(\"later\")`."
-      ),
-      "package"
-    )
+  if (!block) {
+    check_later("Serving from a console")
   }
   if (is.null(the$served)) {
     the$served <- list2env(c(served_start(current_env()), list(agent = agent_new(mode = "agent"))))
@@ -123,11 +117,7 @@ serve_listen <- function() {
       served$unlisten <- NULL
       serve_waiting()
     }
-    served$unlisten <- getExportedValue("later", "later_fd")(
-      wake,
-      readfds = served$wake_socket,
-      loop = later::global_loop()
-    )
+    served$unlisten <- later_on_socket(wake, served$wake_socket)
   }
 }
 
@@ -154,8 +144,5 @@ serve_waiting <- function() {
     ),
     interrupt = \(condition) served_refuse()
   )
-  if (isatty(stdout())) {
-    cat(getOption("prompt"))
-  }
-  utils::flush.console()
+  prompt_show_again()
 }

@@ -81,6 +81,18 @@ output_recent <- rust_function(output_recent(nth))
 table_notes <- rust_function(table_notes(name, frames))
 object_stories <- rust_function(object_stories(names, exprs, frames, old))
 
+# The pane
+board_open <- rust_function(board_open(setup))
+board_close <- rust_function(board_close(pane))
+board_address <- rust_function(board_address(pane))
+board_allow_proxy <- rust_function(board_allow_proxy(pane, url))
+board_show <- rust_function(board_show(pane, conversation))
+board_set <- rust_function(board_set(pane, name, value))
+board_add <- rust_function(board_add(pane, item))
+board_add_plot <- rust_function(board_add_plot(pane, path))
+board_take <- rust_function(board_take(pane, milliseconds))
+board_leave <- rust_function(board_leave(pane))
+
 # The gate and the tools
 builtin_tool_names <- rust_function(builtin_tool_names())
 client_id <- rust_function(client_id(client))

@@ -19,7 +19,7 @@ state_operations <- c(
   "palette2"
 )
 
-# With `render` false, the plots are only counted.
+# With `render` false, the model gets no picture of the plots.
 plots_watch <- function(turn, render) {
   watch <- new.env(parent = emptyenv())
   watch$turn <- turn
@@ -159,9 +159,6 @@ plots_capture <- function(watch, failed) {
   if (watch$count == 0) {
     return(NULL)
   }
-  if (!watch$render) {
-    return(list(notes = "[The user sees the plot, but keeps it local.]"))
-  }
   problems <- NULL
   take <- function(picture) {
     tryCatch(picture(), error = function(error) {
@@ -169,7 +166,14 @@ plots_capture <- function(watch, failed) {
       NULL
     })
   }
-  files <- unlist(lapply(watch$pictures, take))
+  show <- watch$turn$presenter$picture
+  files <- if (watch$render || !is.null(show)) unlist(lapply(watch$pictures, take))
+  lapply(files, show %||% identity)
+  if (!watch$render) {
+    unlink(files)
+    note <- if (watch$turn$request$plots) "[The user sees the plot, but keeps it local.]"
+    return(list(notes = note))
+  }
   left <- watch$count - length(watch$pictures)
   count <- length(files) + left
   drew <- sprintf(

@@ -19,6 +19,9 @@
 #
 # A call's `input` is JSON text.
 #
+# A presenter that can show images has `picture(file)`, which gets each plot that a call draws. One
+# that is in the IDE's Viewer has `viewer(url, ...)`, which gets what a call would have shown there.
+#
 # `runs_user_code` says that these may change the session, and `look` describes the console, if
 # there is one on which running R code can show its output and a clock.
 

@@ -24,8 +24,8 @@ state_new <- function() {
     errors = list(),
     # The graphics devices that a model's code opened and left open.
     own_devices = integer(),
-    # The path and text of the editor's tab, when they last matched the disk.
-    tab_seen = NULL,
+    # The pane of `hal_pane()`.
+    pane = NULL,
     # The MCP servers that hal is connected to, by name.
     servers = list(),
     # The server of `hal_mcp_serve()`.

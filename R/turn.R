@@ -137,7 +137,13 @@ turn_stop <- function(turn) {
 # what has `changed`, and for a verb's code how it `ran`.
 turn_finish <- function(turn) {
   notices <- suspendInterrupts(turn_close(turn))
-  on.exit(turn_warn(turn))
+  on.exit({
+    if (is.null(turn$parent)) {
+      is_own <- identical(turn$agent, the$session)
+      suspendInterrupts(conversation_keep(turn$request$settings, turn$outcome$checkpoint, is_own))
+    }
+    turn_warn(turn)
+  })
   lapply(notices, turn_handle, turn = turn)
   turn_show(turn, "done", turn$outcome)
   turn$outcome
@@ -180,9 +186,6 @@ turn_close <- function(turn) {
     outcome$changed <- if (length(lines)) paste(lines, collapse = " ")
   }
   turn$outcome <- outcome
-  if (is.null(turn$parent)) {
-    conversation_keep(request$settings, outcome$checkpoint, identical(turn$agent, the$session))
-  }
   notices
 }
 

@@ -9,6 +9,8 @@ user_only_functions <- c(
   "hal_mcp_serve",
   "hal_mcp_stop",
   "hal_output",
+  "hal_pane",
+  "hal_pane_close",
   "hal_redo",
   "hal_reset",
   "hal_resume",

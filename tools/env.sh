@@ -141,6 +141,14 @@ need_node_modules() {
   done
 }
 
+# Chromium and a reverse proxy, for the tests of the pane.
+need_browser() {
+  need_node_modules pane
+  [ -x "$tools/nginx/bin/nginx" ] || conda_install "$tools/nginx" 'nginx=1.31' ||
+    die "This needs micromamba, to install nginx."
+  need_debian chromium chromium
+}
+
 # A Python with the vendors' own packages, which the tests hold hal against.
 need_python() {
   local prefix="$tools/python" wanted="$root/tests/requirements.txt"

@@ -35,6 +35,13 @@ start_model <- function(replies, tls = FALSE) {
   )
 }
 
+# A port that a scripted model has just given up.
+free_port <- function() {
+  model <- start_model(list(says("")))
+  model$process$kill()
+  sub(".*:", "", model$url)
+}
+
 # A new session and project, with a model that gives these replies and then "Done."
 # Every request is checked for a history that a vendor would take.
 local_model <- function(..., wire = "openai", tls = FALSE, .env = parent.frame()) {

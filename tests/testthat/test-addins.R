@@ -37,7 +37,7 @@ rewritten <- function(lines, reply, ...) {
 
 test_that("each add-in names a function that needs no argument", {
   addins <- read.dcf(system.file("rstudio", "addins.dcf", package = "hal"))
-  expect_equal(nrow(addins), 4)
+  expect_equal(nrow(addins), 5)
   for (name in addins[, "Binding"]) {
     expect_false(any(vapply(formals(get(name, asNamespace("hal"))), is_missing, NA)))
   }

@@ -11,7 +11,14 @@ start_later <- function(id, prompt, env, loop, ...) {
     done = \(outcome) seen$outcome <- outcome
   )
   request <- request_new(prompt_job(prompt), settings_read(), route, env)
-  seen$turn <- drive_later(agent_new(), request, presenter, loop)
+  turn <- seen$turn <- turn_open(agent_new(), request, presenter, parent = NULL)
+  step <- function() {
+    if (is.null(turn_running())) {
+      drive_step(turn, \() turn_is_over(turn) || turn_step(turn, 1))
+    }
+    if (!is.null(turn$agent$turn)) later::later(step, 0, loop)
+  }
+  later::later(step, 0, loop)
   seen
 }
 

@@ -71,7 +71,7 @@ test_that("a file is unsaved if its tab differs from the disk, however it was sa
     iconv("# café\nx <- 1\n", "UTF-8", "latin1", toRaw = TRUE)[[1]]
   )
   for (bytes in saved) {
-    the$tab_seen <- NULL
+    the$cache$tab_seen <- NULL
     write_files(a.R = bytes)
     expect_false(editor_unsaved("a.R"))
   }

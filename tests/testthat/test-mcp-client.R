@@ -13,13 +13,6 @@ start_over_http <- function(.env = parent.frame()) {
   list(process = process, url = sprintf("http://127.0.0.1:%s/mcp", port))
 }
 
-# A port that a scripted model has just given up.
-free_port <- function() {
-  model <- start_model(list(says("")))
-  model$process$kill()
-  sub(".*:", "", model$url)
-}
-
 for (transport in c("stdio", "http")) {
   test_that(paste("the reference server's tools work, with images and progress:", transport), {
     model <- local_model(

@@ -129,6 +129,18 @@ test_that("every call into Rust gives the same under gctorture()", {
           kept_extras(hal_conversations()$path, "")$script,
           kept_remove(hal_conversations()$path, NULL)
         ),
+        pane = list(
+          is.null(board <- board_open(list(page = ".", uploads = "."))),
+          names(board_address(board)),
+          board_allow_proxy(board, url),
+          board_show(board, the$session$conversation),
+          board_set(board, "a", list(b = 1)),
+          board_add(board, list(type = "widget", number = 1)),
+          board_add_plot(board, "book.xlsx"),
+          board_take(board, 1),
+          board_leave(board),
+          board_close(board)
+        ),
         mcp = list(
           mcp_tools(client)[[1]],
           mcp_call(client, "photo", "{}"),

@@ -13,6 +13,7 @@ mod govern;
 mod interrupt;
 mod lists;
 mod mcp;
+mod pane;
 mod pipeline;
 mod session;
 mod system;
@@ -56,6 +57,7 @@ extendr_module! {
     use watch;
     use lists;
     use mcp;
+    use pane;
     use pipeline;
     use session;
     use task;
