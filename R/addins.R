@@ -23,7 +23,11 @@
 #' read.dcf(system.file("rstudio", "addins.dcf", package = "hal"), "Name")
 NULL
 
-addin_ask <- function() {
+# Each of these starts again `in_console`, where it can be stopped.
+addin_ask <- function(in_console = FALSE) {
+  if (!in_console && rstudio_hand_over("hal:::addin_ask(TRUE)")) {
+    return(invisible())
+  }
   selection <- selection_read()
   question <- addin_request("Ask about the selection", "Explain this.")
   if (!is.null(question)) {
@@ -32,7 +36,10 @@ addin_ask <- function() {
   invisible()
 }
 
-addin_explain <- function() {
+addin_explain <- function(in_console = FALSE) {
+  if (!in_console && rstudio_hand_over("hal:::addin_explain(TRUE)")) {
+    return(invisible())
+  }
   error_remember()
   if (is.null(the$errors$last)) {
     return(hal_inform("There has been no error in this session."))
@@ -41,11 +48,13 @@ addin_explain <- function() {
 }
 
 addin_turn <- function(prompt, call = caller_env()) {
-  local_rstudio_busy()
   invisible(session_turn(prompt_text(list(prompt)), globalenv(), settings_read(call), call))
 }
 
-addin_rewrite <- function() {
+addin_rewrite <- function(in_console = FALSE) {
+  if (!in_console && rstudio_hand_over("hal:::addin_rewrite(TRUE)")) {
+    return(invisible())
+  }
   selection <- selection_read()
   request <- addin_request("Rewrite the selection", "")
   if (is.null(request)) {
@@ -53,7 +62,6 @@ addin_rewrite <- function() {
   }
   verb <- verb_new(NULL, prompt_file("rewrite"), current_env())
   on.exit(verb_close(verb))
-  local_rstudio_busy()
   hal_inform("Rewriting the selection.")
   reply <- verb_ask(verb, paste0(request, "\n\n", selection$quoted))
   text <- if (reply$stop_reason == "end_turn") rewrite_text(reply$text, selection$text)

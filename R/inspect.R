@@ -69,6 +69,10 @@ inspect_code <- function(code, env, denylist = NULL) {
 }
 
 parse_code <- function(code, keep_source = FALSE) {
+  # This is `parse()` less its set-up, which takes longer than short code does.
+  if (!keep_source && is_string(code) && l10n_info()$`UTF-8` && !grepl("\r", code, fixed = TRUE)) {
+    return(str2expression(code))
+  }
   parse(
     text = as_native(gsub("\r\n", "\n", code, fixed = TRUE)),
     keep.source = keep_source,

@@ -115,7 +115,12 @@ serve_listen <- function() {
   if (!is.null(served) && is.null(served$unlisten)) {
     wake <- function(ready) {
       served$unlisten <- NULL
-      serve_waiting()
+      if (served_waiting(0) && rstudio_hand_over("invisible(hal:::serve_waiting())")) {
+        # In case the user clears the console's queue.
+        later::later(serve_listen, 2, later::global_loop())
+      } else {
+        serve_waiting()
+      }
     }
     served$unlisten <- later_on_socket(wake, served$wake_socket)
   }
@@ -134,7 +139,6 @@ serve_waiting <- function() {
     return(serve_safely())
   }
   cat("\n")
-  local_rstudio_busy()
   tryCatch(
     # Ark runs callbacks with interrupts held off.
     allowInterrupts(

@@ -25,10 +25,11 @@ is_model_calling <- function() {
 
 # Call this before a model's code runs, and give the result to `guard_end()`.
 guard_begin <- function(turn) {
-  turn$model_rules <- list(settings = request_child_settings(turn$request), adapters = the$adapters)
+  turn$child_settings <- turn$child_settings %||% request_child_settings(turn$request)
+  turn$model_rules <- list(settings = turn$child_settings, adapters = the$adapters)
   list(
     turn = turn,
-    options = hal_options(),
+    options = all_options(),
     variables = Sys.getenv(guarded_variables, NA, names = FALSE),
     adapters = the$adapters,
     registry = the$registry,
@@ -44,9 +45,12 @@ guard_end <- function(guard) {
   }
   guard$turn$model_rules <- NULL
   changed <- NULL
-  current <- hal_options()
-  if (!identical(current, guard$options)) {
-    changed <- names_differing(guard$options, current)
+  current <- all_options()
+  touched <- names_touched(guard$options, current)
+  # With `rlang_interactive` the code could decide whether the user is asked.
+  touched <- touched[startsWith(touched, "hal.") | touched == "rlang_interactive"]
+  if (length(touched)) {
+    changed <- Filter(\(name) !identical(guard$options[[name]], current[[name]]), touched)
     options(lapply(set_names(changed), \(name) guard$options[[name]]))
   }
   variables <- Sys.getenv(guarded_variables, NA, names = FALSE)
@@ -74,13 +78,16 @@ guard_end <- function(guard) {
 
 # Unlike `options()`, this does not sort. It is a copy: `.Options` is live.
 all_options <- function() {
-  as.list(.Options)
+  as.vector(.Options, "list")
 }
 
-# With `rlang_interactive` the code could decide whether the user is asked.
-hal_options <- function() {
-  options <- all_options()
-  options[startsWith(names(options), "hal.") | names(options) == "rlang_interactive"]
+# The names that do not have the very same object in both lists.
+names_touched <- function(old, new) {
+  if (identical(names(old), names(new))) {
+    return(names(new)[!lists_same(new, old, seq_along(new))])
+  }
+  is_same <- lists_same(new, old, match(names(new), names(old)))
+  c(names(new)[!is_same], setdiff(names(old), names(new)))
 }
 
 names_differing <- function(old, new) {

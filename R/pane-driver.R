@@ -83,9 +83,6 @@ pane_step <- function(pane) {
     event <- pane$event
     if (!is.null(event)) {
       pane$event <- NULL
-      if (identical(event[["question"]]$type, "run")) {
-        local_rstudio_busy()
-      }
       turn_handle(turn, event)
       return(TRUE)
     }

@@ -19,16 +19,13 @@ rstudio_answer <- function(prompt, about) {
   reply
 }
 
-# RStudio offers Stop only for code that came from its console. This has it do so until `frame` ends.
-local_rstudio_busy <- function(frame = caller_env()) {
+# RStudio offers Stop only for code that came from its console. This has the console run `code`, and
+# leaves what the user is typing there as it is. Anywhere else it does nothing, and returns `FALSE`.
+rstudio_hand_over <- function(code) {
   if (in_rstudio()) {
-    tell <- rstudio_tools()$.rs.enqueClientEvent
-    eval_bare(
-      call2(on.exit, call2(tell, "busy", structure(FALSE, class = "rs.scalar")), add = TRUE),
-      frame
-    )
-    tell("busy", structure(TRUE, class = "rs.scalar"))
+    rstudio_tools()$.rs.api.sendToConsole(code, echo = FALSE, execute = TRUE, focus = FALSE)
   }
+  in_rstudio()
 }
 
 # While a chunk runs inline, RStudio replaces the methods that print tables with ones that draw them

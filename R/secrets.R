@@ -23,11 +23,11 @@ secrets_learn_named <- function(names, env) {
 # Learns the secret-named options, and such fields in any other option.
 secrets_learn_options <- function() {
   now <- all_options()
-  before <- the$cache$searched_options
-  is_same <- lists_same(now, before, match(names(now), names(before)))
-  if (!all(is_same)) {
+  touched <- names_touched(the$cache$searched_options, now)
+  # Each call sets `device` and puts it back, and R stores a copy.
+  if (any(touched != "device")) {
     the$cache$searched_options <- now
-    secrets_learn_objects(now[!is_same])
+    secrets_learn_objects(now[names(now) %in% touched])
   }
 }
 

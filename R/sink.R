@@ -1,6 +1,22 @@
 # Collects what a model's code prints. It goes to a file, so that any amount takes
 # no memory. Rust reads the file and empties it.
 
+# `sink()` and `sink.number()` spend nearly all their time in `match.arg()`, and a step calls them ten
+# times. These are the same functions with a `match.arg()` that checks nothing.
+sink_set <- function(...) {
+  (the$cache[["sink"]] %||% unchecked("sink"))(...)
+}
+
+sink_number <- function(...) {
+  (the$cache[["sink.number"]] %||% unchecked("sink.number"))(...)
+}
+
+unchecked <- function(name) {
+  fun <- baseenv()[[name]]
+  environment(fun) <- new_environment(list(match.arg = \(arg) arg[[1]]), .BaseNamespaceEnv)
+  the$cache[[name]] <- fun
+}
+
 printed_new <- function() {
   printed <- new.env(parent = emptyenv())
   printed$path <- tempfile("hal-output-", tempdir(check = TRUE))
@@ -38,7 +54,7 @@ printed_rescue <- function(turn) {
 }
 
 sinks_open <- function(printed) {
-  sinks <- list(printed = printed, messages = sink.number("message"))
+  sinks <- list(printed = printed, messages = sink_number("message"))
   sinks_start(printed)
   sinks
 }
@@ -51,14 +67,14 @@ sinks_start <- function(printed) {
     }
     printed$connection <- file(printed$path, "ab")
   }
-  sink(printed$connection)
-  sink(printed$connection, type = "message")
-  printed$depth <- sink.number()
+  sink_set(printed$connection)
+  sink_set(printed$connection, type = "message")
+  printed$depth <- sink_number()
 }
 
 # Call this after each statement, which may have closed the sinks, as `closeAllConnections()` does.
 sinks_mend <- function(printed) {
-  if (sink.number() < printed$depth) {
+  if (sink_number() < printed$depth) {
     sinks_start(printed)
   }
 }
@@ -86,12 +102,12 @@ sinks_close <- function(sinks) {
     return(invisible())
   }
   printed_exclude_programs(sinks$printed)
-  extra <- sink.number() - sinks$printed$depth + 1
+  extra <- sink_number() - sinks$printed$depth + 1
   sinks$printed$depth <- NULL
   earlier <- sinks$messages != 2 && sinks$messages %in% getAllConnections()
-  sink(if (earlier) getConnection(sinks$messages), type = "message")
+  sink_set(if (earlier) getConnection(sinks$messages), type = "message")
   for (i in seq_len(max(0, extra))) {
-    sink()
+    sink_set()
   }
   if (printed_is_open(sinks$printed)) {
     flush(sinks$printed$connection)

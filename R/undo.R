@@ -20,7 +20,7 @@
 #'   back. Right after an undo or redo that left something alone, this finishes that one. A file
 #'   that is open is never replaced.
 #' @returns `hal_undo()` and `hal_redo()`: invisibly, a data frame of the things that were
-#'   considered: `kind`, `name`, and `result`, which is `"restored"`, `"changed since"`, `"open"`,
+#'   considered: `kind`, `name`, and `result`, which is `"restored"`, `"changed since"`, `"open"`, `"unsaved"`,
 #'   `"not undoable"` or `"failed"`.
 #'
 #'   `hal_checkpoints()`: a data frame with the `time` of each turn, the start of its `prompt`, its

@@ -4,17 +4,16 @@
 # Hold interrupts off from here to `watch_end()`. `code` is the inspection of a model's code.
 watch_begin <- function(turn, code) {
   outer <- the$watch
-  watch <- new_environment(list(
-    turn = turn,
-    code = code,
-    outer = outer,
-    pid = Sys.getpid(),
-    # While hal's own code or the user's policy runs, nothing is reported.
-    busy = FALSE,
-    # Where a question is shown, whatever the code does to its own output.
-    output = outer$output %||% stdout(),
-    messages = outer$messages %||% sink.number("message")
-  ))
+  watch <- new.env(parent = emptyenv())
+  watch$turn <- turn
+  watch$code <- code
+  watch$outer <- outer
+  watch$pid <- Sys.getpid()
+  # While hal's own code or the user's policy runs, nothing is reported.
+  watch$busy <- FALSE
+  # Where a question is shown, whatever the code does to its own output.
+  watch$output <- outer$output %||% stdout()
+  watch$messages <- outer$messages %||% sink_number("message")
   wrappers_on()
   the$watch <- watch
 }
@@ -30,19 +29,16 @@ watch_end <- function(watch) {
 # would swallow it, and the code would go on to a wrong answer.
 watch_run <- function(work) {
   watch <- the$watch
-  withRestarts(
-    {
-      watch$exit <- findRestart("hal_refused")
-      watch$busy <- TRUE
-      for (label in watch$turn$snapshot$beyond) {
-        watch_lose(watch, label)
-      }
-      watch$busy <- FALSE
-      work()
-      TRUE
-    },
-    hal_refused = function() FALSE
-  )
+  # A refusal returns from this frame, however deep the code is by then.
+  watch$exit <- environment()
+  on.exit(watch$exit <- NULL)
+  watch$busy <- TRUE
+  for (label in watch$turn$snapshot$beyond) {
+    watch_lose(watch, label)
+  }
+  watch$busy <- FALSE
+  work()
+  TRUE
 }
 
 # The first line of a wrapper. A rule's arguments are those of the same name in the wrapped function.
@@ -91,7 +87,7 @@ watch_report <- function(watch, action) {
       stop = {
         # The code's own clean-up is watched too.
         watch$busy <- FALSE
-        invokeRestart(watch$exit)
+        eval_bare(quote(return(FALSE)), watch$exit)
       },
       started = {
         watch$fork_rules <- ruling

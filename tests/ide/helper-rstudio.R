@@ -150,6 +150,10 @@ local_rstudio <- function(..., .env = parent.frame()) {
       wait(\() isTRUE(editor("editor.getValue().length > 0")))
     },
     editor = editor,
+    shows_plot = function() {
+      frame <- "document.querySelector('#rstudio_plot_image_frame')"
+      isTRUE(page(paste0("!!", frame, "?.contentDocument.images[0]?.naturalWidth")))
+    },
     wait = wait,
     picture = picture
   )

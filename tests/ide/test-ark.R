@@ -85,7 +85,7 @@ test_that("a served call can be asked about and stopped", {
   expect_true(client$receive()$isError)
   expect_match(ark(run = "exists('x')")$stdout, "FALSE")
   run("system('touch made')")
-  ark(is_done = \(seen) grepl("block = TRUE", seen$stdout))
+  ark(is_done = \(seen) grepl("can't ask while R is idle", seen$stdout))
   expect_match(client$receive()$content[[1]]$text, "Permission denied")
   ark(run = "hal_mcp_serve(block = TRUE)", is_done = \(seen) grepl("Serving", seen$stdout))
   run("system('touch made')")

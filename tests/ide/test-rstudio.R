@@ -10,21 +10,20 @@ test_that("a turn shows clearly, its plot reaches the pane and the model, and un
   shown <- ide$enter("hal('Go')")
   expect_match(shown, "\\[1\\] 42.*Drew a plot.*It is forty-two.*Created x")
   expect_length(images(last_body(model)), 1)
-  ide$wait(\() {
-    isTRUE(ide$page(
-      "!!document.querySelector('#rstudio_plot_image_frame')?.contentDocument.images[0]?.naturalWidth"
-    ))
-  })
-  spans <- "[...document.querySelectorAll('#rstudio_console_output span')].map(span => getComputedStyle(span))"
-  expect_false(ide$page(paste0(
-    spans,
-    ".some(style => style.filter.includes('blur') || style.color.includes(', 0)') && style.textShadow != 'none')"
-  )))
-  expect_false(ide$page("!!document.querySelector('#rstudio_console_output .ace_constant')"))
+  ide$wait(ide$shows_plot)
+  any_text <- function(test) {
+    spans <- "[...document.querySelectorAll('#rstudio_console_output span')]"
+    ide$page(sprintf("%s.some(span => span.innerText.trim() && %s)", spans, test))
+  }
+  is_red <- "getComputedStyle(span).color == 'rgb(197, 6, 11)'"
+  is_blurred <- "/blur/i.test(span.className)"
+  expect_false(any_text(is_red) || any_text(is_blurred))
+  ide$enter("message('red'); cat('\\033[2mdim\\033[22m\\n')")
+  expect_true(any_text(is_red) && any_text(is_blurred))
   expect_match(ide$enter("hal_undo(); exists('x')"), "Undid the changes to x.*FALSE")
 
   # A pane with no room for the plot's margins.
-  ide$enter("par(mar = rep(30, 4) / c(2, 1, 2, 1)); hal('Again', reset = TRUE)")
+  ide$enter("par(mar = c(4, 18, 4, 18)); hal('Again', reset = TRUE)")
   expect_length(images(last_body(model)), 1)
 })
 
@@ -89,6 +88,8 @@ test_that("the add-ins work on the editor, and unsaved changes are left alone", 
   ide$enter("hal('Edit')")
   expect_match(results(model), "unsaved")
   ide$enter("invisible(rstudioapi::documentSaveAll()); hal('Edit')")
+  # RStudio loads a changed file when its tab gets the focus.
+  ide$keys("ctrl+1")
   ide$wait(\() identical(ide$editor("editor.getValue()"), "a <- 1\nb <- 2\n"))
   ide$editor("editor.insert('# typed')")
   ide$open("b.R")
@@ -138,7 +139,6 @@ test_that("chunks that are run inline show their results, and share the record w
   })
   run_chunk(16, "Mostly six.")
   expect_match(prompts(model)[[1]], "User: Count.*32.*Average")
-  ide$picture("/tmp/c.png")
 
   asked <- length(model$requests())
   ide$keys("ctrl+shift+k")

@@ -14,9 +14,11 @@ subject_main <- function() {
   DBI::dbGetQuery(database, "PRAGMA journal_mode = WAL")
   DBI::dbGetQuery(database, "PRAGMA busy_timeout = 60000")
   DBI::dbExecute(database, "CREATE TABLE rows (writer TEXT)")
+  # A copy of the function is not watched, so the write needs nobody's word.
+  execute <- DBI::dbExecute
   save_row <- function() {
     suspendInterrupts({
-      DBI::dbExecute(database, "INSERT INTO rows VALUES ('subject')")
+      execute(database, "INSERT INTO rows VALUES ('subject')")
       subject_say("event", "row: subject")
     })
   }
