@@ -11,7 +11,9 @@
     document_register()
   }
   # A job's own process ends with R in any case. This ends all that it has started too.
-  reg.finalizer(the, \(state) jobs_remove(NULL), onexit = TRUE)
+  # After hal has been unloaded, this runs at some later collection, and must do nothing.
+  is_current <- \(state) isNamespaceLoaded("hal") && identical(state, asNamespace("hal")$the)
+  reg.finalizer(the, \(state) if (is_current(state)) jobs_remove(NULL), onexit = TRUE)
 }
 
 .onAttach <- function(libname, pkgname) {

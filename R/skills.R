@@ -14,7 +14,7 @@
 #' Of two skills with one name, the one higher in this table is used.
 #'
 #' @section Writing a skill:
-#' Make a folder such as `.agents/skills/survey-weights`, and in it a UTF-8 file `SKILL.md`:
+#' Make a folder such as `.agents/skills/survey-weights`, and in it a file `SKILL.md`:
 #'
 #' ```
 #' ---

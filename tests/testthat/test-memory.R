@@ -50,6 +50,16 @@ test_that("a private, linked-out, empty or huge file is not sent", {
   )
 })
 
+test_that("notes read the same in each encoding that Windows saves", {
+  model <- local_model()
+  texts <- c(latin1 = "Le café\r\nnoir", `UTF-16LE` = "\ufeffLe café\r\nnoir")
+  for (encoding in names(texts)) {
+    write_files(AGENTS.md = iconv(texts[[encoding]], "UTF-8", encoding, toRaw = TRUE)[[1]])
+    ask(reset = TRUE)
+    expect_match(prompts(model), "]\nLe café\nnoir\n[", fixed = TRUE)
+  }
+})
+
 test_that("a first prompt asks nothing and makes no file", {
   local_model()
   asked <- local_user()

@@ -58,7 +58,8 @@ test_that("the tool's description names each of hal's own skills, and each loads
 test_that("a skill as Windows saves it reads the same", {
   local_session()
   text <- "\ufeff---\r\nname: a\r\ndescription: >\r\n  Le café:\r\n  noir\r\n---\r\nUn\r\ndeux\r\n"
-  for (bytes in list(charToRaw(text), iconv(text, "UTF-8", "UTF-16LE", toRaw = TRUE)[[1]])) {
+  latin <- iconv(substring(text, 2), "UTF-8", "latin1", toRaw = TRUE)[[1]]
+  for (bytes in list(charToRaw(text), iconv(text, "UTF-8", "UTF-16LE", toRaw = TRUE)[[1]], latin)) {
     write_files(`.agents/skills/a/SKILL.md` = bytes)
     expect_equal(hal_skills()$description[[1]], "Le café: noir")
     expect_equal(result_of(loads("a")), "[Instructions of the skill a]\nUn\ndeux")
@@ -70,12 +71,12 @@ test_that("a broken skill is named once and skipped", {
   write_skill(".agents/skills/good", "Fine")
   write_files(
     `.agents/skills/bare/SKILL.md` = "# planted",
-    `.agents/skills/latin/SKILL.md` = as.raw(c(charToRaw("---\ndescription: caf"), 233)),
+    `.agents/skills/image/SKILL.md` = as.raw(c(137, 80, 0, 0)),
     `.agents/skills/huge/SKILL.md` = strrep("a", 3e5),
     `.agents/skills/README.md` = "no skill"
   )
   said <- paste(unlist(shown(hal("One"))), collapse = " ")
-  expect_match(said, "skills/bare, because it does not start.*huge.*256.*latin.*UTF-8")
+  expect_match(said, "skills/bare, because it does not start.*huge.*256.*image.*not text")
   expect_no_match(paste(unlist(shown(hal("Two"))), collapse = " "), "Skipped")
   expect_match(prompts(model)[[1]], "skill tool]\n- good: Fine\n\nOne", fixed = TRUE)
   expect_equal(is.na(hal_skills()$problem[1:4]), c(FALSE, TRUE, FALSE, FALSE))

@@ -68,7 +68,7 @@ pub enum Error {
     PrivateList { path: PathBuf, cause: String },
     #[error("Can't read the lasting permissions in {}: {cause}.", path.display())]
     Permissions { path: PathBuf, cause: String },
-    #[error("The notes in {} are over the limit of 256 KiB.", .0.display())]
+    #[error("The notes in {} are not text of at most 256 KiB.", .0.display())]
     Notes(PathBuf),
     #[error("Nothing was sent, because the text holds a secret ({0}).")]
     Blocked(String),

@@ -81,7 +81,7 @@ mod tests {
 
     #[test]
     fn every_target_takes_its_seeds_and_what_it_once_failed_on() {
-        let targets: [(&str, Target); 20] = [
+        let targets: [(&str, Target); 23] = [
             ("openai", Fuzz::openai),
             ("responses", Fuzz::responses),
             ("ollama", Fuzz::ollama),
@@ -101,6 +101,9 @@ mod tests {
             ("row_cache", Fuzz::row_cache),
             ("mcp_content", Fuzz::mcp_content),
             ("capture", Fuzz::capture),
+            ("skill_header", Fuzz::skill_header),
+            ("web_page", Fuzz::web_page),
+            ("shell_words", Fuzz::shell_words),
             ("json_limits", Fuzz::json_limits),
         ];
         for (name, target) in targets {

@@ -206,7 +206,11 @@ impl Gate {
         let (entry, verdict) = match decision {
             Decision::Run => ("allowed", Verdict::Run),
             Decision::Refuse => {
-                ("refused", self.refuse(case, RefusedBy::Rules, "which is not allowed here"))
+                let why = match self.risk(case) {
+                    Risk::OutsidePlan => "in which a call may only look",
+                    _ => "which is not allowed here",
+                };
+                ("refused", self.refuse(case, RefusedBy::Rules, why))
             }
             Decision::Ask if self.covers(case.claim, &[]) => ("allowed always", Verdict::Run),
             Decision::Ask if kept.as_ref().is_some_and(|kept| self.covers(case.claim, kept)) => {

@@ -12,7 +12,7 @@ use crate::{
     Error,
     attachment::{Attachment, Content},
     context::Context,
-    files::{real_path, with_reader},
+    files::{decode_text, real_path, with_reader},
     history::Prompt,
     image::Image,
     platform::blocking,
@@ -134,16 +134,8 @@ async fn check_shared(
     if shared { Ok(()) } else { Err(Error::Withheld { name: name.into(), setting: "share_data" }) }
 }
 
-/// The text of a file in UTF-8, in UTF-16 with a byte order mark, or else in Windows-1252.
 fn as_text(bytes: &[u8]) -> Result<String, &'static str> {
-    let is_utf8 = str::from_utf8(bytes).is_ok();
-    let encoding = if is_utf8 { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
-    let (text, ..) = encoding.decode(bytes);
-    if text.contains('\0') {
-        Err("it is not text, a PDF, or a PNG, JPEG, GIF or WebP image")
-    } else if text.len() > MAX_TEXT_BYTES {
-        Err("it has over 1 MB of text")
-    } else {
-        Ok(text.replace("\r\n", "\n"))
-    }
+    let text = decode_text(bytes, None);
+    let text = text.ok_or("it is not text, a PDF, or a PNG, JPEG, GIF or WebP image")?;
+    if text.len() > MAX_TEXT_BYTES { Err("it has over 1 MB of text") } else { Ok(text) }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::{
     Error,
     context::Context,
-    files::{read_text, real_path},
+    files::{decode_text, real_path, with_reader},
     govern::workspace::Workspace,
     history::Message,
     protocol::Notice,
@@ -38,10 +38,10 @@ fn notes(context: &Context) -> Result<Vec<String>, Error> {
         }) else {
             continue;
         };
-        if meta.len() > MAX_BYTES {
-            return Err(Error::Notes(written));
-        }
-        let text = read_text(&real).map_err(Error::file(&real))?.replace("\r\n", "\n");
+        let read = || with_reader(|reader| reader.read(&real)).map_err(Error::file(&real));
+        let bytes = (meta.len() <= MAX_BYTES).then(read).transpose()?;
+        let text = bytes.and_then(|bytes| decode_text(&bytes, None));
+        let text = text.ok_or_else(|| Error::Notes(written.clone()))?;
         if !text.trim().is_empty() {
             let name = workspace.short_name(&written);
             let whose = if is_users { "user's" } else { "project's" };

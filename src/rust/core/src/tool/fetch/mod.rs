@@ -3,6 +3,8 @@
 //! An address can carry data out as well as any request to a model can. So it is scanned, and unless
 //! the user wrote it, they are asked about its host.
 
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod page;
 
 use std::{collections::BTreeMap, error::Error, time::Duration};

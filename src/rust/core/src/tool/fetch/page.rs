@@ -2,13 +2,16 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::Encoding;
 use htmd::{
-    HtmlToMarkdown,
+    Element, HtmlToMarkdown,
+    element_handler::{HandlerResult, Handlers},
     node::Node,
     options::{BulletListMarker, NestingDepthLimit, Options},
 };
 use regex::bytes::Regex;
+
+use crate::files::decode_text;
 
 /// Browsers give up at about this depth too.
 const MAX_DEPTH: usize = 512;
@@ -30,14 +33,11 @@ const FLAT: [&str; 20] = [
 
 /// The text of a response with this `Content-Type`. An error completes "The page …".
 pub(super) fn text(content_type: &str, bytes: &[u8]) -> Result<String, String> {
-    let text = decode(content_type, bytes);
-    if text.contains('\0') {
-        return Err("is not text".into());
-    }
+    let text = decode_text(bytes, named_encoding(content_type, bytes)).ok_or("is not text")?;
     let start = text.trim_start().get(..14).unwrap_or_default().to_ascii_lowercase();
     let looks_like_html = start.starts_with("<!doctype html") || start.starts_with("<html");
     if !(content_type.contains("html") || (content_type.is_empty() && looks_like_html)) {
-        return Ok(text.replace("\r\n", "\n"));
+        return Ok(text);
     }
     if is_far_too_deep(text.as_bytes()) {
         return Err("is nested too deeply to read".into());
@@ -49,16 +49,13 @@ pub(super) fn text(content_type: &str, bytes: &[u8]) -> Result<String, String> {
     converted.map_err(|error| format!("can't be read: {error}"))
 }
 
-fn decode(content_type: &str, bytes: &[u8]) -> String {
+fn named_encoding(content_type: &str, bytes: &[u8]) -> Option<&'static Encoding> {
     static CHARSET: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"(?i-u)charset\s*=\s*["']?([\w-]+)"#).expect("valid regex"));
     let named = |text| Encoding::for_label(&CHARSET.captures(text)?[1]);
     let in_page =
         || named(&bytes[..bytes.len().min(1024)]).filter(|_| content_type.contains("html"));
-    let guessed = || if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
-    let encoding =
-        named(content_type.as_bytes()).or_else(|| in_page().map(Encoding::output_encoding));
-    encoding.unwrap_or_else(guessed).decode(bytes).0.into_owned()
+    named(content_type.as_bytes()).or_else(|| in_page().map(Encoding::output_encoding))
 }
 
 fn is_far_too_deep(html: &[u8]) -> bool {
@@ -90,7 +87,8 @@ fn markdown(html: &str) -> std::io::Result<String> {
         nesting_depth_limit: NestingDepthLimit::Error(MAX_DEPTH),
         ..Options::default()
     };
-    let converter = HtmlToMarkdown::builder().options(options).skip_tags(SKIPPED.into()).build();
+    let builder = HtmlToMarkdown::builder().options(options).skip_tags(SKIPPED.into());
+    let converter = builder.add_handler(vec!["a"], link).build();
     let tree = converter.html_to_tree(html)?;
     let is_main = |node: &Node<'_>| {
         node.tag_name() == Some("main") || node.attr("role").is_some_and(|role| &*role == "main")
@@ -101,6 +99,15 @@ fn markdown(html: &str) -> std::io::Result<String> {
     }
 }
 
+/// Keeps only the text of a link that is in code, has no text, or leads to the same page.
+fn link(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    let leads_away = element.node.attr("href").is_some_and(|href| !href.starts_with('#'));
+    if !leads_away || element.context.literal {
+        return Some(handlers.walk_children(element.node, element.context));
+    }
+    handlers.fallback(element).filter(|link| !link.content.trim_start().starts_with("[]("))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -108,7 +115,7 @@ mod tests {
     #[test]
     fn a_page_keeps_its_content_and_loses_its_furniture() {
         let page = "<html><head><style>a{}</style></head><body><nav>Menu</nav><p>Banner</p><main>
-            <h1>Fit</h1><script>x()</script><ul><li>See <a href='/lm'>lm</a></ul><pre>a &lt;- 1</pre>
+            <h1><a href='#top'>Fit</a><a href='/'><img src=a></a></h1><script>x()</script><ul><li>See <a href='/lm'>lm</a></ul><pre><code><a href='#1'></a><a href='/a'>a</a> &lt;- 1</code></pre>
             <table><tr><th>x</th><th>long name</th></tr><tr><td>1</td><td>2</td></tr></table></main>";
         let text = text("text/html", page.as_bytes()).unwrap();
         assert!(text.starts_with("# Fit\n\n- See [lm](/lm)\n\n```\na <- 1\n```\n\n"), "{text}");

@@ -84,7 +84,8 @@ pub(super) fn access(
     let folders: Vec<_> =
         folders.lines().map(|line| real_path(&environment.working_dir.join(line))).collect();
     let may_show = |top: &Path| {
-        top == workspace.root() || !(home.starts_with(top) || workspace.holds_private(top))
+        let is_above = workspace.root().starts_with(top) && !home.starts_with(top);
+        top == workspace.root() || (is_above && !workspace.holds_private(top))
     };
     if folders.first().is_some_and(|top| may_show(top)) {
         read.extend(folders);

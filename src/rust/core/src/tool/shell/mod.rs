@@ -4,6 +4,8 @@
 #[cfg_attr(target_os = "macos", path = "confine_macos.rs")]
 #[cfg_attr(not(any(target_os = "linux", target_os = "macos")), path = "confine_none.rs")]
 mod confine;
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod git;
 mod grants;
 pub(super) mod job;

@@ -177,7 +177,8 @@ pub(super) fn output(tools: &Toolbox, printed: Capture, ending: &str, confined: 
     if !ending.is_empty() {
         output.add_line(ending);
     }
-    if confined && DENIALS.iter().any(|phrase| lower.contains(phrase)) {
+    // A command that worked, such as a package's check, may still mention what it could not reach.
+    if confined && !ending.is_empty() && DENIALS.iter().any(|phrase| lower.contains(phrase)) {
         output.add_line(match tools.settings.plan_file {
             Some(_) => "[This is plan mode, in which a command can only read.]",
             None => "[The command ran confined, which may be why it lacked a right. If it needs one, call again with unconfined.]",

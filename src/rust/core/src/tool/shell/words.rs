@@ -158,6 +158,34 @@ mod tests {
         }
     }
 
+    #[cfg(unix)]
+    #[test]
+    fn a_script_that_is_read_has_the_words_that_the_shell_gives_it() {
+        let pieces = [
+            "a", "é", " ", " ", "'", "'", "\"", "\"", ";p ", "\np ", " && p ", "\\", "$x", "#",
+            "&", "=", "\t",
+        ];
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut script = || {
+            (0..random.usize(..9))
+                .fold("p ".to_owned(), |text, _| text + pieces[random.usize(..pieces.len())])
+        };
+        let read =
+            std::iter::repeat_with(&mut script).filter_map(|text| Some((commands(&text)?, text)));
+        for (commands, text) in
+            read.filter(|(all, _)| all.iter().all(|words| words[0] == "p")).take(300)
+        {
+            let script = format!("p() {{ printf '<%s>' p \"$@\"; echo; }}\n{text}");
+            let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+            let lines = commands.iter().map(|words| format!("<{}>\n", words.join("><")));
+            assert_eq!(
+                String::from_utf8_lossy(&output.stdout),
+                lines.collect::<String>(),
+                "{text}"
+            );
+        }
+    }
+
     #[test]
     fn anything_that_could_do_more_has_no_prefix() {
         for script in [

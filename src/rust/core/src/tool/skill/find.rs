@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::header::{self, Header};
 use crate::{
     Error,
-    files::{Reader, real_path, with_reader},
+    files::{Reader, decode_text, real_path, with_reader},
     govern::workspace::Workspace,
     settings::Places,
 };
@@ -136,8 +136,6 @@ impl Skill {
         if !meta.is_file() || meta.len() > MAX_FILE {
             return Err(format!("it is no file of at most {} KiB", MAX_FILE >> 10));
         }
-        let bytes = reader.read_text(&real).map_err(failed)?;
-        let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-        Ok(text.ok_or("it is not UTF-8 text")?.replace("\r\n", "\n").replace('\r', "\n"))
+        decode_text(&reader.read(&real).map_err(failed)?, None).ok_or("it is not text".into())
     }
 }

@@ -125,29 +125,4 @@ mod tests {
         assert!(description("description: \"open").unwrap_err().contains("not valid YAML"));
         assert!(description(&format!("a:\n  b: {}", "[".repeat(100_000))).is_err());
     }
-
-    #[test]
-    fn no_text_makes_it_panic() {
-        let parts = [
-            "---\n",
-            "description",
-            ": ",
-            "\n",
-            "  ",
-            "é",
-            "[",
-            "&a ",
-            "*a",
-            "\"",
-            ">",
-            "- ",
-            "\r",
-        ];
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..2000 {
-            let text: String =
-                (0..random.usize(..14)).map(|_| parts[random.usize(..parts.len())]).collect();
-            assert!(description(&text).map_or(true, |line| !line.contains('\n')), "{text}");
-        }
-    }
 }

@@ -4,9 +4,11 @@
 //! A skill is text. Whatever it tells the model to do goes to the gate like any other call.
 
 mod find;
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod header;
 
-use std::{fmt::Write, path::Path};
+use std::path::Path;
 
 use serde::Deserialize;
 
@@ -27,7 +29,8 @@ pub(crate) const LOADED: &str = "[Instructions of the skill ";
 const MAX_LIST: usize = 8000;
 /// A description that is shorter than this says too little, so skills are left out instead.
 const MIN_LINE: usize = 120;
-const MAX_NAMED_FILES: usize = 20;
+/// The most that the names of a skill's other files add to its instructions.
+const MAX_FILE_NAMES: usize = 1200;
 /// Leaves room for the names of the skill's other files.
 const PART: usize = BUDGET - 1500;
 
@@ -146,13 +149,20 @@ fn other_files(workspace: &Workspace, skill: &Skill) -> String {
     let names = files.filter(|path| path.is_file() && !workspace.is_private(path, false));
     let names =
         names.filter_map(|path| Some(path.strip_prefix(&skill.folder).ok()?.to_str()?.to_owned()));
-    let names: Vec<_> = names.filter(|name| name != MAIN_FILE).take(MAX_NAMED_FILES).collect();
-    let mut text = String::new();
-    if !names.is_empty() {
-        let (folder, names) = (workspace.short_name(&skill.folder), names.join(", "));
-        let _ = write!(text, "\n[Its files are in {folder}. Read one with `file`: {names}]");
+    let mut list = String::new();
+    for name in names.filter(|name| name != MAIN_FILE) {
+        if list.len() + name.len() > MAX_FILE_NAMES {
+            list += " and more";
+            break;
+        }
+        list += if list.is_empty() { "" } else { ", " };
+        list += &name;
     }
-    text
+    if list.is_empty() {
+        return list;
+    }
+    let folder = workspace.short_name(&skill.folder);
+    format!("\n[Its files are in {folder}. Read one with `file`: {list}]")
 }
 
 #[cfg(test)]
