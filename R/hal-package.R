@@ -34,6 +34,7 @@
   setHook(event, Filter(\(hook) !identical(hook, document_register), getHook(event)), "replace")
   positron_errors_unwatch()
   hal_mcp_stop()
+  hal_pane_close()
   connections_close()
   threads_stop()
 }

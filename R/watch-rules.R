@@ -103,6 +103,9 @@ watch_rules <- list(
   ),
   parallel = list(mcfork = \() on_program(), sendCall = \(fun, args) on_worker(fun, args)),
   hal = list(hal_save = \(path = NULL) on_paths("write", path)),
+  rstudioapi = list(
+    viewer = around(\(.original, ...) (the$watch$turn$presenter$viewer %||% .original)(...))
+  ),
   ggplot2 = list(ggsave = around(\(.original, ...) plots_ggsave(.original, ...))),
   ragg = each("agg_png agg_jpeg agg_tiff agg_webp", \(filename = "Rplot%03d") on_device(filename)),
   svglite = list(svglite = \(filename = "Rplot%03d") on_device(filename)),

@@ -23,5 +23,5 @@ export function complain(text) {
     byId("complaint").textContent = text;
 }
 export function counted(count, noun) {
-    return `${count} ${noun}${count === 1 ? "" : "s"}`;
+    return `${count}\u00a0${noun}${count === 1 ? "" : "s"}`;
 }

@@ -40,5 +40,5 @@ export function complain(text: string): void {
 }
 
 export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+  return `${count}\u00a0${noun}${count === 1 ? "" : "s"}`;
 }

@@ -63,6 +63,7 @@ local_proxy <- function(url, .env = parent.frame()) {
   writeLines(
     con = file.path(folder, "nginx.conf"),
     c(
+      if (Sys.info()[["user"]] == "root") "user root root;",
       "daemon off; master_process off; pid pid; events {} http { access_log access.log;",
       sprintf("%s_temp_path temp;", temporary),
       sprintf("server { listen 127.0.0.1:%s; location /p/5f3a/ {", port),

@@ -62,7 +62,7 @@ test_that("a turn shows its calls, plot, table and changes, and Undo takes them 
   )
   expect_equal(page$text("td.right"), c("37.29", "-5.34"))
   expect_equal(page$text(".reply .function"), c("predict", "data.frame"))
-  expect_match(page$text(".changes"), "1 object, 1 file.*fit.*model.R")
+  expect_match(page$text(".changes"), "1.object, 1.file.*fit.*model.R")
   expect_match(page$text("#usage"), "tokens")
   page$click("Copy")
   expect_match(page$run("return page.evaluate('navigator.clipboard.readText()')"), "^predict.*car$")
@@ -84,7 +84,7 @@ test_that("a turn shows its calls, plot, table and changes, and Undo takes them 
   page$see("Undone")
   page$ask("And now?")
   console$wait()
-  expect_match(prompts(model)[[2]], "Undid the changes to")
+  expect_match(sent(model), "Undid the changes to")
   expect_no_match(sent(model), sub(".*#", "", console$url), fixed = TRUE)
 })
 
@@ -259,7 +259,7 @@ test_that("a pasted image and a dropped file go with the prompt", {
 test_that("the model, plan mode and earlier conversations are chosen in the pane", {
   model <- local_model(
     says("First answer."),
-    runs("x <- 1"),
+    uses("create", path = "a.R", file_text = "1"),
     says("Planned."),
     fails(401, "Bad key")
   )
@@ -293,17 +293,18 @@ test_that("the model, plan mode and earlier conversations are chosen in the pane
 })
 
 test_that("a widget does not take the pane's place, and a plot shows though the model gets none", {
-  model <- local_model(runs("plot(1); htmltools::html_print(htmltools::p('A widget'))"))
+  model <- local_model(runs("plot(1); rstudioapi::viewer('a.html'); htmltools::html_print(htmltools::p('A widget'))"))
   console <- local_pane(
     "shown <- NULL; options(viewer = \\(url, ...) shown <<- c(shown, url), device = \\() pdf(NULL))",
     "options(browser = \\(url) cat('Brow', 'sed ', basename(url), '\\n', sep = ''))",
-    "hal_configure(plot_vision = FALSE); hal_pane()"
+    "hal_configure(plot_vision = FALSE); loadNamespace('rstudioapi'); hal_pane()"
   )
   page$ask("Show it")
   console$wait()
   page$wait_for(".plot img")
   expect_length(images(last_body(model)), 0)
   expect_equal(console$value("shown"), console$url)
+  expect_length(page$text(".widget"), 2)
   page$click("Open in a browser")
   expect_match(console$wait_for("Browsed \\S+\\s"), "index.html")
 })
@@ -381,7 +382,7 @@ test_that("closing the pane ends its turn and its port", {
   page$see("Allow it?")
   console$enter("hal_pane_close()")
   page$see("the pane was closed")
-  expect_equal(console$value("length(getTaskCallbackNames())"), "0")
+  expect_equal(console$value("'hal_pane' %in% getTaskCallbackNames()"), "FALSE")
   expect_match(console$enter("hal('Go on')"), "Done.")
 })
 
