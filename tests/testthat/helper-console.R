@@ -15,7 +15,7 @@ local_console <- function(.env = parent.frame(), readline = FALSE) {
     env = c(
       "current",
       R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep),
-      HAL_MODEL = model_id(getOption("hal.default_model", "")),
+      HAL_MODEL = asNamespace("hal")$model_id(getOption("hal.default_model", "")),
       TERM = "xterm-256color",
       R_TESTS = "",
       TESTTHAT = ""
