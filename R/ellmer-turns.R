@@ -42,10 +42,20 @@ as_ellmer_calls <- function(message, provider) {
     call <- message$calls[[i]]
     # For Gemini, ellmer sends a call's id as the name of its tool.
     id <- if (ellmer_kind(provider) == "ProviderGoogleGemini") call$name else call$id
-    made <- ellmer::ContentToolRequest(id, call$name, as_json_scalars(call$arguments))
+    arguments <- as_json_scalars(call$arguments)
+    if (ellmer_kind(provider) == "ProviderDatabricks") {
+      class(arguments) <- c("hal_fixed_names", "list")
+    }
+    made <- ellmer::ContentToolRequest(id, call$name, arguments)
     extra <- message$kept$extras[i][[1]]
     if (length(extra)) S7::set_props(made, extra = extra) else made
   })
+}
+
+# For Databricks, ellmer 0.4.0 renames each argument of an earlier call after its value.
+#' @export
+`names<-.hal_fixed_names` <- function(x, value) {
+  x
 }
 
 # Some of ellmer's providers would write each string or number as an array of one.
@@ -134,7 +144,7 @@ from_ellmer_reply <- function(reply, tools) {
   })
   extras <- lapply(calls, \(call) as_object(property(call, "extra")))
   # Input that was not cached, output, and cached input.
-  tokens <- c(as.double(property(reply, "tokens")), 0, 0, 0)[1:3]
+  tokens <- round(c(as.double(property(reply, "tokens")), 0, 0, 0)[1:3])
   tokens[is.na(tokens)] <- 0
   cost <- as.double(property(reply, "cost"))
   list(

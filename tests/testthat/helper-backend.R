@@ -1,7 +1,7 @@
 # The real CLIs, as tools/test installs them from npm, and the real extension in
 # Node. Each talks only to the scripted model.
 
-all_backends <- c("api", "claude", "copilot", "codex", "vscode")
+all_backends <- c("api", "ellmer", "claude", "copilot", "codex", "vscode")
 # The versions in tests/cli/oldest are the oldest that hal accepts. See `tools/test --oldest`.
 cli_folder <- Sys.getenv("HAL_TEST_CLIS", "tests/cli")
 cli_cache <- file.path(tempdir(), "cli-cache")
@@ -134,7 +134,19 @@ local_backend <- function(backend, ..., .env = parent.frame()) {
   if (backend == "vscode") {
     start_bridge(model, .env = .env)
   }
-  if (backend != "api") {
+  if (backend == "ellmer") {
+    # A chat stays in the R that made it, so any other R of the test makes its own.
+    choose <- bquote(options(
+      hal.default_model = ellmer::chat_azure_openai(
+        .(model$url),
+        "scripted",
+        api_version = "2024-10-21",
+        credentials = \() "made-up-key-9"
+      )
+    ))
+    writeLines(deparse(choose), "~/.Rprofile")
+    eval(choose)
+  } else if (backend != "api") {
     hal_configure(backend = backend, quiet = TRUE)
   }
   model

@@ -22,7 +22,20 @@ for (backend in all_backends) {
     expect_match(results(model)[[4]], "[1] 20", fixed = TRUE)
     expect_setequal(
       sub("^(mcp__r__|r-)", "", names(offered(last_body(model)))),
-      c("eval_r", "view", "look", "grep", "glob", "r_help", "edit", "create", "bash")
+      c(
+        "eval_r",
+        "view",
+        "look",
+        "grep",
+        "glob",
+        "r_help",
+        "edit",
+        "create",
+        "bash",
+        "job",
+        "fetch",
+        "skill"
+      )
     )
     expect_match(sent(model), "You are hal")
     if (backend != "vscode") {
@@ -120,7 +133,7 @@ for (backend in all_backends) {
   })
 
   test_that(claim("max_steps stops a runaway turn, and plan mode only plans"), {
-    model <- local_backend(backend, runs("1"), runs("2"), runs("made <- 1"))
+    model <- local_backend(backend, runs("1"), runs("2"), runs("made <<- 1"))
     options(hal.max_steps = 2)
     expect_warning(ask(), class = "hal_warning_max_steps")
     expect_length(model$requests(), 2)
@@ -164,6 +177,7 @@ for (backend in all_backends) {
     id <- switch(
       backend,
       api = "openai/scripted",
+      ellmer = "ellmer/azure/openai/scripted",
       claude = "haiku",
       copilot = "mock/other",
       codex = "gpt-5.5",

@@ -151,7 +151,7 @@ impl Reply {
     }
 
     fn responses(&self, number: usize) -> Vec<Value> {
-        let mut response = json!({"id": format!("resp_{number}"), "object": "response", "created_at": 0, "model": "scripted", "status": "in_progress", "output": [], "parallel_tool_calls": true, "tool_choice": "auto", "tools": []});
+        let mut response = json!({"id": format!("resp_{number}"), "object": "response", "service_tier": "default", "created_at": 0, "model": "scripted", "status": "in_progress", "output": [], "parallel_tool_calls": true, "tool_choice": "auto", "tools": []});
         let mut events = vec![json!({"type": "response.created", "response": response})];
         let mut output = Vec::new();
         for (index, (item, deltas)) in self.response_items(number).into_iter().enumerate() {
