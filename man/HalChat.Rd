@@ -192,7 +192,7 @@ an error.
   \subsection{Arguments}{
     \if{html}{\out{<div class="arguments">}}
     \describe{
-      \item{\code{model}}{A model id.}
+      \item{\code{model}}{A model id, or an \link[=hal_ellmer]{ellmer chat}.}
     }
     \if{html}{\out{</div>}}
   }

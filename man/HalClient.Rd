@@ -136,7 +136,7 @@ HalClient$new("ollama/qwen3")
   \subsection{Arguments}{
     \if{html}{\out{<div class="arguments">}}
     \describe{
-      \item{\code{model}}{A model id.}
+      \item{\code{model}}{A model id, or an \link[=hal_ellmer]{ellmer chat}.}
       \item{\code{timeout}}{Unused: nothing is waited for.}
     }
     \if{html}{\out{</div>}}

@@ -16,7 +16,8 @@ hal(
 \arguments{
 \item{...}{The prompt: character vectors, joined by spaces.}
 
-\item{model}{A model id. The conversation switches to this model, for later turns too.}
+\item{model}{A model id, or an \link[=hal_ellmer]{ellmer chat}. The conversation switches to this
+model, for later turns too.}
 
 \item{use_env}{Whether to add a list of your objects to the prompt: up to 30 names, with types,
 sizes and columns, and no values. \code{NULL} adds it if the prompt names an object or a data
@@ -75,12 +76,10 @@ is known not to take a kind of file, that is an error and nothing is sent; see
 saved.
 }
 
-\section{Project memory}{
+\section{Notes and skills}{
 
-\code{hal.md} (or the option \code{hal.memory_file}) and \code{AGENTS.md} in the working directory,
-of up to 256 KiB each, go to the model with a conversation's first prompt. If there
-is neither, an interactive session offers once to create \code{hal.md};
-\code{options(hal.memory_prompt = FALSE)} stops that.
+\link[=hal_notes]{Your notes}, such as \code{hal.md} and \code{AGENTS.md}, go to the model with a conversation's
+first prompt. So does the list of \link[=hal_skills]{skills}, which it loads when it needs them.
 }
 
 \examples{

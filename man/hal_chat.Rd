@@ -18,7 +18,7 @@ hal_chat(
 )
 }
 \arguments{
-\item{model}{A model id. \code{NULL} means \code{default_model} at each turn.}
+\item{model}{A model id, or an \link[=hal_ellmer]{ellmer chat}. \code{NULL} means \code{default_model} at each turn.}
 
 \item{system_prompt}{\code{NULL} means the configured or built-in prompt in
 \code{hal_chat()}, and none in \code{HalChat$new()}.}

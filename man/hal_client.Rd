@@ -15,7 +15,7 @@ hal_client(
 )
 }
 \arguments{
-\item{model}{A model id. \code{NULL} means \code{default_model} at each turn.}
+\item{model}{A model id, or an \link[=hal_ellmer]{ellmer chat}. \code{NULL} means \code{default_model} at each turn.}
 
 \item{cli_path}{The program of the copilot, claude or codex backend, whichever is in
 use. \code{NULL} looks for it.}

@@ -52,8 +52,8 @@ hal_config()
 \item{stream_speed}{How often the console is flushed: \code{"instant"}, \code{"fast"},
 \code{"medium"} (default) or \code{"slow"}.}
 
-\item{default_model}{A model id such as \code{"anthropic/claude-sonnet-5"}. See
-\code{\link[=hal_adapter_openai]{hal_adapter_openai()}} for the prefixes.}
+\item{default_model}{A model id such as \code{"anthropic/claude-sonnet-5"} (see
+\code{\link[=hal_adapter_openai]{hal_adapter_openai()}} for the prefixes), or an \link[=hal_ellmer]{ellmer chat}.}
 
 \item{system_prompt}{Replaces the built-in prompt. \code{{user}} becomes your
 login name.}
@@ -102,7 +102,7 @@ plots, and the footer. Default \code{FALSE}.}
 \item{backend}{\code{"copilot"}, \code{"claude"}, \code{"codex"} (a ChatGPT subscription) or \code{"vscode"}: where a
 model id with no prefix goes. Unset, it is \code{"copilot"}, or \code{"vscode"} in a Positron that has
 \link[=hal_install_bridge]{hal's extension}.
-Setting it clears a \code{default_model} that has a prefix.}
+Setting it clears a \code{default_model} that has a prefix or is a chat.}
 
 \item{quiet}{Don't report the changes.}
 

@@ -12,7 +12,7 @@ prompt instead.}
 
 \item{...}{The request: character vectors, joined by spaces.}
 
-\item{.model}{A model id. \code{NULL} means \code{default_model}.}
+\item{.model}{A model id, or an \link[=hal_ellmer]{ellmer chat}. \code{NULL} means \code{default_model}.}
 
 \item{.retries}{How many more attempts to allow. \code{NULL} means \code{do_retries}.}
 

@@ -11,7 +11,7 @@ hal_excel(path, sheet = 1, model = NULL, tolerance = NULL, retries = NULL)
 
 \item{sheet}{A sheet's name, or its place from 1.}
 
-\item{model}{A model id. \code{NULL} means \code{default_model}.}
+\item{model}{A model id, or an \link[=hal_ellmer]{ellmer chat}. \code{NULL} means \code{default_model}.}
 
 \item{tolerance}{How much a number may differ from Excel's. It is an absolute difference for
 values up to 1, and a relative one for larger values. \code{NULL} means the option

@@ -11,7 +11,7 @@ hal_extract(..., type, model = NULL, attach = NULL)
 
 \item{type}{The type of the answer.}
 
-\item{model}{A model id. \code{NULL} means \code{default_model}.}
+\item{model}{A model id, or an \link[=hal_ellmer]{ellmer chat}. \code{NULL} means \code{default_model}.}
 
 \item{attach}{The paths of images, PDFs and text files to send with the prompt.}
 }

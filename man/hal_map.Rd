@@ -35,7 +35,7 @@ value. Nothing is evaluated, and \code{{{name}}} gives \code{{name}}. If the pro
 
 \item{...}{More named values for \code{prompt}, each of length one or as long as \code{.x}.}
 
-\item{.model}{A model id. \code{NULL} means \code{default_model}.}
+\item{.model}{A model id, or an \link[=hal_ellmer]{ellmer chat}. \code{NULL} means \code{default_model}.}
 
 \item{.concurrency}{The most requests at a time, up to 256.}
 

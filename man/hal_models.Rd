@@ -25,7 +25,7 @@ say is \code{NA}.
 }
 \description{
 Asks the active backend for its models. If \code{default_model} has a prefix, that
-vendor is asked.
+vendor is asked. An \link[=hal_ellmer]{ellmer chat} has only its own model.
 }
 \section{What hal knows of a model}{
 

@@ -11,8 +11,8 @@ hal_setup(force = FALSE, quiet = FALSE, backend = NULL)
 
 \item{quiet}{Don't report. Questions are still asked.}
 
-\item{backend}{\code{"copilot"}, \code{"claude"}, \code{"codex"}, \code{"vscode"}, \code{"ollama"}, or \code{"api"} for
-the adapter of \code{default_model}. \code{NULL} is the one in use.}
+\item{backend}{\code{"copilot"}, \code{"claude"}, \code{"codex"}, \code{"vscode"}, \code{"ollama"}, or \code{"api"} or
+\code{"ellmer"} for the adapter or chat of \code{default_model}. \code{NULL} is the one in use.}
 }
 \value{
 Whether the backend is ready, invisibly.

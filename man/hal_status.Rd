@@ -10,8 +10,8 @@ hal_status()
 hal_available(backend = NULL)
 }
 \arguments{
-\item{backend}{\code{"copilot"}, \code{"claude"}, \code{"codex"}, \code{"vscode"}, \code{"ollama"}, or \code{"api"} for
-the adapter of \code{default_model}. \code{NULL} is the one in use.}
+\item{backend}{\code{"copilot"}, \code{"claude"}, \code{"codex"}, \code{"vscode"}, \code{"ollama"}, or \code{"api"} or
+\code{"ellmer"} for the adapter or chat of \code{default_model}. \code{NULL} is the one in use.}
 }
 \value{
 \code{hal_status()}: invisibly, a list of \code{backend}, \code{backend_source},
