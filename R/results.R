@@ -12,10 +12,13 @@ results_described <- function(turn, code, changes, old) {
   } else if (is.null(changes)) {
     return(NULL)
   }
-  # The model is never shown the inside of the user's tools.
-  if (is.null(code$exprs)) {
-    return(rep_named(c("text", "outline"), list(changes_listed(changes))))
-  }
+  # The model is never shown the inside of the user's tools, and a failure in hal's own look at an
+  # object must not end the turn.
+  full <- if (!is.null(code$exprs)) or_else(results_in_full(turn, code, changes, old, fresh), NULL)
+  full %||% rep_named(c("text", "outline"), list(changes_listed(changes)))
+}
+
+results_in_full <- function(turn, code, changes, old, fresh) {
   frames <- user_frames(code$env)
   stories <- lines <- NULL
   if (!is.null(changes)) {

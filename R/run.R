@@ -20,7 +20,7 @@ run_code <- function(turn, inspection) {
       progress$done <- progress$done + 1
       sinks_mend(turn$printed)
     }
-    if (any(inspection$symbols == "View")) {
+    if (any(inspection$symbols == "View") && !any(inspection$symbols == "function")) {
       cat("[Opened the data viewer for the user.]\n")
     }
   }

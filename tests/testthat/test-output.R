@@ -47,6 +47,23 @@ test_that("no row of a long table's password column is sent, however the output 
   }
 })
 
+test_that("rows from the middle of a large table come with its header, and without its passwords", {
+  local_session()
+  users <- data.frame(user = paste0("u", 1:30000), password = paste0("Zq7x", 1:30000, "vK"))
+  write.csv(users, "a.csv", row.names = FALSE)
+  write.csv(rev(users), "b.csv", row.names = FALSE, quote = FALSE)
+  for (path in c("a.csv", "b.csv")) {
+    for (call in list(
+      uses("view", path = path, offset = 20002, limit = 3),
+      uses("grep", path = path, pattern = "u2100[1-3]")
+    )) {
+      result <- suppressWarnings(result_of(call))
+      expect_match(result, "password.*u2[01]003")
+      expect_no_match(result, "Zq7x")
+    }
+  }
+})
+
 test_that("a secret in the part that is left out still blocks the result", {
   local_session()
   options(hal.credential_action = "block")

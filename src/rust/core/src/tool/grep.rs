@@ -139,7 +139,10 @@ fn search(
     let mut text = String::new();
     for (name, (path, lines)) in &found.files {
         egress.learn_file(path);
-        let _ = write!(text, "{name}\n{lines}");
+        let has_header = lines.starts_with("1:") || lines.starts_with("1-");
+        let header = (!has_header).then(|| output::table_header(&scanner, reader, path)).flatten();
+        let header = header.map_or(String::new(), |header| format!("1-{header}\n"));
+        let _ = write!(text, "{name}\n{header}{lines}");
     }
     if text.len() > BUDGET {
         let head = scanner.head(&text, BUDGET);

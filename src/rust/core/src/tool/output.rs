@@ -6,7 +6,7 @@
 use std::{
     borrow::Cow,
     fs::File,
-    io::{self, Read},
+    io::{self, BufRead, BufReader, Read},
     path::Path,
     sync::LazyLock,
 };
@@ -14,7 +14,10 @@ use std::{
 use regex::Regex;
 
 use super::{Toolbox, fold, kept};
-use crate::govern::egress::{Scanned, Scanner, secrets};
+use crate::{
+    files::Reader,
+    govern::egress::{Scanned, Scanner, secrets},
+};
 
 pub(super) const MAX_OUTPUT: usize = 16_000;
 /// Tools that can stop early stop at this size, which leaves room for their closing notes.
@@ -23,6 +26,7 @@ pub(super) const BUDGET: usize = MAX_OUTPUT - 1000;
 const HEAD: usize = 4 << 20;
 /// Enough text to hold any one secret with its label.
 const WINDOW: usize = 64 << 10;
+const MAX_HEADER: usize = 2000;
 /// Of a longer file only the head is read, since looking through the rest would take too long.
 const MAX_READ: u64 = 256 << 20;
 
@@ -178,6 +182,17 @@ pub(super) fn line(scanner: &Scanner, bytes: &[u8], limit: usize) -> String {
     let text = text.trim_end_matches(['\r', '\n']);
     let head = scanner.head(text, limit);
     if head.len() < text.len() { format!("{head} [... line cut]") } else { head.into() }
+}
+
+/// The first line of a file that holds a table. It goes with any later rows that are shown, since it
+/// says what their columns are, and which of them is secret.
+pub(super) fn table_header(scanner: &Scanner, reader: &Reader, path: &Path) -> Option<String> {
+    let ending = path.extension()?;
+    ["csv", "tsv", "psv"].iter().find(|known| ending.eq_ignore_ascii_case(known))?;
+    let mut bytes = Vec::new();
+    let start = reader.open_text(path).ok()?.take(WINDOW as u64);
+    BufReader::new(start).read_until(b'\n', &mut bytes).ok()?;
+    Some(line(scanner, &bytes, MAX_HEADER))
 }
 
 #[cfg(test)]

@@ -64,7 +64,10 @@ pub(super) async fn plan(call: Call<'_>) -> Result<Plan<'_>, Failure> {
         let first = args.offset.unwrap_or(1).max(1);
         let (scanner, limit) = (egress.scanner(), args.limit.unwrap_or(u64::MAX));
         let text = with_reader(|reader| {
+            let header = (first > 1).then(|| output::table_header(&scanner, reader, &file.real));
+            let header = header.flatten().map_or(String::new(), |header| format!("1\t{header}\n"));
             read(&scanner, Stoppable(reader.open_text(&file.real)?, &cancel), first, limit)
+                .map(|text| header + &text)
         });
         let text = text.map_err(failed)?;
         if is_code(&file.real) {
