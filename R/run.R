@@ -12,6 +12,9 @@ run_code <- function(turn, inspection) {
     if (any(inspection$symbols == "source") && !turn$request$repeatable) {
       local_options(keep.source = TRUE)
     }
+    if (!is.null(turn$presenter$viewer)) {
+      local_options(viewer = turn$presenter$viewer, page_viewer = turn$presenter$viewer)
+    }
     if (in_rstudio()) {
       local_rstudio_printing()
     }
@@ -156,7 +159,9 @@ run_captured <- function(work, printed, turn, code) {
   suspendInterrupts({
     watch <- watch_begin(turn, code)
     on.exit(watch_end(watch))
-    plots <- watch$plots <- if (request$plots) plots_watch(turn, settings$share_data != "schema")
+    plots <- watch$plots <- if (request$plots || !is.null(turn$presenter$picture)) {
+      plots_watch(turn, request$plots && settings$share_data != "schema")
+    }
     devices <- grDevices::dev.list()
     sinks <- if (!is.null(printed)) sinks_open(printed)
     watchdog_arm(list(

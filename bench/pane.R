@@ -28,6 +28,7 @@ word_delays <- function(page, count = 200) {
   page$ask("Go")
   socket <- socketAccept(server, blocking = TRUE, open = "r+b", options = "no-delay")
   on.exit(close(socket), add = TRUE)
+  readLines(socket, 1)
   send <- \(text) writeBin(charToRaw(text), socket)
   send("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
   sent <- replicate(count, {
@@ -46,6 +47,10 @@ local({
   delays <- word_delays(page)
   report("From a model's word to the pane's page", median(delays), "ms", "30 ms")
   report("The same: 95th percentile", quantile(delays, 0.95), "ms", "30 ms")
+
+  round_trip <- "const start = performance.now(); await (await fetch('dom.js')).text(); return performance.now() - start"
+  trips <- replicate(50, page$run("return page.evaluate(async () => {", round_trip, "})"))
+  report("The floor: a request of the page's that is answered at once", median(trips), "ms")
 
   reply <- says(
     "The **mean** is 20.1.\n\n| a | b |\n|---|--:|\n| x | 1 |\n\n```r\nmean(mtcars$mpg)\n```"

@@ -111,7 +111,9 @@ flat_messages <- function(body) {
   text <- function(content) {
     paste(
       if (is.list(content)) {
-        is_image <- \(part) is.list(part$image_url) || identical(names(part), c("type", "image_url"))
+        is_image <- \(part) {
+          is.list(part$image_url) || identical(names(part), c("type", "image_url"))
+        }
         unlist(lapply(content, \(part) part$text %||% if (is_image(part)) "(image)"))
       } else {
         content

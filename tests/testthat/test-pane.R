@@ -293,7 +293,9 @@ test_that("the model, plan mode and earlier conversations are chosen in the pane
 })
 
 test_that("a widget does not take the pane's place, and a plot shows though the model gets none", {
-  model <- local_model(runs("plot(1); rstudioapi::viewer('a.html'); htmltools::html_print(htmltools::p('A widget'))"))
+  model <- local_model(runs(
+    "plot(1); rstudioapi::viewer('a.html'); htmltools::html_print(htmltools::p('A widget'))"
+  ))
   console <- local_pane(
     "shown <- NULL; options(viewer = \\(url, ...) shown <<- c(shown, url), device = \\() pdf(NULL))",
     "options(browser = \\(url) cat('Brow', 'sed ', basename(url), '\\n', sep = ''))",
