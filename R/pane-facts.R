@@ -22,7 +22,7 @@ pane_sync <- function(pane) {
 session_summary <- function(agent, settings) {
   total <- \(name) sum(vapply(the$usage, \(counts) counts[[name]], 0))
   list(
-    model = session_model(settings) %||% paste0(settings$backend, "'s default model"),
+    model = model_id(session_model(settings)) %||% paste0(settings$backend, "'s default model"),
     plan = identical(agent$mode, "plan"),
     # Positron does not answer rstudioapi while R is idle.
     has_editor = in_rstudio() && editor_at_hand(),

@@ -1,11 +1,12 @@
 import { button, byId, complain, el, fill } from "./dom.js";
-import { send, sends, upload } from "./server.js";
+import { send, upload } from "./server.js";
 const MAX_FILE_BYTES = 15e6;
 const box = byId("prompt");
 let files = [];
 let uploads = Promise.resolve();
 let isBusy = false;
 let isSending = false;
+let queued = null;
 export function startComposer() {
     const picker = byId("picker");
     byId("attach").onclick = () => picker.click();
@@ -37,7 +38,7 @@ export function startComposer() {
         }
     };
     byId("send").onclick = () => void submit();
-    byId("stop").onclick = sends({ type: "stop" });
+    byId("stop").onclick = stop;
     const draft = withStorage((storage) => JSON.parse(storage.getItem(draftKey()) ?? "null"));
     files = draft?.files ?? [];
     suggest(draft?.text ?? "");
@@ -47,8 +48,15 @@ export function suggest(text) {
     box.focus();
     changed();
 }
+export function stop() {
+    if (isBusy) {
+        suggest(box.value || (queued ?? ""));
+        void send({ type: "stop" });
+    }
+}
 export function showStatus(status) {
-    isBusy = status.running || status.queued !== null;
+    queued = status.queued;
+    isBusy = status.running || queued !== null;
     const [shown, hidden] = isBusy ? [byId("stop"), byId("send")] : [byId("send"), byId("stop")];
     if (document.activeElement === hidden) {
         box.focus();

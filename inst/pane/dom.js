@@ -7,8 +7,8 @@ export function el(tag, properties = {}, ...children) {
 export function fill(element, ...children) {
     element.replaceChildren(...children.filter((child) => Boolean(child)));
 }
-export function button(label, onclick, className = "") {
-    return el("button", { type: "button", className, onclick }, label);
+export function button(label, act, className = "") {
+    return el("button", { type: "button", className, onclick: (event) => event.detail < 2 && act() }, label);
 }
 export function link(address, ...children) {
     return el("a", { href: address, title: address, target: "_blank", rel: "noreferrer" }, ...children);

@@ -1,10 +1,10 @@
 import { showChanges } from "./changes.js";
-import { showStatus, startComposer, suggest } from "./composer.js";
+import { showStatus, startComposer, stop, suggest } from "./composer.js";
 import { byId, el, fill } from "./dom.js";
 import { showConversations, showList, showSession, startHeader } from "./header.js";
 import { showItem } from "./items.js";
 import { showQuestion } from "./question.js";
-import { follow, send } from "./server.js";
+import { follow } from "./server.js";
 const PROBLEMS = {
     open: "",
     lost: "R has ended, or the pane was closed. Run hal_pane() to open a new one, and hal_resume() to go on.",
@@ -107,8 +107,8 @@ log.addEventListener("click", (event) => (follows && (follows = !event.target.cl
 const sizes = new ResizeObserver(keepEndInView);
 [scroller, byId("column")].forEach((element) => sizes.observe(element));
 document.onkeydown = (event) => {
-    if (event.key === "Escape" && !event.isComposing && !showList(false) && !byId("stop").hidden) {
-        void send({ type: "stop" });
+    if (event.key === "Escape" && !event.isComposing && !showList(false)) {
+        stop();
     }
 };
 byId("welcome").querySelectorAll("button").forEach((it) => (it.onclick = () => suggest(it.textContent ?? "")));

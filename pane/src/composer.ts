@@ -1,7 +1,7 @@
 // The box for the prompt, with its attachments, and the buttons that send and stop.
 
 import { button, byId, complain, el, fill } from "./dom.js";
-import { send, sends, upload } from "./server.js";
+import { send, upload } from "./server.js";
 import type { Status } from "./types.js";
 
 const MAX_FILE_BYTES = 15e6;
@@ -16,6 +16,7 @@ let files: string[] = [];
 let uploads: Promise<void> = Promise.resolve();
 let isBusy = false;
 let isSending = false;
+let queued: string | null = null;
 
 export function startComposer(): void {
   const picker = byId<HTMLInputElement>("picker");
@@ -49,7 +50,7 @@ export function startComposer(): void {
     }
   };
   byId("send").onclick = () => void submit();
-  byId("stop").onclick = sends({ type: "stop" });
+  byId("stop").onclick = stop;
 
   const draft = withStorage((storage) => JSON.parse(storage.getItem(draftKey()) ?? "null") as Draft | null);
   files = draft?.files ?? [];
@@ -63,8 +64,17 @@ export function suggest(text: string): void {
   changed();
 }
 
+/** Stops the turn. A prompt that R has not taken yet comes back to the box. */
+export function stop(): void {
+  if (isBusy) {
+    suggest(box.value || (queued ?? ""));
+    void send({ type: "stop" });
+  }
+}
+
 export function showStatus(status: Status): void {
-  isBusy = status.running || status.queued !== null;
+  queued = status.queued;
+  isBusy = status.running || queued !== null;
   const [shown, hidden] = isBusy ? [byId("stop"), byId("send")] : [byId("send"), byId("stop")];
   if (document.activeElement === hidden) {
     box.focus();

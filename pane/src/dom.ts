@@ -17,8 +17,9 @@ export function fill(element: Element, ...children: Child[]): void {
   element.replaceChildren(...children.filter((child): child is Node | string => Boolean(child)));
 }
 
-export function button(label: string, onclick: () => void, className = ""): HTMLButtonElement {
-  return el("button", { type: "button", className, onclick }, label);
+/** The second click of a double click is ignored: by then Undo may have become Redo. */
+export function button(label: string, act: () => void, className = ""): HTMLButtonElement {
+  return el("button", { type: "button", className, onclick: (event) => event.detail < 2 && act() }, label);
 }
 
 export function link(address: string, ...children: Child[]): HTMLElement {

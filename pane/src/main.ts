@@ -1,12 +1,12 @@
 // Starts the page, and gives each update from hal to the part that shows it.
 
 import { showChanges } from "./changes.js";
-import { showStatus, startComposer, suggest } from "./composer.js";
+import { showStatus, startComposer, stop, suggest } from "./composer.js";
 import { byId, el, fill } from "./dom.js";
 import { showConversations, showList, showSession, startHeader } from "./header.js";
 import { showItem } from "./items.js";
 import { showQuestion } from "./question.js";
-import { type Connection, follow, send } from "./server.js";
+import { type Connection, follow } from "./server.js";
 import type { Changes, Facts, Update } from "./types.js";
 
 const PROBLEMS = {
@@ -124,8 +124,8 @@ const sizes = new ResizeObserver(keepEndInView);
 [scroller, byId("column")].forEach((element) => sizes.observe(element));
 
 document.onkeydown = (event) => {
-  if (event.key === "Escape" && !event.isComposing && !showList(false) && !byId("stop").hidden) {
-    void send({ type: "stop" });
+  if (event.key === "Escape" && !event.isComposing && !showList(false)) {
+    stop();
   }
 };
 byId("welcome").querySelectorAll("button").forEach((it) => (it.onclick = () => suggest(it.textContent ?? "")));

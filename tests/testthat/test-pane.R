@@ -391,7 +391,8 @@ test_that("closing the pane ends its turn and its port", {
 for (backend in setdiff(all_backends, "api")) {
   test_that(paste("a turn of the pane runs on", backend), {
     local_backend(backend, runs("x <- 6 * 7"), says("It is set."))
-    console <- local_pane(sprintf("options(hal.backend = %s)", deparse(getOption("hal.backend"))))
+    saveRDS(options("hal.backend", "hal.default_model"), "../options.rds")
+    console <- local_pane("options(readRDS('../options.rds'))")
     page$ask("Set x")
     console$wait()
     page$see("It is set.")
