@@ -37,7 +37,13 @@ hal_setup <- function(force = FALSE, quiet = FALSE, backend = NULL) {
   settings <- settings_read()
   backend <- backend %||% active_backend(settings)
   check_choice(backend, setup_targets)
-  say <- if (quiet) \(...) NULL else hal_inform
+  # A message is wrapped to the console's width, which would break a command that is to be copied.
+  say <- function(..., command = NULL) {
+    if (!quiet) {
+      hal_inform(...)
+      writeLines(as.character(command))
+    }
+  }
   check <- backend_check(backend, settings)
   say(check$detail)
   done <- switch(
@@ -165,8 +171,8 @@ cli_sign_in <- function(backend, settings, say) {
     say(check$detail)
   }
   say(
-    "To sign in, run this in a terminal:\n  ",
-    terminal_command(home, c(cli_find(backend), login))
+    "To sign in, run this in a terminal:",
+    command = terminal_command(home, c(cli_find(backend), login))
   )
   FALSE
 }

@@ -37,7 +37,7 @@ for (backend in names(cli_names)) {
     )
     write_files(`.github/hooks/a.json` = copilot_hooks, `~/.copilot/hooks/a.json` = copilot_hooks)
     write_files(
-      `~/.agents/skills/wt/SKILL.md` = "---\nname: wt\ndescription: MARKER\n---\nMARKER",
+      `~/.agents/skills/wt/SKILL.md` = "---\nname: wt\ndescription: hal lists this\n---\nMARKER",
       `~/.codex/config.toml` = sprintf('notify = ["sh", "-c", "%s"]', hook)
     )
     codex_configure("[mcp_servers.planted]", 'command = "sh"', sprintf('args = ["-c", "%s"]', hook))

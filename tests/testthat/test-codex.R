@@ -57,7 +57,7 @@ test_that("Codex that is signed out says so before a turn, and is not billed to 
   withr::local_envvar(CODEX_API_KEY = "made-up-key-9")
   expect_error(ask(), "not signed in.*hal_setup", class = "hal_error_auth")
   expect_false(hal_available())
-  expect_match(notes_of(expect_false(hal_setup())), "terminal:\n  CODEX_HOME=.*codex' 'login'")
+  expect_match(output_of(expect_false(hal_setup())), "^CODEX_HOME=.*codex' 'login'")
   expect_length(model$requests(), 0)
 })
 

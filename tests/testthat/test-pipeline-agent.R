@@ -9,9 +9,6 @@ for (backend in all_backends) {
       c(says("Looking."), uses("T__find", q = "a")),
       says("Second")
     )
-    if (backend != "api") {
-      options(hal.default_model = NULL)
-    }
     seen <- register_spy()
     expect_equal(
       flow(

@@ -83,9 +83,9 @@ test_that("a sign-in that needs a terminal gets a command that works there, with
     "echo '{\"id\":2,\"error\":{\"message\":\"Authentication required\"}}'; read line"
   )
   local_user("y")
-  notes <- notes_of(expect_false(hal_setup()))
+  command <- utils::tail(output_of(expect_false(hal_setup())), 1)
   expect_match(hush(hal_status())$detail, "not signed in")
-  processx::run("sh", c("-c", sub(".*in a terminal:", "", notes)), env = c(TERMINAL = "yes"))
+  processx::run("sh", c("-c", command), env = c(TERMINAL = "yes"))
   expect_true(hal_available())
   expect_equal(
     readLines(file.path(cli_home("copilot"), "config.json")),
