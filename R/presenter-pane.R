@@ -80,7 +80,7 @@ pane_add_widget <- function(pane, url) {
 pane_tell_console <- function(outcome) {
   if (outcome$answered && !settings_read(NULL)$session_quiet) {
     line <- trimws(paste(sprintf("In the pane: \"%s\".", outcome$title), outcome$changed))
-    cat(if (isatty(stdout())) "\n", text_visible(line), "\n", sep = "")
+    writeLines(c(if (isatty(stdout())) "", look_notice(console_look(), line, "quiet")))
     prompt_show_again()
   }
 }

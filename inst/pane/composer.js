@@ -27,6 +27,7 @@ export function startComposer() {
             attach(event.dataTransfer.files);
         }
     };
+    window.onfocus = () => document.activeElement === document.body && box.focus();
     box.oninput = () => {
         complain("");
         changed();

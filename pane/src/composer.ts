@@ -39,6 +39,8 @@ export function startComposer(): void {
       attach(event.dataTransfer.files);
     }
   };
+  // As when an IDE moves the focus to its Viewer.
+  window.onfocus = () => document.activeElement === document.body && box.focus();
   box.oninput = () => {
     complain("");
     changed();

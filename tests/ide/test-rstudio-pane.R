@@ -10,26 +10,29 @@ test_that("the pane opens in the Viewer, and a turn is asked, undone and stopped
   frame <- "document.querySelector('iframe[title=\"Viewer Pane\"]')"
   press <- function(...) {
     ide$keys("shift")
-    ide$page(paste0(frame, ".focus()"))
+    ide$page(paste0(frame, ".contentWindow.focus()"))
     ide$keys(...)
   }
   is_true <- \(code) grepl("[1] TRUE", ide$enter(code), fixed = TRUE)
-  ide$enter("hal_pane(); Sys.sleep(3)")
+  ide$enter("hal_pane(); Sys.sleep(5)")
   expect_match(ide$page(paste0(frame, ".src")), "#[\\w-]{43}", perl = TRUE)
   press("G", "o", "Return")
   expect_match(ide$wait_for("In the pane"), "\"Go\". Created fit")
   expect_true(is_true("exists('fit')"))
+  # The card of changes comes a moment after the console's line.
+  Sys.sleep(1)
   if (nzchar(Sys.getenv("HAL_PANE_PICTURES"))) {
     ide$picture(file.path(Sys.getenv("HAL_PANE_PICTURES"), "rstudio.png"))
   }
 
-  # Before the box for the prompt come Undo, and then Insert.
+  # The focus starts in the box for the prompt. Before that come Undo, and then Insert.
   press("shift+Tab", "Return")
   ide$wait(\() is_true("!exists('fit')"))
-  press("shift+Tab", "Return")
+  press("shift+Tab", "shift+Tab", "Return")
   ide$wait(\() grepl("summary(fit)", ide$editor("editor.getValue()"), fixed = TRUE))
 
-  press("Tab", "Tab", "M", "o", "r", "e", "Return")
+  ide$enter("NULL")
+  press("M", "o", "r", "e", "Return")
   ide$wait(\() file.exists("begun"))
   press("Escape")
   expect_match(ide$wait_for("In the pane: \"More\""), "begun")
