@@ -19,7 +19,7 @@ agent_forget <- function(agent, call = caller_env()) {
   conversation_close(agent$conversation)
   mode <- agent$mode
   agent$conversation <- conversation_new()
-  agent$id <- agent$mode <- agent$outcome <- NULL
+  agent$id <- agent$mode <- agent$outcome <- agent$tables <- NULL
   agent_set_mode(agent, mode %||% "agent")
 }
 

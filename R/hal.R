@@ -42,9 +42,10 @@
 #' @param model A model id, or an [ellmer chat][hal_ellmer]. The conversation switches to this
 #'   model, for later turns too.
 #' @param use_env Whether to add a list of your objects to the prompt: up to 30 names, with types,
-#'   sizes and columns, and no values. `NULL` adds it if the prompt names an object or a data
-#'   frame's column. Common words such as `a` and `all` count as object names only in backticks or
-#'   before `$`, `[` or `(`.
+#'   sizes, columns and their labels, and no values. `NULL` adds it if the prompt names an object or
+#'   a data frame's column, or says "my data". Common words such as `a` and `all` count as object
+#'   names only in backticks or before `$`, `[` or `(`. With `FALSE`, the model is also not told
+#'   which objects you have changed since its last turn.
 #' @param reset Begin a new conversation first.
 #' @param inspect Send nothing, and return the session's state.
 #' @param attach The paths of images, PDFs and text files to send with the prompt.

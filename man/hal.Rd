@@ -20,9 +20,10 @@ hal(
 model, for later turns too.}
 
 \item{use_env}{Whether to add a list of your objects to the prompt: up to 30 names, with types,
-sizes and columns, and no values. \code{NULL} adds it if the prompt names an object or a data
-frame's column. Common words such as \code{a} and \code{all} count as object names only in backticks or
-before \code{$}, \code{[} or \code{(}.}
+sizes, columns and their labels, and no values. \code{NULL} adds it if the prompt names an object or
+a data frame's column, or says "my data". Common words such as \code{a} and \code{all} count as object
+names only in backticks or before \code{$}, \code{[} or \code{(}. With \code{FALSE}, the model is also not told
+which objects you have changed since its last turn.}
 
 \item{reset}{Begin a new conversation first.}
 

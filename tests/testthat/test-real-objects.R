@@ -22,7 +22,7 @@ for (kind in names(all_objects)) {
 
       before <- state()
       ask("Change it", .env = frame)
-      expect_match(results(model)[[2]], "[changed: x]", fixed = TRUE)
+      expect_match(results(model)[[2]], "\\[changed: x[]:]")
       after <- state()
       expect_false(identical(after, before))
       expect_equal(hush(hal_undo())$result, "restored")

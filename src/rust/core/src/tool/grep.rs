@@ -1,6 +1,12 @@
 //! `grep`: the lines that match a regular expression, by file, in the order of the files' names.
 
-use std::{collections::BTreeMap, fmt::Write, io, path::PathBuf, sync::Mutex};
+use std::{
+    collections::BTreeMap,
+    fmt::Write,
+    io,
+    path::{Path, PathBuf},
+    sync::Mutex,
+};
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -139,10 +145,8 @@ fn search(
     let mut text = String::new();
     for (name, (path, lines)) in &found.files {
         egress.learn_file(path);
-        let has_header = lines.starts_with("1:") || lines.starts_with("1-");
-        let header = (!has_header).then(|| output::table_header(&scanner, reader, path)).flatten();
-        let header = header.map_or(String::new(), |header| format!("1-{header}\n"));
-        let _ = write!(text, "{name}\n{header}{lines}");
+        let rows = as_table(&scanner, reader, path, lines);
+        let _ = write!(text, "{name}\n{}", rows.as_ref().unwrap_or(lines));
     }
     if text.len() > BUDGET {
         let head = scanner.head(&text, BUDGET);
@@ -158,6 +162,16 @@ fn search(
         );
     }
     Ok(format!("{}{}", text.trim_end_matches('\n'), walk.skip_note()))
+}
+
+/// The rows that were found in a file that holds a table, under its header and numbered as `view`
+/// numbers them. In that form the scanner can tell their columns.
+fn as_table(scanner: &Scanner, reader: &Reader, path: &Path, lines: &str) -> Option<String> {
+    let rows = lines.lines().filter_map(|line| line.split_once([':', '-']));
+    let rows = rows.filter(|(number, _)| *number != "1");
+    let rows: String = rows.map(|(number, row)| format!("{number}\t{row}\n")).collect();
+    let header = (!rows.is_empty()).then(|| output::table_header(scanner, reader, path))??;
+    Some(format!("1\t{header}\n{rows}"))
 }
 
 struct Lines<'a> {
