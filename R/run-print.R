@@ -119,10 +119,10 @@ print_options_set <- function(size, digits) {
 }
 
 # A pager would wait for a key, or open a window.
-print_files <- function(files, header, title, delete.file) {
-  # nolint: object_name_linter.
+print_files <- function(files, header, title, ...) {
   lapply(files, \(file) writeLines(readLines(file, warn = FALSE)))
-  unlink(files[delete.file])
+  # R passes `delete.file` here.
+  if (isTRUE(..1)) unlink(files)
 }
 
 # After `:=` a table is visible, and it is the console that does not print it.

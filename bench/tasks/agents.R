@@ -52,9 +52,9 @@ agents <- list(
     )
     chat <- if (nzchar(url)) {
       key <- if (startsWith(id, "openai/")) Sys.getenv("OPENAI_API_KEY") else "none"
-      ellmer::chat_openai_compatible(url, credentials = \() key, model = model, echo = "none")
+      ellmer::chat_openai_compatible(url, credentials = \() key, model = model, echo = "output")
     } else {
-      ellmer::chat(id, echo = "none")
+      ellmer::chat(id, echo = "output")
     }
     chat$set_system_prompt(paste(
       "You are a coding agent in the user's live R session. Use eval_r to look at their objects",
@@ -76,9 +76,7 @@ agents <- list(
     list(
       ask = function(prompt) {
         earlier <<- length(replies())
-        reply <- withRestarts(as.character(chat$chat(prompt)), out_of_steps = \() "")
-        cat("\n", reply, "\n", sep = "")
-        reply
+        withRestarts(as.character(chat$chat(prompt)), out_of_steps = \() "")
       },
       usage = function() {
         tokens <- chat$get_tokens()
