@@ -9,6 +9,7 @@ need the rstudioapi package.
 }
 \details{
 \itemize{
+\item \strong{Open the pane} is \code{\link[=hal_pane]{hal_pane()}}.
 \item \strong{Ask about the selection} puts your question and the selected text to \code{\link[=hal]{hal()}}.
 \item \strong{Rewrite the selection} replaces it, in a conversation of its own and with no tools.
 The editor's own undo takes that back. If the document has changed meanwhile, or the

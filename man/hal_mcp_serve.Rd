@@ -5,13 +5,16 @@
 \alias{hal_mcp_stop}
 \title{Let another agent use this R session}
 \usage{
-hal_mcp_serve(client = "claude")
+hal_mcp_serve(client = "claude", block = !is_interactive())
 
 hal_mcp_stop()
 }
 \arguments{
 \item{client}{Whose command to print: \code{"claude"}, \code{"copilot"} or \code{"codex"}. \code{"json"} prints an
 entry for any other client's settings.}
+
+\item{block}{Whether to wait for calls until R is interrupted. By default it does so only where R
+is not interactive, and then stops serving.}
 }
 \value{
 The server's address, invisibly; \code{NULL} from \code{hal_mcp_stop()}.
@@ -26,7 +29,8 @@ same gate and secret scanner as in \code{\link[=hal]{hal()}}. \code{\link[=hal_u
 The server listens on loopback only. Its port and the token in its address are new each time it
 starts, so a client reaches this session or none. Whoever has the address can run R as you.
 
-Where R is not interactive, \code{hal_mcp_serve()} blocks until it is interrupted. A call that its
+Positron can't ask a question while R is idle, so a call that needs your word is refused there
+unless you use \code{block = TRUE}. A call that its
 client cancels is dropped if it is still waiting; stop a running one with Ctrl-C in R. If you
 set \code{allowed_models}, it must include \code{"mcp"}, since hal can't tell which model a client uses.
 }

@@ -7,7 +7,7 @@
 hal_reset(mode = NULL, tools = FALSE)
 }
 \arguments{
-\item{mode}{\code{"agent"}; \code{"plan"}, in which the model only reads and writes \link[=hal_plan]{a plan}; or
+\item{mode}{\code{"agent"}; \code{"plan"}, in which the model only looks, and writes \link[=hal_plan]{a plan}; or
 \code{"autopilot"}, which is \code{"agent"} without the \code{max_steps} limit. \code{NULL} means the option
 \code{hal.mode}, else \code{"agent"}.}
 
@@ -19,7 +19,7 @@ hal_reset(mode = NULL, tools = FALSE)
 \description{
 Forgets the history of \code{\link[=hal]{hal()}}, the counts of \code{\link[=hal_usage]{hal_usage()}}, the model that \code{hal(model = )}
 chose, and the calls that you chose to always allow. \code{\link[=hal_undo]{hal_undo()}} can still take back earlier
-turns.
+turns, and \link[=hal_jobs]{jobs} and \link[=hal_permissions]{lasting permissions} stay.
 }
 \examples{
 hal_reset()

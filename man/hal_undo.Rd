@@ -21,7 +21,7 @@ that is open is never replaced.}
 }
 \value{
 \code{hal_undo()} and \code{hal_redo()}: invisibly, a data frame of the things that were
-considered: \code{kind}, \code{name}, and \code{result}, which is \code{"restored"}, \code{"changed since"}, \code{"open"},
+considered: \code{kind}, \code{name}, and \code{result}, which is \code{"restored"}, \code{"changed since"}, \code{"open"}, \code{"unsaved"},
 \code{"not undoable"} or \code{"failed"}.
 
 \code{hal_checkpoints()}: a data frame with the \code{time} of each turn, the start of its \code{prompt}, its
