@@ -42,6 +42,6 @@ install_hal_for_rstudio() {
   copy_sources "$work/hal"
   grep -E '^(CC|CFLAGS) =' "$(R RHOME)/etc/Makeconf" >"$work/Makevars"
   CARGO_TARGET_DIR="$work/target" R_MAKEVARS_USER="$work/Makevars" R_LIBS='' PATH="$PATH:$HAL_RSTUDIO/bin" \
-    logged "$work/install.log" "$HAL_RSTUDIO/bin/R" CMD INSTALL --library="$work/library" "$work/hal"
+    logged "$work/install.log" "$HAL_RSTUDIO/bin/R" CMD INSTALL --no-docs --no-byte-compile --library="$work/library" "$work/hal"
   export HAL_RSTUDIO_LIBRARY="$work/library"
 }

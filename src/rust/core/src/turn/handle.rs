@@ -2,7 +2,7 @@
 
 use std::{
     sync::mpsc::{Receiver, RecvTimeoutError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use serde_json::Value;
@@ -17,6 +17,9 @@ use crate::{
     undo::Recorder,
 };
 
+/// One event is often close behind another, and a thread takes longer than this to wake from a sleep.
+const STAY_AWAKE: Duration = Duration::from_micros(200);
+
 /// Dropping a turn cancels it. In a forked child it is not running, and can't be used.
 pub struct Turn(ProcessBound<Running>);
 
@@ -26,6 +29,8 @@ struct Running {
     cancel: DropGuard,
     /// An event that was read while pieces of text were being joined, and comes next.
     held: Option<Envelope>,
+    /// Whether the last wait for an event got one.
+    is_busy: bool,
     recorder: Recorder,
     watch: Watch,
 }
@@ -41,6 +46,7 @@ impl Turn {
             recorder,
             watch: tools.watch.clone(),
             held: None,
+            is_busy: false,
         }))
     }
 
@@ -59,13 +65,18 @@ impl Turn {
     pub fn next(&mut self, wait: Duration) -> Result<Option<Envelope>, Error> {
         use Event::{Text, Thought};
         let turn = self.0.get_mut().ok_or(Error::Detached)?;
-
+        let (start, was_busy) = (Instant::now(), std::mem::take(&mut turn.is_busy));
+        while was_busy && turn.held.is_none() && start.elapsed() < STAY_AWAKE.min(wait) {
+            std::thread::yield_now();
+            turn.held = turn.events.try_recv().ok();
+        }
         let Envelope { conversation, mut event } =
             match turn.held.take().map_or_else(|| turn.events.recv_timeout(wait), Ok) {
                 Ok(event) => event,
                 Err(RecvTimeoutError::Timeout) => return Ok(None),
                 Err(error) => return Err(Error::Internal(error.to_string())),
             };
+        turn.is_busy = true;
         while matches!(event, Text { .. } | Thought { .. }) {
             turn.held = turn.events.try_recv().ok();
             match (&mut event, turn.held.as_ref().map(|next| &next.event)) {
