@@ -15,7 +15,8 @@ test_that("a turn shows clearly, its plot reaches the pane and the model, and un
     spans <- "[...document.querySelectorAll('#rstudio_console_output span')]"
     ide$page(sprintf("%s.some(span => span.innerText.trim() && %s)", spans, test))
   }
-  is_red <- "getComputedStyle(span).color == 'rgb(197, 6, 11)'"
+  # conda-forge's fontconfig prints a warning with any first plot.
+  is_red <- "getComputedStyle(span).color == 'rgb(197, 6, 11)' && !/^Fontconfig/.test(span.innerText)"
   is_blurred <- "/blur/i.test(span.className)"
   expect_false(any_text(is_red) || any_text(is_blurred))
   ide$enter("message('red'); cat('\\033[2mdim\\033[22m\\n')")
