@@ -205,8 +205,9 @@ for (backend in setdiff(all_backends, "api")) {
       says("3", on = "cherry")
     )
     expect_identical(map(c("apple", "banana", "cherry"), "{.x}", integer(), .concurrency = 2), 1:3)
+    requests <- vapply(bodies(model), json_text, "")
     expect_equal(
-      lengths(regmatches(model$lines(), gregexpr("apple|banana|cherry", model$lines()))),
+      lengths(regmatches(requests, gregexpr("apple|banana|cherry", requests))),
       rep(1, 3)
     )
     wait_until(\() !length(cli_processes()))
