@@ -8,7 +8,7 @@
 #' passes the gate as any command does. A confined job runs with no question, and can neither write the
 #' project nor serve a page. For more than that you are asked.
 #'
-#' At most 8 jobs run at once, and all end when R does. [hal_reset()] leaves them running.
+#' At most 8 jobs run at once, and all end when R does. An interrupt and [hal_reset()] leave them running.
 #'
 #' @section Undo:
 #' What a job changes in the project during the turn that started it is undone with that turn, though

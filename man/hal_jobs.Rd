@@ -23,7 +23,7 @@ A job is a shell command in a process of its own, so it has none of your session
 passes the gate as any command does. A confined job runs with no question, and can neither write the
 project nor serve a page. For more than that you are asked.
 
-At most 8 jobs run at once, and all end when R does. \code{\link[=hal_reset]{hal_reset()}} leaves them running.
+At most 8 jobs run at once, and all end when R does. An interrupt and \code{\link[=hal_reset]{hal_reset()}} leave them running.
 }
 \section{Undo}{
 

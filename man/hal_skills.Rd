@@ -29,7 +29,7 @@ Of two skills with one name, the one higher in this table is used.
 }
 \section{Writing a skill}{
 
-Make a folder such as \code{.agents/skills/survey-weights}, and in it a UTF-8 file \code{SKILL.md}:
+Make a folder such as \code{.agents/skills/survey-weights}, and in it a file \code{SKILL.md}:
 
 \if{html}{\out{<div class="sourceCode">}}\preformatted{---
 name: survey-weights

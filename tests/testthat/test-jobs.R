@@ -132,6 +132,16 @@ test_that("a Shiny app gets as far as a page that answers, and the user gets its
   expect_equal(asked(), 1)
 })
 
+test_that("Ctrl-C ends the wait for a job, and says that the job goes on", {
+  local_model(starts("touch begun; sleep 600", wait = 600, unconfined = TRUE))
+  console <- local_console()
+  console$enter("options(hal.permission_policy = 'auto-allow')")
+  console$type("hal('Go')")
+  wait_until(\() file.exists("begun"))
+  expect_match(console$interrupt(), "Job 1 goes on in the background")
+  expect_match(console$enter("hal_jobs()$status"), "running")
+})
+
 test_that("jobs end with R, whether it quits or is killed", {
   for (end in c("quit()", "tools::pskill(Sys.getpid(), tools::SIGKILL)")) {
     start <- if (end == "quit()") "setsid sleep 600" else "sleep 600"

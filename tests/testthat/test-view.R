@@ -46,8 +46,7 @@ test_that("a console that is no terminal, as RStudio's, gets only colours and re
     options(
       rlang_interactive = TRUE,
       cli.dynamic = TRUE,
-      cli.num_colors = 256,
-      hal.memory_prompt = FALSE
+      cli.num_colors = 256
     )
     hal("Go")
   })

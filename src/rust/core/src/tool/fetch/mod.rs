@@ -90,10 +90,14 @@ async fn follow(call: Call<'_>, mut url: Url) -> Result<Output, Failure> {
             text = "The page has no text. Its content may come from scripts, which are not run."
                 .into();
         }
-        let moved = (url != first).then(|| format!("[Redirected to {url}]\n")).unwrap_or_default();
         let failed = !status.is_success();
-        let fault = failed.then(|| format!("[HTTP {status}]\n")).unwrap_or_default();
-        return Ok(Output { text: format!("{moved}{fault}{text}"), failed, ..Output::default() });
+        if failed {
+            text.insert_str(0, &format!("[HTTP {status}]\n"));
+        }
+        if url != first {
+            text.insert_str(0, &format!("[Redirected to {url}]\n"));
+        }
+        return Ok(Output { text, failed, ..Output::default() });
     }
     Err(format!("The address redirects more than {MAX_REDIRECTS} times.").into())
 }

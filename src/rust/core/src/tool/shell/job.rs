@@ -99,14 +99,26 @@ fn plan_start(
         let background = tools.recorder.start_background(script.reach(tools));
         let job = jobs::start(command, script.text.clone(), script.is_confined(), background)
             .map_err(failed)?;
-        let output = report(tools, &job, wait).await;
-        if job.is_running() && !lock(&job.state).has_answered {
-            let message = format!("Job {} goes on in the background. See hal_jobs().", job.id);
-            tools.host.notice(Notice::Job, message);
-        }
-        Ok(output)
+        let _reminder = Reminder(tools, &job);
+        Ok(report(tools, &job, wait).await)
     };
     Ok(Plan { preview, claim, writes: Some(Vec::new()), run: Box::pin(run) })
+}
+
+/// Tells the user of a job that runs on when its call ends, also if they interrupt that call.
+struct Reminder<'a>(&'a Toolbox, &'a Job);
+
+impl Drop for Reminder<'_> {
+    fn drop(&mut self) {
+        let Self(tools, job) = self;
+        if job.is_running() && !lock(&job.state).has_answered {
+            let message = format!(
+                "Job {0} goes on in the background. hal_jobs(remove = {0}) stops it.",
+                job.id
+            );
+            tools.host.notice(Notice::Job, message);
+        }
+    }
 }
 
 fn plan_stop(tools: &Toolbox, job: Arc<Job>) -> Plan<'_> {
