@@ -1,5 +1,10 @@
 awkward <- function() real_part("tests/cli/mcp-server.mjs")
 
+# Gives `report()` each report of progress that an interactive console would show.
+local_progress <- function(report, .env = parent.frame()) {
+  local_mocked_bindings(screen_progress = \(screen, text) report(text), .env = .env)
+}
+
 start_over_http <- function(.env = parent.frame()) {
   port <- free_port()
   process <- processx::process$new(
