@@ -88,6 +88,7 @@ test_that("repeats are counted in a table that has a key, and its values are nev
     "patient_id repeats 1 value, in 2 extra rows"
   )
   expect_equal(notes_on(patient_id = rep(ids, 2), n = 0), "50 rows repeat an earlier row")
+  expect_match(notes_on(patient_id = c(ids, ids[[1]], NA, NA), n = 0)[[1]], "^at least 1 row")
   expect_length(notes_on(patient_id = rep(ids, 4), visit = rep(1:4, each = 50)), 0)
   expect_length(notes_on(sex = rep(c("f", "m"), 50), ill = TRUE, n = 1), 0)
   expect_equal(

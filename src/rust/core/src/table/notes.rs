@@ -139,9 +139,11 @@ fn repeat_notes(columns: &[Column], has_all_columns: bool) -> Vec<String> {
         repeats.is_key(whole).then_some((column, is_named, repeats, whole))
     });
     let Some((column, is_named, repeats, whole)) = key else { return Vec::new() };
+    // Rows that have no key were not compared.
+    let least = if column.values.count_missing() > 0 { "at least " } else { "" };
     let verb = if whole == 1 { "repeats" } else { "repeat" };
     let mut notes = Vec::from_iter(
-        (whole > 0).then(|| format!("{} {verb} an earlier row", counted(whole, "row"))),
+        (whole > 0).then(|| format!("{least}{} {verb} an earlier row", counted(whole, "row"))),
     );
     if is_named && repeats.extra_rows() > whole {
         let (values, extra) = (counted(repeats.values(), "value"), repeats.extra_rows());

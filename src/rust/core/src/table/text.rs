@@ -86,8 +86,10 @@ fn numbers(levels: &[(String, usize)], is_factor: bool) -> Option<String> {
         Regex::new(r"^[-+(]?[$€£]?(?:[0-9]+(?:,[0-9]+)*(?:\.[0-9]+)?|\.[0-9]+)[%)]?$")
             .expect("valid regex")
     });
-    let (numbers, others): (Vec<_>, Vec<_>) =
-        levels.iter().cloned().partition(|(text, _)| NUMBER.is_match(text.trim()));
+    let (numbers, others): (Vec<_>, Vec<_>) = levels
+        .iter()
+        .cloned()
+        .partition(|(text, _)| text.len() <= 24 && NUMBER.is_match(text.trim()));
     // A postal code keeps its leading zero only as text, and a few levels are the names of groups.
     let is_label = |text: &str| matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]);
     let is_whole = |text: &str| text.parse::<u32>().is_ok();
