@@ -48,10 +48,6 @@ local({
   report("From a model's word to the pane's page", median(delays), "ms", "30 ms")
   report("The same: 95th percentile", quantile(delays, 0.95), "ms", "30 ms")
 
-  round_trip <- "const start = performance.now(); await (await fetch('dom.js')).text(); return performance.now() - start"
-  trips <- replicate(50, page$run("return page.evaluate(async () => {", round_trip, "})"))
-  report("The floor: a request of the page's that is answered at once", median(trips), "ms")
-
   reply <- says(
     "The **mean** is 20.1.\n\n| a | b |\n|---|--:|\n| x | 1 |\n\n```r\nmean(mtcars$mpg)\n```"
   )
@@ -62,6 +58,11 @@ local({
     model$url
   ))
   url <- pane_address(console)
+  page$open(url)
+  round_trip <- "const start = performance.now(); await (await fetch('dom.js')).text(); return performance.now() - start"
+  trips <- replicate(50, page$run("return page.evaluate(async () => {", round_trip, "})"))
+  report("The floor: a request of the page's that is answered at once", median(trips), "ms")
+  page$open("about:blank")
   console$type(
     "sink(nullfile()); for (i in 1:500) hal(paste('Turn', i)); sink(); cat('end', 'ed\\n', sep = '')"
   )

@@ -30,6 +30,14 @@ const scope = {
     await page.getByRole("textbox", { name: "Ask hal" }).fill(text);
     await page.keyboard.press("Enter");
   },
+  /** Waits until the page has asked for what follows the latest version, which it does once it shows that. */
+  async caughtUp() {
+    const [base, token] = page.url().split("#");
+    const latest = () => page.request.get(`${base}changes/0`, { headers: { "X-Hal-Token": token } }).then((reply) => reply.json());
+    while (!requests.includes(`${base}changes/${(await latest()).version}`)) {
+      await page.waitForTimeout(20);
+    }
+  },
   /** What axe finds wrong, in light and dark, narrow and wide; and any sideways scrolling. */
   async audit(picture) {
     await page.evaluate(AXE);

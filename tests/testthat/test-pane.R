@@ -15,8 +15,13 @@ local_pane <- function(..., .env = parent.frame()) {
   lapply(c(...), console$enter)
   console$url <- pane_address(console)
   page$open(console$url)
-  # Waits for the end of the pane's turn.
-  console$wait <- \() console$wait_for("In the pane: [^\n]*\n[^>]*> ")
+  # Waits for the end of the pane's turn, and for the page to show it.
+  console$wait <- function() {
+    screen <- console$wait_for("(?s)In the pane:.*\n> $")
+    console$enter("")
+    page$run("await caughtUp()")
+    screen
+  }
   console$value <- \(code) {
     sub(
       "(?s).*<<(.*)>>.*",
