@@ -37,7 +37,7 @@ word_delays <- function(page, count = 200) {
     send("data: {\"choices\":[{\"delta\":{\"content\":\"word \"}}]}\n\n")
     time
   })
-  page$run("await page.waitForFunction((count) => seen.length === count, ", count, ")")
+  wait_until(\() page$run("return page.evaluate('seen.length')") == count)
   page$run("return page.evaluate('seen')") - sent
 }
 

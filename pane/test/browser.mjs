@@ -45,7 +45,7 @@ const scope = {
     for (const [colorScheme, width] of [["dark", 320], ["light", 900]]) {
       await page.emulateMedia({ colorScheme });
       await page.setViewportSize({ width, height: 720 });
-      await page.waitForFunction(`document.documentElement.dataset.theme === "${colorScheme}"`);
+      await page.locator(`html[data-theme=${colorScheme}]`).waitFor();
       const { violations } = await page.evaluate("axe.run()");
       found.push(...violations.map(({ id, nodes }) => `${colorScheme}: ${id}: ${nodes[0].html}`));
       if (await page.evaluate("[document.body, document.querySelector('main')].some((it) => it.scrollWidth > it.clientWidth)")) {
