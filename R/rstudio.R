@@ -28,6 +28,13 @@ rstudio_hand_over <- function(code) {
   in_rstudio()
 }
 
+# RStudio brings its Plots tab to the front only for a plot that is the last thing a command does.
+rstudio_show_plots <- function() {
+  if (in_rstudio() && names(grDevices::dev.cur()) == "RStudioGD") {
+    rstudio_tools()$.rs.api.executeCommand("activatePlots", quiet = TRUE)
+  }
+}
+
 # While a chunk runs inline, RStudio replaces the methods that print tables with ones that draw them
 # in the editor. This puts the real ones back until `frame` ends, so that the model gets the text.
 local_rstudio_printing <- function(frame = caller_env()) {

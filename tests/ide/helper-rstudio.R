@@ -152,7 +152,8 @@ local_rstudio <- function(..., .env = parent.frame()) {
     editor = editor,
     shows_plot = function() {
       frame <- "document.querySelector('#rstudio_plot_image_frame')"
-      isTRUE(page(paste0("!!", frame, "?.contentDocument.images[0]?.naturalWidth")))
+      is_drawn <- "frame?.offsetParent && frame.contentDocument.images[0]?.naturalWidth"
+      isTRUE(page(sprintf("(frame => !!(%s))(%s)", is_drawn, frame)))
     },
     wait = wait,
     picture = picture

@@ -19,6 +19,8 @@ test_that("the picture is taken", {
   ide <- local_rstudio(editor_theme = Sys.getenv("RSTUDIO_THEME", "Textmate (default)"))
   # The scripted model's name, times and counts of tokens mean nothing.
   ide$enter("options(hal.init_quiet = TRUE, hal.session_quiet = TRUE)")
+  # conda-forge's fontconfig prints a warning with any first plot.
+  ide$enter("png(tempfile()); plot(1); dev.off()")
   ide$keys("ctrl+l")
   steps <- c(
     "cars <- mtcars" = "mtcars",

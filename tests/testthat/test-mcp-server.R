@@ -14,7 +14,11 @@ test_that("a client runs R, sees plots and reads help, while the console stays u
   client <- served$client
   expect_equal(client$tools(), c("eval_r", "r_help"))
   expect_equal(client$run("y <- x + 1; y * 2"), "[1] 42\n[created: y]")
-  expect_match(served$console$wait_for("42[\\s\\S]*> $"), "y <- x + 1", fixed = TRUE)
+  expect_match(
+    cli::ansi_strip(served$console$wait_for("42[\\s\\S]*> $")),
+    "y <- x + 1",
+    fixed = TRUE
+  )
   expect_match(served$console$enter("y + 1000"), "1021")
   plot <- client$ask(name = "eval_r", arguments = list(code = "plot(1:3)"))$content[[2]]
   expect_equal(dim(png::readPNG(jsonlite::base64_dec(plot$data)))[1:2], c(800, 1200))
