@@ -96,7 +96,6 @@ run_provider <- function(tool, json) {
 # and returns the answer for Rust. With `printed`, its output goes there. A model's
 # own code, which has `exprs`, can't change hal's settings. `place()` says how far it got.
 run_watched <- function(turn, code, printed, work, place = \() NULL) {
-  settings <- turn$request$settings
   snapshot <- turn$snapshot
   snapshot$search <- snapshot$search %||% search()
   by_model <- !is.null(code$exprs)

@@ -91,10 +91,16 @@ local({
     ps::ps_children(page$process$as_ps_handle(), TRUE)
   )
   cpu <- \() vapply(processes, \(process) sum(ps::ps_cpu_times(process)[c("user", "system")]), 0)
-  Sys.sleep(10)
-  before <- cpu()
-  Sys.sleep(30)
-  used <- 100 * (cpu() - before) / 30
+  idle <- function() {
+    Sys.sleep(15)
+    before <- cpu()
+    Sys.sleep(30)
+    100 * (cpu() - before) / 30
+  }
+  used <- idle()
   report("CPU of R with an idle pane", used[[1]], "% of a core", "under 1%")
   report("The same: all of Chromium's processes", sum(used[-1]), "% of a core", "under 1%")
+  page$open("about:blank")
+  processes <- ps::ps_children(page$process$as_ps_handle(), TRUE)
+  report("The same, on a blank page", sum(idle()), "% of a core")
 })

@@ -105,7 +105,7 @@ local_rstudio <- function(..., .env = parent.frame()) {
   # Typing would pair the quotes.
   type <- function(code) {
     page(sprintf(
-      "(editor => { editor.setValue(%s, 1); editor.focus() })(document.querySelector('#rstudio_console_input').env.editor)",
+      "(editor => { editor.setValue(%s, 1); editor.focus() })(rstudio_console_input.env.editor)",
       jsonlite::toJSON(code, auto_unbox = TRUE)
     ))
     keys("Return")

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use serde::Deserialize;
@@ -21,7 +21,10 @@ const MARGIN: usize = 4;
 const USUAL_WIDTH: usize = 80;
 
 /// The lines that the running call has shown. Its result does not repeat them.
-static SHOWN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+fn shown_lines() -> MutexGuard<'static, BTreeSet<String>> {
+    static LINES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    LINES.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 #[derive(Deserialize)]
 pub struct Call {
@@ -78,6 +81,8 @@ impl Look {
     }
 
     pub fn call(&self, Call { tool, title, body, diff, most }: &Call) -> String {
+        // A call that was interrupted has had no result.
+        shown_lines().clear();
         let name = self.paint(Style::Bold, &format!("{} {}", self.mark("●", "*"), visible(tool)));
         let mut out =
             [name, self.link_files(&visible(title))].join(" ").trim_end().to_owned() + "\n";
@@ -108,7 +113,7 @@ impl Look {
 
     pub fn result(&self, Outcome { heading, output, failed, whole }: &Outcome) -> String {
         let output = visible(output);
-        let before = std::mem::take(&mut *SHOWN.lock().unwrap_or_else(PoisonError::into_inner));
+        let before = std::mem::take(&mut *shown_lines());
         let is_news = |line: &&str| {
             let is_for_model = ["[Variables of ", "[In statement ", "[The whole output is in "];
             !line.trim().is_empty()
@@ -155,7 +160,7 @@ impl Look {
     /// A line of what a running call prints.
     pub fn progress(&self, line: &str) -> String {
         let line = visible(line);
-        SHOWN.lock().unwrap_or_else(PoisonError::into_inner).insert(line.clone());
+        shown_lines().insert(line.clone());
         let line = self.cut(&line, self.inner_width().unwrap_or(USUAL_WIDTH));
         self.paint(Style::Grey, &format!("  {} {line}", self.mark("┊", ":"))) + "\n"
     }
