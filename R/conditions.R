@@ -124,7 +124,7 @@ listed <- function(x, most = 10) {
 }
 
 commas <- function(n) {
-  prettyNum(sprintf("%.0f", n), big.mark = ",", decimal.mark = ".")
+  gsub("(?<=\\d)(?=(\\d{3})+$)", ",", sprintf("%.0f", n), perl = TRUE)
 }
 
 # One string, with a line for each value in `...`.

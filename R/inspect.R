@@ -37,7 +37,7 @@ inspect_code <- function(code, env, denylist = NULL) {
   scan <- code_parts(exprs, frames)
   # A string may name a function, as in `base::"unlink"(x)`.
   names <- c(scan$symbols, if (length(scan$strings) && "::" %in% scan$symbols) scan$strings)
-  if (length(scan$aliases) || any(match(c(notable_names, own_list), names, 0L) > 0)) {
+  if (length(scan$aliases) || any(notable_names %in% names, own_list %in% names)) {
     scan <- scan_closely(exprs, frames, own_list)
   }
   secrets_learn_objects(peek_all(scan$symbols, frames))
@@ -51,6 +51,7 @@ inspect_code <- function(code, env, denylist = NULL) {
     env = env,
     unasked = scan$unasked,
     symbols = scan$symbols,
+    opened = scan$opened,
     assigned = scan$assigned,
     rewritten = scan$assigned[scan$assigned %in% scan$used],
     report = list(
@@ -61,11 +62,13 @@ inspect_code <- function(code, env, denylist = NULL) {
       bounded = length(scan$hits) > 0 && all(scan$hits %in% bounded_calls),
       lasting = some(scan$lasting),
       unchecked = !checks,
-      strings = some(strings[which(
-        nchar(strings, "bytes", keepNA = TRUE) %in% 1:1023 & validEnc(strings)
-      )])
+      strings = some(if (length(strings)) strings[is_path_like(strings)])
     )
   )
+}
+
+is_path_like <- function(strings) {
+  !is.na(strings) & nzchar(strings) & nchar(strings, "bytes") < 1024 & validEnc(strings)
 }
 
 parse_code <- function(code, keep_source = FALSE) {
@@ -98,7 +101,7 @@ scan_closely <- function(exprs, frames, own_list) {
 # Only the calls that hold a `notable` name are walked.
 scan_code <- function(exprs, scan) {
   parts <- code_parts(exprs, scan$frames)
-  for (field in c("symbols", "strings", "used")) {
+  for (field in c("symbols", "strings", "used", "opened")) {
     found(scan, field, parts[[field]])
   }
   is_notable <- parts$symbols %in%

@@ -26,7 +26,9 @@ plots_watch <- function(turn, render) {
   watch$render <- render
   # How many pictures there are, and how many figures were begun on any device.
   watch$count <- watch$figures <- 0
-  the$own_devices <- the$own_devices[the$own_devices %in% grDevices::dev.list()]
+  if (length(the$own_devices)) {
+    the$own_devices <- the$own_devices[the$own_devices %in% grDevices::dev.list()]
+  }
   # The user's devices, each with the number of entries that are not new.
   watch$seen <- list()
   watch$opened <- integer()
@@ -117,13 +119,14 @@ plots_unwatch <- function(watch) {
   if (is.null(watch)) {
     return(invisible())
   }
-  if (identical(getOption("device"), watch$opener)) {
+  # `identical()` would first copy both functions to drop their sources.
+  if (identical(getOption("device"), watch$opener, ignore.srcref = FALSE)) {
     options(device = watch$default)
   }
   hooks <- .userHooksEnv
   for (name in page_hooks) {
     all <- as.list(hooks[[name]])
-    hooks[[name]] <- all[!vapply(all, identical, NA, watch$hooks[[name]])]
+    hooks[[name]] <- all[!vapply(all, is_reference, NA, watch$hooks[[name]])]
   }
 }
 

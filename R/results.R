@@ -6,9 +6,13 @@ max_described_changes <- 12
 # sizes. `changes` says, by name, what was "created", "changed" or "removed", and `old` has the earlier
 # values of what the code assigned.
 results_described <- function(turn, code, changes, old) {
-  fresh <- code$symbols[!code$symbols %in% turn$names_met]
+  if (!all(code$symbols %in% turn$agent$names_met)) {
+    turn$agent$names_met <- union(turn$agent$names_met, code$symbols)
+  }
+  # A look at a table's size is no reason to read it.
+  fresh <- code$opened[!code$opened %in% turn$names_opened]
   if (length(fresh)) {
-    turn$agent$names_met <- turn$names_met <- c(turn$names_met, fresh)
+    turn$names_opened <- c(turn$names_opened, fresh)
   } else if (is.null(changes)) {
     return(NULL)
   }

@@ -6,6 +6,15 @@ max_named_packages <- 15
 max_followed <- 200
 
 session_facts <- function() {
+  state <- list(search(), getwd(), Sys.Date())
+  if (!identical(the$cache$session_state, state)) {
+    the$cache$session_facts <- session_facts_read()
+    the$cache$session_state <- state
+  }
+  the$cache$session_facts
+}
+
+session_facts_read <- function() {
   attached <- sub("^package:", "", grep("^package:", search(), value = TRUE))
   packages <- setdiff(
     attached,

@@ -168,3 +168,10 @@ test_that("data_notes = FALSE turns the notes off", {
   hal_configure(data_notes = FALSE, quiet = TRUE)
   expect_equal(r_result("nrow(gappy)"), "[1] 2")
 })
+
+test_that("a look at a table's size does not read it for notes, and a later use does", {
+  model <- local_model(runs("nrow(d)"), runs("mean(d$age)"))
+  d <- data.frame(age = c(rep(20:60, 10), rep(-99, 9)), id = 1:419)
+  ask()
+  expect_equal(grepl("Data notes", results(model)), c(FALSE, TRUE))
+})

@@ -72,6 +72,11 @@ impl Code {
         self.uses.iter().filter(reads).map(|used| used.path[0]).collect()
     }
 
+    /// Those of them of which more is needed than a description.
+    pub fn opened(&self) -> Vec<Object> {
+        self.uses.iter().filter(|used| used.need == Need::Whole).map(|used| used.path[0]).collect()
+    }
+
     fn wait(&mut self, nodes: impl IntoIterator<Item = Object>) {
         self.waiting.extend(nodes.into_iter().map(|node| (node, false)));
     }

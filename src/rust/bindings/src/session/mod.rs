@@ -53,7 +53,7 @@ bindings! {
         .into())
     }
 
-    /// The `symbols` and `strings` in code, the names that it has `assigned` and `used`, and those
+    /// The `symbols` and `strings` in code, the names that it has `assigned`, `used` and `opened`, and those
     /// that in these frames are `texts` or `aliases` of a package's functions.
     fn code_parts(exprs: Raw, frames: Raw) {
         let (code, frames) = (Code::read(exprs.object()), Vec::from_iter(frames.object().elements()));
@@ -66,6 +66,7 @@ bindings! {
             strings = strings_of(code.strings.clone()),
             assigned = names_of(code.assigned.clone()),
             used = names_of(code.used()),
+            opened = names_of(code.opened()),
             texts = holding(Object::is_text),
             aliases = holding(Object::is_package_function)
         )

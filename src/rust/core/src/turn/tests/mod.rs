@@ -79,6 +79,11 @@ impl FakeHost {
         let mut events: Vec<Value> = Vec::new();
         while events.last().is_none_or(|last| last["type"] != "done") {
             let event = json!(turn.next(NEVER).unwrap().expect("the turn hangs"));
+            if event["question"]["type"] == "edited" {
+                // It has nothing to say of an edited R file.
+                turn.answer(from_value(event["id"].clone()).unwrap(), json!([]));
+                continue;
+            }
             on_event(&turn, &event);
             events.push(event);
         }
