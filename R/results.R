@@ -9,10 +9,12 @@ results_described <- function(turn, code, changes, old) {
   if (!all(code$symbols %in% turn$agent$names_met)) {
     turn$agent$names_met <- union(turn$agent$names_met, code$symbols)
   }
-  # A look at a table's size is no reason to read it.
-  fresh <- code$opened[!code$opened %in% turn$names_opened]
+  fresh <- code$symbols[!code$symbols %in% turn$names_noted]
+  if (!all(fresh %in% code$opened)) {
+    fresh <- setdiff(fresh, large_tables(setdiff(fresh, code$opened), code$env))
+  }
   if (length(fresh)) {
-    turn$names_opened <- c(turn$names_opened, fresh)
+    turn$names_noted <- c(turn$names_noted, fresh)
   } else if (is.null(changes)) {
     return(NULL)
   }
@@ -20,6 +22,18 @@ results_described <- function(turn, code, changes, old) {
   # object must not end the turn.
   full <- if (!is.null(code$exprs)) or_else(results_in_full(turn, code, changes, old, fresh), NULL)
   full %||% rep_named(c("text", "outline"), list(changes_listed(changes)))
+}
+
+# Of these names, the tables that would take too long to read for code that asks only for their size.
+large_tables <- function(names, env) {
+  values <- peek_all(names, user_frames(env))
+  on.exit(list_release(values))
+  is_large <- function(i) {
+    !is_missing(values[[i]]) &&
+      is_table(values[[i]]) &&
+      or_else(as.numeric(stored_rows(values[[i]])) * stored_length(values[[i]]) > 1e5, TRUE)
+  }
+  names(values)[vapply(seq_along(values), is_large, NA)]
 }
 
 results_in_full <- function(turn, code, changes, old, fresh) {

@@ -39,7 +39,9 @@ test_that("an adapter with its own format serves hal(), tools included", {
     request,
     c("model", "system", "messages", "tools", "temperature", "top_p", "max_tokens", "effort")
   )
-  expect_equal(request$messages[[1]], list(role = "user", content = "Go [REDACTED]"))
+  expect_named(request$messages[[1]], c("role", "content"))
+  expect_equal(request$messages[[1]]$role, "user")
+  expect_match(request$messages[[1]]$content, "^Go \\[REDACTED\\]\n\n\\[Session: [^\n]*\\]$")
   expect_equal(
     request$messages[[2]]$tool_calls,
     list(list(id = "a1", name = "eval_r", args = list(code = "6 * 7")))

@@ -17,7 +17,7 @@ for (wire in wires) {
       calls(tool_call("eval_r", code = "plot(1:3)"), tool_call("eval_r", code = "1 + 1")),
       wire = wire
     )
-    expect_match(notes_of(hal("Go")), "Captured the plot")
+    expect_match(output_of(hal("Go")), "Drew a plot", all = FALSE)
     expect_equal(results(model), c("[Drew a plot.]", "[1] 2"))
     pixels <- png::readPNG(images(last_body(model))[[1]])
     expect_equal(dim(pixels), c(800, 1200, 3))

@@ -169,9 +169,9 @@ test_that("data_notes = FALSE turns the notes off", {
   expect_equal(r_result("nrow(gappy)"), "[1] 2")
 })
 
-test_that("a look at a table's size does not read it for notes, and a later use does", {
+test_that("a look at a large table's size does not read it for notes, and a later use does", {
   model <- local_model(runs("nrow(d)"), runs("mean(d$age)"))
-  d <- data.frame(age = c(rep(20:60, 10), rep(-99, 9)), id = 1:419)
+  d <- data.frame(age = c(rep(20:59, 1500), rep(-99, 900)), id = 1:60900)
   ask()
   expect_equal(grepl("Data notes", results(model)), c(FALSE, TRUE))
 })
