@@ -53,7 +53,7 @@ session_lines <- function(agent, env, use_env) {
 presenter_noting_files <- function(presenter, agent) {
   presenter_and(presenter, result = function(call) {
     if (call$status == "completed" && call$tool %in% c("view", "edit", "create")) {
-      agent$paths_met <- c(agent$paths_met, absolute_path(call$preview$title))
+      agent$paths_met <- c(agent$paths_met, absolute_path(as_native(call$preview$title)))
     }
   })
 }

@@ -141,7 +141,8 @@ test_that("a result shows its coefficients or its failing test, and says where t
   )
   write_files(`test-a.R` = "print(matrix(1:99))\ntest_that('adds', expect_equal(1 + 1, 3))")
   screen <- cli::ansi_strip(local_console()$enter("hal('Go')"))
-  expect_match(screen, "Estimate.*wt +-5.3.*R-squared.*hal_output.*Failure.*adds.*FAIL 1")
+  expect_match(screen, "Estimate.*wt +-5.3.*R-squared.*Failure.*adds")
+  expect_match(screen, "more lines: hal_output.*FAIL 1")
   expect_no_match(screen, "Residuals:|\\[50,\\]")
 })
 

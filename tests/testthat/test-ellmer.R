@@ -77,8 +77,9 @@ test_that("Bedrock gets signed requests that AWS's own SDK finds valid", {
     stdout = "|"
   )
   withr::defer(server$kill())
-  server$poll_io(20000)
-  url <- paste0("http://127.0.0.1:", server$read_output_lines(1))
+  port <- NULL
+  wait_until(\() length(port <<- server$read_output_lines(1)) > 0)
+  url <- paste0("http://127.0.0.1:", port)
   # ellmer asks the package paws.common for these.
   credentials <- list(access_key_id = "made-up", secret_access_key = key, region = "us-east-1")
   local_mocked_bindings(
