@@ -43,8 +43,19 @@ inspect_code <- function(code, env, denylist = NULL) {
   secrets_learn_objects(peek_all(scan$symbols, frames))
 
   checks <- !isFALSE(denylist) && !identical(denylist, character())
-  strings <- as.character(scan$strings)
-  some <- function(values) if (length(values)) as.vector(unique(values), "list") else list()
+  strings <- if (length(scan$strings)) scan$strings[is_path_like(scan$strings)]
+  bounded <- length(scan$hits) > 0 && all(scan$hits %in% bounded_calls)
+  report <- list(code = code, unchecked = !checks, bounded = bounded)
+  findings <- list(
+    blocking = scan$blocking,
+    forbidden = scan$forbidden,
+    hits = if (checks) scan$hits,
+    lasting = scan$lasting,
+    strings = strings
+  )
+  for (name in names(findings)[lengths(findings) > 0]) {
+    report[[name]] <- as.list(unique(findings[[name]]))
+  }
   list(
     code = code,
     exprs = exprs,
@@ -54,16 +65,7 @@ inspect_code <- function(code, env, denylist = NULL) {
     opened = scan$opened,
     assigned = scan$assigned,
     rewritten = scan$assigned[scan$assigned %in% scan$used],
-    report = list(
-      code = code,
-      blocking = some(scan$blocking),
-      forbidden = some(scan$forbidden),
-      hits = some(if (checks) scan$hits),
-      bounded = length(scan$hits) > 0 && all(scan$hits %in% bounded_calls),
-      lasting = some(scan$lasting),
-      unchecked = !checks,
-      strings = some(if (length(strings)) strings[is_path_like(strings)])
-    )
+    report = report
   )
 }
 

@@ -7,7 +7,9 @@
 rust_function <- function(usage, has_call = FALSE) {
   usage <- substitute(usage)
   result <- call2(".Call", sym(paste0("wrap__", usage[[1]])), !!!as.list(usage)[-1])
-  body <- if (has_call) call("native", result, quote(call)) else call("native", result)
+  # Most results have no class, and so can't be errors. A step makes dozens of these calls.
+  checked <- if (has_call) quote(native(.result, call)) else quote(native(.result))
+  body <- bquote(if (is.object(.result <- .(result))) .(checked) else .result)
   arguments <- rep_named(c(all.vars(usage), if (has_call) "call"), list(missing_arg()))
   new_function(arguments, body, topenv())
 }

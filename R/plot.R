@@ -32,7 +32,7 @@ plots_watch <- function(turn, render) {
   # The user's devices, each with the number of entries that are not new.
   watch$seen <- list()
   watch$opened <- integer()
-  if (grDevices::dev.cur() > 1 && !grDevices::dev.cur() %in% the$own_devices) {
+  if (.Device != "null device" && !grDevices::dev.cur() %in% the$own_devices) {
     plots_follow(watch, length(grDevices::recordPlot()[[1]]))
   }
 
@@ -130,10 +130,15 @@ plots_unwatch <- function(watch) {
   }
 }
 
+# `dev.list()`, which is slow to say that there are none.
+devices_open <- function() {
+  if (.Device != "null device") grDevices::dev.list()
+}
+
 # Notes the file devices that the code opened. If it failed it never got to close
 # them, and they would swallow the user's next plots.
 devices_settle <- function(before, watch, close) {
-  open <- grDevices::dev.list()
+  open <- devices_open()
   if (identical(open, before) || is.null(watch)) {
     return(invisible())
   }

@@ -161,7 +161,7 @@ run_captured <- function(work, printed, turn, code) {
     plots <- watch$plots <- if (request$plots || !is.null(turn$presenter$picture)) {
       plots_watch(turn, request$plots && settings$share_data != "schema")
     }
-    devices <- grDevices::dev.list()
+    devices <- devices_open()
     sinks <- if (!is.null(printed)) sinks_open(printed)
     watchdog_arm(list(
       seconds = min(settings$eval_timeout, 1e9),

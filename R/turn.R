@@ -64,12 +64,15 @@ turn_step <- function(turn, milliseconds) {
 # Takes the next event, and keeps what an interrupt must not lose: the outcome and finished rows.
 turn_pull <- function(turn, milliseconds) {
   event <- core_turn_next(turn$handle, milliseconds)
-  if (identical(event$type, "done")) {
+  if (is.null(event)) {
+    return(NULL)
+  }
+  if (event$type == "done") {
     turn$outcome <- event
-  } else if (identical(event$type, "rows")) {
+  } else if (event$type == "rows") {
     turn$request$rows$ended(event)
     turn$row_envs[as.character(c(event$rows, event$failed))] <- NULL
-  } else if (identical(event$type, "notice") && event$kind %in% c("secret", "undo")) {
+  } else if (event$type == "notice" && event$kind %in% c("secret", "undo")) {
     turn_add_warning(turn, event$kind, event$message)
     event$type <- "warning"
   }
