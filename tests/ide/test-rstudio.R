@@ -88,7 +88,8 @@ test_that("the add-ins work on the editor, and unsaved changes are left alone", 
 
   ide$enter("hal('Edit')")
   expect_match(results(model), "unsaved")
-  ide$enter("invisible(rstudioapi::documentSaveAll()); hal('Edit')")
+  # RStudio tells two versions of a file apart by whole seconds.
+  ide$enter("invisible(rstudioapi::documentSaveAll()); Sys.sleep(2); hal('Edit')")
   # RStudio loads a changed file when its tab gets the focus.
   ide$keys("ctrl+1")
   ide$wait(\() identical(ide$editor("editor.getValue()"), "a <- 1\nb <- 2\n"))
@@ -126,7 +127,8 @@ test_that("chunks that are run inline show their results, and share the record w
     ide$editor(sprintf("(editor.gotoLine(%d), editor.focus())", line))
     ide$keys("ctrl+shift+Return")
     shown <- ""
-    ide$wait(\() grepl(until, shown <<- ide$editor("editor.container.innerText") %||% ""))
+    # Text may be behind a plot, in a gallery.
+    ide$wait(\() grepl(until, shown <<- ide$editor("editor.container.textContent") %||% ""))
     shown
   }
   run_chunk(6, "Seen.")

@@ -17,8 +17,8 @@ use crate::{
     undo::Recorder,
 };
 
-/// One event is often close behind another, and a thread takes longer than this to wake from a sleep.
-const STAY_AWAKE: Duration = Duration::from_micros(200);
+/// One event is often close behind another, and waking from a sleep would add to each wait.
+const STAY_AWAKE: Duration = Duration::from_micros(800);
 
 /// Dropping a turn cancels it. In a forked child it is not running, and can't be used.
 pub struct Turn(ProcessBound<Running>);
