@@ -118,6 +118,9 @@ local_rstudio <- function(..., .env = parent.frame()) {
   count <- 0
   # Runs code to its end, and returns what it showed.
   enter <- function(code) {
+    # A stop or a restart that is under way would drop the code.
+    buttons <- "[...document.querySelectorAll('[id*=interruptr]')]"
+    wait(\() isTRUE(page(paste0(buttons, ".every(button => !button.offsetParent)"))))
     count <<- count + 1
     before <- nchar(console())
     type(sprintf("%s\ncat('end', %d, '\\n')", code, count))

@@ -51,6 +51,7 @@ test_that("queued lines do not answer a question and still run, and Stop stops a
   ide$type("hal('Wait')")
   ide$wait_for("fold 1 *\n.* [0-9] s")
   ide$keys("Escape")
+  Sys.sleep(2)
   ide$enter("hal('Next')")
   expect_match(results(model)[[3]], "interrupted")
 })
@@ -105,9 +106,9 @@ test_that("chunks that are run inline show their results, and share the record w
   model <- local_model(
     runs("data.frame(n = 6 * 7); knitr::kable(data.frame(k = 6 * 8))"),
     says("Seen."),
-    runs("plot(1:3); knitr::kable(data.frame(cars = nrow(mtcars)))"),
+    runs("knitr::kable(data.frame(cars = nrow(mtcars)))"),
     says("There are **many**."),
-    runs("mean(mtcars$cyl)"),
+    runs("mean(mtcars$cyl); plot(1:3)"),
     says("Mostly six.")
   )
   chunks <- c(
@@ -127,20 +128,21 @@ test_that("chunks that are run inline show their results, and share the record w
     ide$editor(sprintf("(editor.gotoLine(%d), editor.focus())", line))
     ide$keys("ctrl+shift+Return")
     shown <- ""
-    # Text may be behind a plot, in a gallery.
-    ide$wait(\() grepl(until, shown <<- ide$editor("editor.container.textContent") %||% ""))
+    ide$wait(\() grepl(until, shown <<- ide$editor("editor.container.innerText") %||% ""))
     shown
   }
   run_chunk(6, "Seen.")
   expect_match(results(model), "1 42.*\\| +48\\|")
   shown <- run_chunk(11, "There are many.")
   expect_match(shown, "cars\\s+─+\\s+32")
+  # RStudio puts the text of a chunk that has a plot behind a thumbnail.
+  run_chunk(16, "")
   ide$wait(\() {
     isTRUE(ide$editor(
       "[...editor.container.querySelectorAll('img')].some(image => image.naturalWidth > 400)"
     ))
   })
-  run_chunk(16, "Mostly six.")
+  ide$wait(\() grepl("Mostly six", read_file("docs/a.hal.json")))
   expect_match(prompts(model)[[1]], "User: Count.*32.*Average")
 
   asked <- length(model$requests())
@@ -164,6 +166,7 @@ test_that("a served call can be asked about and stopped", {
   run("cat('fold', 1, '\\n'); Sys.sleep(600); x <- 1")
   ide$wait_for("fold 1")
   ide$keys("Escape")
+  Sys.sleep(2)
   expect_true(client$receive()$isError)
   expect_match(ide$enter("exists('x')"), "FALSE")
 })
