@@ -389,8 +389,9 @@ test_that("closing the pane ends its turn and its port", {
   page$see("Allow it?")
   console$enter("hal_pane_close()")
   page$see("the pane was closed")
-  expect_equal(console$value("'hal_pane' %in% getTaskCallbackNames()"), "FALSE")
-  expect_match(console$enter("hal('Go on')"), "Done.")
+  # The pane may have drawn a prompt of its own, so this waits for the output and not for a prompt.
+  console$type("cat('listed', 'hal_pane' %in% getTaskCallbackNames(), '\\n'); hal('Go on')")
+  expect_match(console$wait_for("Done\\."), "listed FALSE")
 })
 
 for (backend in setdiff(all_backends, "api")) {
