@@ -50,7 +50,7 @@ hal_adapter <- function(
   estimate_cost = NULL,
   supports_tools = TRUE
 ) {
-  fields <- mget(fn_fmls_names())
+  fields <- mget(rlang::fn_fmls_names())
   adapter <- structure(fields[!vapply(fields, is_missing, NA)], class = "hal_adapter")
   adapter_check(adapter, "")
   adapter

@@ -57,14 +57,14 @@ hal_adapter_openai <- function(id, prefixes, base_url, env_keys = character(), a
   check_names(env_keys)
   check_choice(api, c("auto", "chat", "responses"))
   if (!length(prefixes)) {
-    stop_argument(prefixes, "prefixes", "at least one prefix", current_env())
+    stop_argument(prefixes, "prefixes", "at least one prefix", environment())
   }
   if (!grepl("^https?://[^/]", base_url, ignore.case = TRUE)) {
     stop_argument(
       base_url,
       "base_url",
       "an address that starts with http:// or https://",
-      current_env()
+      environment()
     )
   }
   wires <- switch(api, auto = either_api, chat = "openai", responses = "responses")
@@ -92,7 +92,7 @@ print.hal_adapter <- function(x, ...) {
   invisible(x)
 }
 
-adapter_check <- function(adapter, prefix, call = caller_env()) {
+adapter_check <- function(adapter, prefix, call = parent.frame()) {
   checker(
     \(x) inherits(x, "hal_adapter"),
     "an adapter from `hal_adapter()` or `hal_adapter_openai()`"
@@ -227,7 +227,7 @@ adapter_endpoint <- function(adapter, model, call) {
   url <- adapter$get_url(model)
   headers <- as.list(adapter$get_headers(key))
   check_text(url, arg = "get_url(model)", call = call)
-  if (!is_named2(headers) || !all(vapply(headers, is_string, NA))) {
+  if (!is_all_named(headers) || !all(vapply(headers, is_string, NA))) {
     stop_argument(headers, "get_headers(key)", "a named list of strings", call)
   }
   streams <- is_built_in(adapter$transform_request) && is_built_in(adapter$parse_response)
@@ -274,7 +274,7 @@ adapter_price <- function(route, usage, warn) {
 }
 
 # A matrix of embeddings, with a row for each text. It comes from the adapter's server.
-adapter_embed <- function(model, text, check = \() NULL, call = caller_env()) {
+adapter_embed <- function(model, text, check = \() NULL, call = parent.frame()) {
   settings <- settings_read(call)
   route <- route_for(model, settings$backend, call)
   url <- route$endpoint$url %||% ""

@@ -47,7 +47,7 @@ addin_explain <- function(in_console = FALSE) {
   addin_turn("Explain the last error and how to fix it. Change nothing.")
 }
 
-addin_turn <- function(prompt, call = caller_env()) {
+addin_turn <- function(prompt, call = parent.frame()) {
   invisible(session_turn(prompt_text(list(prompt)), globalenv(), settings_read(call), call))
 }
 
@@ -60,7 +60,7 @@ addin_rewrite <- function(in_console = FALSE) {
   if (is.null(request)) {
     return(invisible())
   }
-  verb <- verb_new(NULL, prompt_file("rewrite"), current_env())
+  verb <- verb_new(NULL, prompt_file("rewrite"), environment())
   on.exit(verb_close(verb))
   hal_inform("Rewriting the selection.")
   reply <- verb_ask(verb, paste0(request, "\n\n", selection$quoted))
@@ -104,7 +104,7 @@ rewrite_text <- function(reply, old) {
   }
 }
 
-selection_read <- function(call = caller_env()) {
+selection_read <- function(call = parent.frame()) {
   if (!editor_at_hand()) {
     hal_stop(
       c(
@@ -140,6 +140,11 @@ selection_read <- function(call = caller_env()) {
 addin_request <- function(title, default) {
   # Positron would give up after a minute.
   timeout <- if ("timeout" %in% names(formals(rstudioapi::showPrompt))) list(timeout = 86400)
-  request <- inject(rstudioapi::showPrompt(title, "Your request to hal:", default, !!!timeout))
+  request <- rlang::inject(rstudioapi::showPrompt(
+    title,
+    "Your request to hal:",
+    default,
+    !!!timeout
+  ))
   if (is_string(request) && grepl("\\S", request)) request
 }

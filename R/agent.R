@@ -12,7 +12,7 @@ agent_new <- function(tools = NULL, model = NULL, mode = NULL) {
   agent
 }
 
-agent_forget <- function(agent, call = caller_env()) {
+agent_forget <- function(agent, call = parent.frame()) {
   if (!is.null(agent$turn)) {
     stop_busy(call)
   }
@@ -28,7 +28,7 @@ agent_route <- function(agent, settings, call) {
 }
 
 # Runs a client's job. A failure is an error.
-agent_run <- function(agent, job, env, echo, timeout, call = caller_env()) {
+agent_run <- function(agent, job, env, echo, timeout, call = parent.frame()) {
   settings <- settings_read(call)
   check_tool_names(settings$tools, names(agent$tools), call)
   request <- request_new(

@@ -1,8 +1,7 @@
 # The files that go with a prompt. Rust reads them, and applies the limits and the user's rules.
 
 # The paths as Rust takes them, after a check that each is a file. `NA` is allowed if `missing` is.
-attach_paths <- function(paths, missing = FALSE, arg = caller_arg(paths), call = caller_env()) {
-  force(arg)
+attach_paths <- function(paths, missing = FALSE, arg = "attach", call = parent.frame()) {
   if (!is.null(paths) && (!is.character(paths) || (!missing && anyNA(paths)))) {
     stop_argument(paths, arg, "the paths of files", call)
   }

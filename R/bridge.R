@@ -27,7 +27,7 @@ hal_install_bridge <- function(local_path = NULL, force = FALSE) {
   check_flag(force)
   vsix <- local_path %||% system.file("bridge", "hal-bridge.vsix", package = "hal")
   if (!utils::file_test("-f", vsix)) {
-    stop_argument(vsix, "local_path", "the path of a .vsix file", current_env())
+    stop_argument(vsix, "local_path", "the path of a .vsix file", environment())
   }
   editor <- editor_find()
   if (is.null(editor)) {
@@ -140,13 +140,9 @@ bridge_lacks_models <- function(bridge) {
 
 # The editor windows that have left a file, and whose process has not ended.
 bridges_running <- function() {
-  base <- first_variable(
-    if (.Platform$OS.type == "windows") "LOCALAPPDATA" else "XDG_RUNTIME_DIR"
-  ) %||%
-    "~/.cache"
   files <- unique(c(
     Sys.getenv("HAL_BRIDGE_FILE"),
-    list.files(file.path(base, "hal-bridge"), "^[0-9]+\\.json$", full.names = TRUE)
+    list.files(file.path(runtime_folder(), "hal-bridge"), "^[0-9]+\\.json$", full.names = TRUE)
   ))
   Filter(length, lapply(files[utils::file_test("-f", files)], bridge_read))
 }
@@ -184,9 +180,8 @@ bridge_read <- function(file) {
   ) {
     return(NULL)
   }
-  # If the window's process has ended, another program may have its port by now. This is not checked
-  # on Windows, where `pskill()` would end the process.
-  if (.Platform$OS.type == "unix" && !tools::pskill(found$pid, 0)) {
+  # If the window's process has ended, another program may have its port by now.
+  if (!process_exists(found$pid)) {
     return(NULL)
   }
   folders <- paste0(

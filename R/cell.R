@@ -56,7 +56,7 @@ binding_cell <- function(env, name, before, label) {
       list()
     } else if (bindingIsActive(name, env)) {
       list(active = activeBindingFunction(name, env))
-    } else if (env_binding_are_lazy(env, name)) {
+    } else if (is_unforced(name, env)) {
       list(promises = before$promises)
     } else {
       list(value = .subset2(env, name))
@@ -65,8 +65,8 @@ binding_cell <- function(env, name, before, label) {
   write <- function(state, current) {
     locked <- length(current) && bindingIsLocked(name, env)
     if (locked) {
-      env_binding_unlock(env, name)
-      on.exit(if (length(state)) env_binding_lock(env, name))
+      rlang::env_binding_unlock(env, name)
+      on.exit(if (length(state)) rlang::env_binding_lock(env, name))
     }
     if (length(current) && !(has_name(state, "value") && has_name(current, "value"))) {
       rm(list = name, envir = env)
@@ -130,7 +130,7 @@ attributes_cell <- function(x, before, label) {
 }
 
 attributes_copy <- function(x) {
-  duplicate(attributes(x))
+  rlang::duplicate(attributes(x))
 }
 
 attributes_fill <- function(x, attributes) {

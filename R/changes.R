@@ -31,7 +31,7 @@
 #' hal_audit()
 hal_changes <- function() {
   checkpoint <- journal_latest() %||%
-    journal_next(undo = TRUE, force = FALSE, current_env()) %||%
+    journal_next(undo = TRUE, force = FALSE, environment()) %||%
     checkpoint_new()
   dir <- checkpoint$files$dir
   structure(
@@ -113,14 +113,17 @@ hal_script <- function(file = NULL) {
       call = call
     )
   }
-  call <- current_env()
+  call <- environment()
   if (
     dir.exists(file) ||
       (isTRUE(file.size(file) > 0) && !identical(readLines(file, 1, warn = FALSE), script_header))
   ) {
     fail("it exists, and hal_script() did not write it.")
   }
-  problem <- catch_cnd(writeLines(as_utf8(script), file, useBytes = TRUE), c("warning", "error"))
+  problem <- rlang::catch_cnd(
+    writeLines(as_utf8(script), file, useBytes = TRUE),
+    c("warning", "error")
+  )
   if (!is.null(problem)) {
     fail(conditionMessage(problem))
   }

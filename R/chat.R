@@ -43,7 +43,7 @@ hal_chat <- function(
   quiet = FALSE
 ) {
   system_prompt <- system_prompt %||% settings_read()$system_prompt %||% system_prompt(NULL)
-  do.call(HalChat$new, mget(fn_fmls_names()), quote = TRUE)
+  do.call(HalChat$new, mget(rlang::fn_fmls_names()), quote = TRUE)
 }
 
 #' The class of chats
@@ -54,7 +54,7 @@ hal_chat <- function(
 #' @examples
 #' HalChat$new("ollama/qwen3", system_prompt = "Answer in French.")
 # nolint next: object_name_linter.
-HalChat <- R6Class(
+HalChat <- R6::R6Class(
   "HalChat",
   public = list(
     #' @description Makes a chat. Nothing is sent until `$chat()`.
@@ -92,8 +92,8 @@ HalChat <- R6Class(
     #' @returns The reply's text, visibly only with `echo = "none"`. A failure is
     #'   an error.
     chat = function(..., timeout = NULL, attach = NULL) {
-      job <- prompt_job(prompt_text(list2(...)), attach = attach_paths(attach))
-      text <- agent_run(private$agent, job, caller_env(), private$echo, timeout)$text
+      job <- prompt_job(prompt_text(list(...)), attach = attach_paths(attach))
+      text <- agent_run(private$agent, job, parent.frame(), private$echo, timeout)$text
       if (private$echo == "none") text else invisible(text)
     },
 

@@ -36,7 +36,7 @@ checkpoint_of_turn <- function(snapshot, outcome, agent) {
     checkpoint$attached <- sub("^package:", "", setdiff(search(), snapshot$search))
   }
   # A conversation that has been reset need not stay in memory for this.
-  checkpoint$agent <- if (!is.null(agent)) new_weakref(agent)
+  checkpoint$agent <- if (!is.null(agent)) weak_new(agent)
   checkpoint
 }
 

@@ -31,7 +31,7 @@ hal_client <- function(
 #' @examples
 #' HalClient$new("ollama/qwen3")
 # nolint next: object_name_linter.
-HalClient <- R6Class(
+HalClient <- R6::R6Class(
   "HalClient",
   public = list(
     #' @description Makes a client. Nothing is started.
@@ -56,7 +56,12 @@ HalClient <- R6Class(
       check_function(on_thought, null = TRUE)
       check_flag(quiet)
       agent <- agent_new(model = model)
-      env_bind(agent, on_text = on_text, on_thought = on_thought, on_tool_call = on_tool_call)
+      rlang::env_bind(
+        agent,
+        on_text = on_text,
+        on_thought = on_thought,
+        on_tool_call = on_tool_call
+      )
       agent$quiet <- quiet
       # A client that a model's code makes is held to that model's rules.
       if (!is_model_calling()) {
@@ -68,7 +73,7 @@ HalClient <- R6Class(
       if (
         settings$backend != "vscode" && is.null(model_backend(model %||% settings$default_model))
       ) {
-        agent_route(agent, settings, current_env())
+        agent_route(agent, settings, environment())
       }
       private$agent <- agent
     },
@@ -92,7 +97,7 @@ HalClient <- R6Class(
     #' @returns A [hal_response][hal_records].
     prompt = function(text, timeout = NULL) {
       check_names(text)
-      agent_run(private$agent, prompt_job(prompt_text(list(text))), caller_env(), "none", timeout)
+      agent_run(private$agent, prompt_job(prompt_text(list(text))), parent.frame(), "none", timeout)
       last_response(private$agent)
     },
 
@@ -100,7 +105,7 @@ HalClient <- R6Class(
     #' @param tools A list of tools from [hal_tool()] or `ellmer::tool()`.
     register_tools = function(tools) {
       check_list(tools)
-      for (i in which(have_name(tools) & vapply(tools, is_bare_list, NA))) {
+      for (i in which(rlang::have_name(tools) & vapply(tools, is_bare_list, NA))) {
         tools[[i]]$name <- tools[[i]][["name"]] %||% names(tools)[[i]]
       }
       tools_add(private$agent, as_tools(tools))
@@ -166,7 +171,7 @@ HalClient <- R6Class(
   private = list(agent = NULL)
 )
 
-client_agent <- function(client, call = caller_env()) {
+client_agent <- function(client, call = parent.frame()) {
   checker(\(x) inherits(x, "HalClient"), "a client from `hal_client()`")(client, call = call)
   client$.__enclos_env__$private$agent
 }

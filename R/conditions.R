@@ -1,12 +1,12 @@
 # Messages are plain text, never cli markup: they quote models, servers and
 # file names, whose braces must not be evaluated.
 
-hal_stop <- function(message, class, ..., call = caller_env()) {
-  abort(message, c(paste0("hal_error_", class), "hal_error"), ..., call = call)
+hal_stop <- function(message, class, ..., call = parent.frame()) {
+  rlang::abort(message, c(paste0("hal_error_", class), "hal_error"), ..., call = call)
 }
 
 hal_warn <- function(message, class) {
-  warn(message, c(paste0("hal_warning_", class), "hal_warning"))
+  rlang::warn(message, c(paste0("hal_warning_", class), "hal_warning"))
 }
 
 # A notice is a message, so it can be caught or muffled. A console shows it as output, since RStudio
@@ -34,14 +34,14 @@ hal_inform <- function(..., routine = FALSE, class = NULL) {
 failure_condition <- function(failure, call) {
   class <- c(paste0("hal_error_", failure$class), "hal_error")
   message <- c(text_visible(failure$message), i = failure$hint)
-  call <- error_call(call)
+  call <- rlang::error_call(call)
   if (!failure$transport) {
-    return(error_cnd(class, message = message, call = call, use_cli_format = TRUE))
+    return(rlang::error_cnd(class, message = message, call = call, use_cli_format = TRUE))
   }
-  error_cnd(
+  rlang::error_cnd(
     c(class[[1]], "hal_transport_error", "hal_error"),
     message = "The request to the model failed.",
-    parent = error_cnd(class, message = message, use_cli_format = TRUE),
+    parent = rlang::error_cnd(class, message = message, use_cli_format = TRUE),
     call = call
   )
 }
@@ -58,7 +58,7 @@ stop_model_config <- function(..., call) {
 }
 
 # An error about the argument named `arg`. `...` is the message and its bullets.
-stop_bad_argument <- function(arg, ..., call = caller_env()) {
+stop_bad_argument <- function(arg, ..., call = parent.frame()) {
   hal_stop(c(...), "argument", argument = arg, call = call)
 }
 
@@ -89,7 +89,7 @@ is_names <- function(x) {
 }
 
 checker <- function(test, wanted) {
-  function(x, null = FALSE, arg = caller_arg(x), call = caller_env()) {
+  function(x, null = FALSE, arg = rlang::caller_arg(x), call = parent.frame()) {
     if (missing(x)) {
       stop_bad_argument(arg, sprintf("`%s` is missing. Give %s.", arg, wanted), call = call)
     }
@@ -107,7 +107,7 @@ check_function <- checker(is.function, "a function")
 check_list <- checker(is.list, "a list")
 check_count <- checker(\(x) is_number(x, 1, whole = TRUE), "a whole number, 1 or more")
 
-check_choice <- function(x, values, arg = caller_arg(x), call = caller_env()) {
+check_choice <- function(x, values, arg = rlang::caller_arg(x), call = parent.frame()) {
   if (!is_string(x, values)) {
     stop_argument(x, arg, one_of(values), call)
   }

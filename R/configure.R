@@ -129,7 +129,7 @@ hal_configure <- function(
     values$audit_file <- absolute_path(audit_file)
   }
   if (!is.null(backend) && is.null(default_model)) {
-    model <- getOption("hal.default_model") %||% setting_inherited("default_model", current_env())
+    model <- getOption("hal.default_model") %||% setting_inherited("default_model", environment())
     if (!is.null(model_backend(model))) {
       values["default_model"] <- list(NULL)
     }

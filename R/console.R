@@ -38,7 +38,7 @@ hal_console <- function() {
     )
   }
   check_no_turn()
-  env <- caller_env()
+  env <- parent.frame()
   error_remember()
   local_own_history()
   console_say("Type a request. /help lists the commands, and /exit returns to R.")
@@ -59,7 +59,7 @@ hal_console <- function() {
 }
 
 # Until `frame` ends, the terminal's history is that of this loop.
-local_own_history <- function(frame = caller_env()) {
+local_own_history <- function(frame = parent.frame()) {
   if (!has_terminal_history()) {
     return(invisible())
   }
@@ -79,7 +79,7 @@ local_own_history <- function(frame = caller_env()) {
     the$cache$console_history <- save()
     load(theirs)
   }
-  eval_bare(call2(on.exit, call2(restore), add = TRUE), frame)
+  on_exit_of(frame, restore)
   load(the$cache$console_history)
 }
 
@@ -216,7 +216,7 @@ console_help <- function() {
 }
 
 console_print <- function(x) {
-  local_options(width = screen_width() %||% getOption("width"))
+  rlang::local_options(width = screen_width() %||% getOption("width"))
   print(x)
 }
 

@@ -35,7 +35,7 @@ hal_conversations <- function(remove = NULL) {
   check_not_model()
   rows <- if (is.numeric(remove)) unique(remove) else seq_len(nrow(kept))
   for (path in conversations_paths(kept, rows, "remove")) {
-    kept_remove(path, current_env())
+    kept_remove(path, environment())
   }
   hal_inform("Deleted ", counted(length(rows), "conversation"), ".")
   invisible(conversations_table())
@@ -69,7 +69,7 @@ conversations_table <- function() {
   structure(table, class = c("hal_conversations", "data.frame"))
 }
 
-conversations_paths <- function(table, rows, arg, call = caller_env()) {
+conversations_paths <- function(table, rows, arg, call = parent.frame()) {
   if (any(rows > nrow(table))) {
     stop_bad_argument(
       arg,
@@ -98,9 +98,9 @@ conversations_latest <- function() {
 
 conversations_store <- function(days) {
   list(
-    root = file.path(path.expand(tools::R_user_dir("hal", "data")), "conversations"),
+    root = file.path(user_folder("data"), "conversations"),
     working_dir = getwd() %||% tempdir(),
-    home = path.expand("~"),
+    homes = homes(),
     days = min(days, 1e6)
   )
 }
@@ -127,7 +127,7 @@ conversation_keep <- function(settings, checkpoint = NULL, is_own_turn = FALSE) 
   objects <- as.character(c(changed, names(agent$seen$objects)))
   addition <- list(
     session = session_id(),
-    objects = I(objects[env_has(globalenv(), objects)]),
+    objects = I(objects[vapply(objects, has_binding, NA, globalenv())]),
     script = script_pieces(agent, checkpoint$script)
   )
   tryCatch(
@@ -152,8 +152,8 @@ script_pieces <- function(agent, script) {
     return(list())
   }
   script$id <- script$id %||% sprintf("%.6f", now())
-  script$agent <- script$agent %||% new_weakref(agent)
-  if (!identical(wref_key(script$agent), agent)) {
+  script$agent <- script$agent %||% weak_new(agent)
+  if (!identical(weak_key(script$agent), agent)) {
     return(list())
   }
   list(list(id = script$id, code = I(script$code), undone = isTRUE(script$undone)))
@@ -171,11 +171,11 @@ conversation_adopt <- function(agent, path) {
   the$journal$script <- c(lapply(pieces, new_environment), the$journal$script)
   ids <- unlist(lapply(kept$script, \(piece) piece$id))
   for (script in Filter(\(script) isTRUE(script$id %in% ids), the$journal$script)) {
-    script$agent <- new_weakref(agent)
+    script$agent <- weak_new(agent)
   }
 
   objects <- as.character(unlist(kept$objects))
-  gone <- objects[!env_has(globalenv(), objects)]
+  gone <- objects[!vapply(objects, has_binding, NA, globalenv())]
   paste0(
     if (identical(kept$session, session_id())) {
       "[The user has come back to this conversation."
@@ -192,7 +192,7 @@ conversation_adopt <- function(agent, path) {
 script_kept <- function() {
   is_new <- !length(the$journal$checkpoints) && is.null(the$session$id) && is_interactive()
   latest <- if (is_new) conversations_latest()
-  if (!is.null(latest)) kept_extras(latest$path, path.expand("~"))$script
+  if (!is.null(latest)) kept_extras(latest$path)$script
 }
 
 # A line about the project's last conversation, or `NULL`. A session has it only once, at its start.

@@ -83,6 +83,9 @@ drawn_values <- function(x, numbers) {
     deparse(x)
   } else if (is.list(x) && !inherits(x, c("viewport", "path"))) {
     x <- as.list(unclass(x))
-    unlist(lapply(x[!names2(x) %in% ignored_grob_fields], drawn_values, numbers), use.names = FALSE)
+    unlist(
+      lapply(x[!names_of(x) %in% ignored_grob_fields], drawn_values, numbers),
+      use.names = FALSE
+    )
   }
 }

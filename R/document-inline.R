@@ -13,7 +13,7 @@ local_inline_knit <- function(options, frame) {
   }
   knit$input <- normalizePath(document$path, "/")
   old <- setwd(knitr::opts_knit$get("root.dir") %||% dirname(knit$input))
-  eval_bare(call2(on.exit, call2(setwd, old), add = TRUE), frame)
+  on_exit_of(frame, \() setwd(old))
   record <- record_open(knit, chunk_record_path(options, knit))
   for (earlier in prompts[seq_len(match(prompt, prompts) - 1)]) {
     turn <- record$turns[[record_claim(record, text_mask(earlier))]]

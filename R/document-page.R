@@ -30,7 +30,7 @@ page_chunk <- function(prompt, steps, options) {
   options$lang <- "r"
   sewn <- lapply(parts, function(part) {
     # Text bypasses `knitr::sew()`, or Quarto would give it the figure's caption.
-    if (is_bare_character(part) && page_is_markdown()) {
+    if (rlang::is_bare_character(part) && page_is_markdown()) {
       page_block(part)
     } else if (inherits(part, "knit_asis")) {
       page_block(knitr::sew(part, options))

@@ -10,7 +10,7 @@ is_replayed_tool <- function(tool) {
 }
 
 # All is put back when `frame` ends.
-local_stage <- function(chunk, seed, frame = caller_env()) {
+local_stage <- function(chunk, seed, frame = parent.frame()) {
   stage <- new.env(parent = emptyenv())
   stage$chunk <- chunk
   stage$steps <- list()
@@ -24,13 +24,13 @@ local_stage <- function(chunk, seed, frame = caller_env()) {
     figures_close(stage$figures)
     options(old)
     if (is.null(random)) {
-      env_unbind(globalenv(), ".Random.seed")
+      rm(list = intersect(".Random.seed", names(globalenv())), envir = globalenv())
     } else {
-      env_poke(globalenv(), ".Random.seed", random)
+      list2env(list(.Random.seed = random), globalenv())
     }
     conversation_close(stage$agent$conversation)
   }
-  eval_bare(call2(on.exit, call2(close), add = TRUE), frame)
+  on_exit_of(frame, close)
   set.seed(seed)
   stage
 }

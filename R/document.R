@@ -8,7 +8,7 @@ document_register <- function(...) {
 document_engine <- function(options) {
   knit <- knit_state()
   is_inline <- is.null(knit)
-  chunk <- chunk_new(options, knit %||% local_inline_knit(options, current_env()))
+  chunk <- chunk_new(options, knit %||% local_inline_knit(options, environment()))
   turn <- if (!isFALSE(options$eval) && nzchar(chunk$prompt)) chunk_turn(chunk)
   if (!is_inline || !in_rstudio()) {
     return(page_chunk(chunk$prompt, turn$steps, options))
@@ -149,7 +149,7 @@ chunk_ask <- function(chunk, why, settings) {
     }
     chunk_stop(chunk, needs, hint %||% "Knit it where a model can be reached.", "stale", error)
   }
-  route <- try_fetch(
+  route <- rlang::try_fetch(
     route_for(chunk$options[["model"]] %||% settings$default_model, settings$backend, NULL),
     hal_error = unanswered
   )
@@ -253,8 +253,7 @@ knit_state <- function() {
     if (isNamespaceLoaded("rmarkdown") && called_by(parents[[frame]], rmarkdown::render)) {
       knit$input <- sys.frame(parents[[frame]])$original_input
     }
-    tidy <- call2(records_prune, knit, quote(!is.null(returnValue())))
-    eval_bare(call2(on.exit, tidy, add = TRUE), env)
+    on_exit_of(env, \() records_prune(knit, !is.null(returnValue())))
   }
   env$.hal
 }

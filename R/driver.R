@@ -43,8 +43,8 @@ drive_step <- function(turn, step) {
 }
 
 # `what` needs the package later, to work while the console is free.
-check_later <- function(what, call = caller_env()) {
-  if (!is_installed("later", version = "1.4.0")) {
+check_later <- function(what, call = parent.frame()) {
+  if (!rlang::is_installed("later", version = "1.4.0")) {
     hal_stop(
       c(
         paste(what, "needs the package later, 1.4.0 or newer."),
@@ -69,18 +69,13 @@ prompt_show_again <- function() {
   utils::flush.console()
 }
 
-# R looks for an interrupt only now and then, but always when it sleeps.
-check_interrupt <- function() {
-  Sys.sleep(0)
-}
-
 # Raises an error if any turn is open.
-check_no_turn <- function(call = caller_env()) {
+check_no_turn <- function(call = parent.frame()) {
   if (length(the$turns)) {
     stop_busy(call)
   }
 }
 
-stop_busy <- function(call = caller_env()) {
+stop_busy <- function(call = parent.frame()) {
   hal_stop(c("A turn is running.", i = "Call this once the turn has ended."), "busy", call = call)
 }

@@ -16,7 +16,7 @@ edit_remarks <- function(path, old, new, env) {
   attached <- Filter(\(env) isTRUE(attr(env, "path") == getwd()), lapply(search(), as.environment))
   is_stale <- function(name) {
     held <- peek(name, c(user_frames(env), attached))
-    is_closure(held) && !identical(function_text(formals(held), body(held)), defined[[name]])
+    rlang::is_closure(held) && !identical(function_text(formals(held), body(held)), defined[[name]])
   }
   stale <- Filter(is_stale, edited)
   if (length(stale)) {

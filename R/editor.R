@@ -116,7 +116,7 @@ code_lines <- function(document) {
 call_site <- function(lines, call) {
   tokens <- utils::getParseData(parse(text = lines, keep.source = TRUE, encoding = "UTF-8"))
   parent_of <- function(id) tokens$parent[match(id, tokens$id)]
-  named <- tokens$id[tokens$token == "SYMBOL_FUNCTION_CALL" & tokens$text == call_name(call)]
+  named <- tokens$id[tokens$token == "SYMBOL_FUNCTION_CALL" & tokens$text == rlang::call_name(call)]
   sites <- lapply(parent_of(parent_of(named)), function(id) {
     node <- tokens[tokens$id == id, ]
     text <- lines[node$line1:node$line2]

@@ -48,7 +48,7 @@ model_id <- function(model) {
 }
 
 ellmer_route <- function(chat, call) {
-  if (!is_installed("ellmer", version = "0.4.0")) {
+  if (!rlang::is_installed("ellmer", version = "0.4.0")) {
     stop_model_config(
       "A chat as the model needs ellmer 0.4.0 or later.",
       i = "Update it.",

@@ -5,7 +5,7 @@
 ellmer_answer <- function(turn, question) {
   turn_show(turn, "wait")
   # Rust tries again, and tells the user that it does.
-  local_options(ellmer_max_tries = 1)
+  rlang::local_options(ellmer_max_tries = 1)
   # R would compile ellmer's generators anew for each request, which takes ten times as long as the
   # rest of the work.
   jit <- compiler::enableJIT(0)
@@ -37,7 +37,7 @@ stream_open <- function(turn, request) {
   refuse_unsupported <- function(warning) {
     name <- Find(\(name) grepl(name, conditionMessage(warning), fixed = TRUE), names(params))
     if (!is.null(name) && grepl("unsupported", conditionMessage(warning), fixed = TRUE)) {
-      abort("unsupported", "hal_unsupported", name = sub("^reasoning_", "", name))
+      rlang::abort("unsupported", "hal_unsupported", name = sub("^reasoning_", "", name))
     }
   }
   tryCatch(
@@ -96,7 +96,11 @@ ellmer_begin <- function(chat, request) {
   chat$set_turns(list())
   chat$set_system_prompt(request$system)
   last <- property(turns[[length(turns)]], "contents")
-  generator <- inject(chat$stream_async(!!!last, tool_mode = "sequential", stream = "content"))
+  generator <- rlang::inject(chat$stream_async(
+    !!!last,
+    tool_mode = "sequential",
+    stream = "content"
+  ))
   chat$set_turns(turns[-length(turns)])
   generator
 }
@@ -148,7 +152,7 @@ stream_finish <- function(stream, reply) {
     stream_text(stream, "thought", thoughts)
     stream_text(stream, "text", unlist(lapply(contents_of(reply, "ContentText"), property, "text")))
   }
-  inject(stream_tell(stream, "reply", !!!from_ellmer_reply(reply, stream$tools)))
+  rlang::inject(stream_tell(stream, "reply", !!!from_ellmer_reply(reply, stream$tools)))
   stream$ended <- TRUE
 }
 

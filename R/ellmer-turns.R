@@ -11,7 +11,7 @@ as_ellmer_turns <- function(request, provider) {
     }
     calls <- as_ellmer_calls(message, provider)
     thoughts <- lapply(message$kept$thoughts, \(thought) {
-      inject(ellmer::ContentThinking(!!!thought))
+      rlang::inject(ellmer::ContentThinking(!!!thought))
     })
     # ellmer can't send Snowflake a turn that starts with a call.
     has_text <- nzchar(message$text) || ellmer_kind(provider) == "ProviderSnowflakeCortex"
@@ -70,7 +70,7 @@ as_json_scalars <- function(value) {
 # ellmer is told of a tool, and never runs it.
 as_ellmer_tool <- function(tool) {
   types <- ellmer_types(tool$params, tool$params)
-  fun <- new_function(rep_named(names2(types), list(NULL)), NULL)
+  fun <- rlang::new_function(rep_named(names_of(types), list(NULL)), NULL)
   ellmer::tool(fun, tool$description, arguments = types, name = tool$name, convert = FALSE)
 }
 
@@ -78,7 +78,7 @@ ellmer_types <- function(schema, root) {
   type_of <- \(name) {
     as_ellmer_type(schema[["properties"]][[name]], name %in% schema[["required"]], root)
   }
-  lapply(set_names(names2(schema[["properties"]])), type_of)
+  lapply(set_names(names_of(schema[["properties"]])), type_of)
 }
 
 # Each provider takes its own part of JSON Schema, and ellmer's types are what all of them take. Any
@@ -93,7 +93,7 @@ as_ellmer_type <- function(schema, required, root) {
     integer = ellmer::type_integer(about, required),
     boolean = ellmer::type_boolean(about, required),
     array = ellmer::type_array(as_ellmer_type(schema[["items"]], TRUE, root), about, required),
-    object = inject(ellmer::type_object(
+    object = rlang::inject(ellmer::type_object(
       about,
       !!!ellmer_types(schema, root),
       .required = required
@@ -125,7 +125,7 @@ from_ellmer_value <- function(value, schema) {
     value <- tryCatch(json_parse(value, arrays = "list"), error = \(error) value)
   } else if (kind == "array" && is.list(value)) {
     value[] <- lapply(value, from_ellmer_value, schema[["items"]])
-  } else if (kind == "object" && is_named(value)) {
+  } else if (kind == "object" && rlang::is_named(value)) {
     value[] <- Map(from_ellmer_value, value, schema[["properties"]][names(value)])
   }
   value

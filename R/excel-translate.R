@@ -185,7 +185,7 @@ mutate_code <- function(code, name) {
     call <- call[[3]]
   }
   arguments <- if (is_call(call, "mutate")) as.list(call)[-1]
-  arguments <- arguments[have_name(arguments)]
+  arguments <- arguments[rlang::have_name(arguments)]
   if (length(arguments) == 1) {
     as_source(as.call(c(quote(dplyr::mutate), set_names(arguments, name))))
   }

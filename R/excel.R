@@ -40,7 +40,7 @@
 #' writeLines(script, "budget.R")
 #' }
 hal_excel <- function(path, sheet = 1, model = NULL, tolerance = NULL, retries = NULL) {
-  call <- current_env()
+  call <- environment()
   check_text(path)
   checker(\(x) is_text(x) || is_number(x, 1, whole = TRUE), "a sheet's name or number")(sheet)
   check_model(model, null = TRUE)
@@ -108,13 +108,13 @@ excel_table <- function(table) {
       names,
       paste0(
         "cells_",
-        gsub("[^A-Za-z0-9]+", "_", gsub("[$']", "", names2(table$lookups))),
+        gsub("[^A-Za-z0-9]+", "_", gsub("[$']", "", names_of(table$lookups))),
         recycle0 = TRUE
       )
     ),
     "_"
   )
-  table$lookup_names <- set_names(lookups[-seq_along(names)], names2(table$lookups))
+  table$lookup_names <- set_names(lookups[-seq_along(names)], names_of(table$lookups))
   table
 }
 

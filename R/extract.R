@@ -34,9 +34,9 @@
 #' hal_extract("Which column predicts mpg best?", type = list(name = character(), r = double()))
 #' }
 hal_extract <- function(..., type, model = NULL, attach = NULL) {
-  call <- current_env()
-  env <- caller_env()
-  prompt <- prompt_text(list2(...))
+  call <- environment()
+  env <- parent.frame()
+  prompt <- prompt_text(list(...))
   checker(\(x) TRUE, "an empty value such as `double()`")(type)
   check_model(model, null = TRUE)
   attach <- attach_paths(attach)

@@ -1,6 +1,4 @@
 #' @keywords internal
-#' @import rlang
-#' @importFrom R6 R6Class
 #' @useDynLib hal, .registration = TRUE
 "_PACKAGE"
 

@@ -72,9 +72,9 @@ hal <- function(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALS
   if (inspect) {
     return(session_state(settings))
   }
-  prompt <- prompt_text(list2(...))
-  call <- current_env()
-  env <- caller_env()
+  prompt <- prompt_text(list(...))
+  call <- environment()
+  env <- parent.frame()
   attach <- attach_paths(attach)
   run <- function(presenter) {
     session_turn(prompt, env, settings, call, model, use_env, reset, presenter, attach)
@@ -225,7 +225,7 @@ session_state <- function(settings) {
   )
 }
 
-prompt_text <- function(parts, call = caller_env()) {
+prompt_text <- function(parts, call = parent.frame()) {
   for (part in parts) {
     if (!is.character(part) || anyNA(part)) {
       stop_argument(part, "...", "text with no missing value", call)
@@ -235,5 +235,5 @@ prompt_text <- function(parts, call = caller_env()) {
   if (!grepl("[^[:space:]]", prompt, useBytes = TRUE)) {
     stop_bad_argument("...", "The prompt is empty.", i = "Give it as text in `...`.", call = call)
   }
-  iconv(prompt, "UTF-8", "UTF-8", sub = "byte")
+  as_valid_text(prompt)
 }

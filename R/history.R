@@ -21,7 +21,7 @@ hal_history <- function(
   format <- if (identical(format, formats)) "console" else format
   check_choice(format, formats)
   check_choice(role %||% "user", c("user", "assistant", "system"), "role")
-  checker(\(x) is_string(x) && is.null(catch_cnd(grepl(x, ""))), "a regular expression")(
+  checker(\(x) is_string(x) && is.null(rlang::catch_cnd(grepl(x, ""))), "a regular expression")(
     pattern,
     null = TRUE
   )
@@ -75,16 +75,16 @@ hal_history <- function(
 #' @examples
 #' hal_usage()
 hal_usage <- function(tiers = NULL) {
-  checker(\(x) is.character(x) && is_named2(x), "a named character vector")(tiers, null = TRUE)
+  checker(\(x) is.character(x) && is_all_named(x), "a named character vector")(tiers, null = TRUE)
   column <- function(name) vapply(the$usage, `[[`, 0, name, USE.NAMES = FALSE)
   if (is.null(tiers) && length(the$usage) && active_backend(settings_read()) == "copilot") {
     models <- tryCatch(hal_models(), hal_error = \(error) models_table(list()))
     tiers <- c(set_names(models$usage, models$id), `(default)` = models$usage[models$is_default][1])
   }
-  tier <- as.character(c(character(), tiers)[names2(the$usage)])
+  tier <- as.character(c(character(), tiers)[names_of(the$usage)])
   usage <- list2DF(c(
     list(
-      model = names2(the$usage),
+      model = names_of(the$usage),
       turns = as.integer(column("turns")),
       tier = tier,
       units = column("turns") * multiplier(tier)

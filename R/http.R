@@ -17,7 +17,7 @@ task_wait <- function(task, call, check = \() NULL) {
 }
 
 # A small JSON document.
-fetch_json <- function(url, headers = list(), key = NULL, seconds = 10, call = caller_env()) {
+fetch_json <- function(url, headers = list(), key = NULL, seconds = 10, call = parent.frame()) {
   task_wait(fetch_start(url, as_object(headers), key, seconds, call), call)$value
 }
 
@@ -34,7 +34,7 @@ http_request <- function(
   body = NULL,
   limit = 32 * 2^20,
   check = \() NULL,
-  call = caller_env()
+  call = parent.frame()
 ) {
   body <- if (is.character(body)) charToRaw(as_utf8(body)) else body
   for (hop in 0:max_redirects) {
@@ -62,7 +62,7 @@ http_request <- function(
       body <- NULL
     }
     if (!response$same_origin) {
-      headers <- headers[tolower(names2(headers)) == "content-type"]
+      headers <- headers[tolower(names_of(headers)) == "content-type"]
     }
   }
   hal_stop(

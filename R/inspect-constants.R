@@ -38,7 +38,7 @@ constant_call <- function(x, scan) {
   }
   pieces <- function(drop = character()) {
     arguments <- as.list(x)[-1]
-    lapply(unname(arguments[!names2(arguments) %in% drop]), piece, scan)
+    lapply(unname(arguments[!names_of(arguments) %in% drop]), piece, scan)
   }
   joined <- function(sep) {
     parts <- pieces(c("sep", "collapse", "fsep"))

@@ -363,7 +363,7 @@ is_variable <- function(name, scan) {
 call_arguments <- function(call, formals) {
   arguments <- as.list(call)[-1]
   arguments <- arguments[!vapply(arguments, is_missing, NA)]
-  names <- names2(arguments)
+  names <- names_of(arguments)
   positional <- formals[cumsum(formals == "...") == 0]
   partial <- pmatch(names, positional)
   names[!is.na(partial)] <- positional[partial[!is.na(partial)]]

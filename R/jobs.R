@@ -49,7 +49,7 @@ jobs_table <- function() {
 }
 
 # Checks the argument `remove` of the function `lister` against the `ids` that it lists.
-ids_to_remove <- function(remove, ids, lister, call = caller_env()) {
+ids_to_remove <- function(remove, ids, lister, call = parent.frame()) {
   check_not_model(call)
   if (is_bool(remove)) {
     return(if (remove) ids else integer())

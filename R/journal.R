@@ -19,7 +19,7 @@ journal_new <- function() {
 
 journal_store <- function(settings) {
   if (settings$undo_days > 0) {
-    file.path(path.expand(tools::R_user_dir("hal", "data")), "undo")
+    file.path(user_folder("data"), "undo")
   } else {
     file.path(tempdir(), "hal-undo")
   }
@@ -82,7 +82,7 @@ journal_latest <- function() {
 journal_stored <- function(call) {
   known <- unlist(lapply(the$journal$checkpoints, \(checkpoint) checkpoint$files$dir))
   store <- journal_store(settings_read(call))
-  stored <- lapply(checkpoint_files_list(store, getwd(), path.expand("~"), call), checkpoint_stored)
+  stored <- lapply(checkpoint_files_list(store, getwd(), call), checkpoint_stored)
   Filter(
     \(checkpoint) !checkpoint$files$dir %in% known && (checkpoint$undone || !the$journal$has_gap),
     stored

@@ -86,7 +86,7 @@ error_read <- function() {
   })
   error <- if (!is.null(the$errors$last$text)) error_parse(the$errors$last$text)
   # rlang prints an error itself, and leaves R only a part of its message.
-  condition <- if (any(vapply(calls, is_call, NA, "signal_abort"))) last_error()
+  condition <- if (any(vapply(calls, is_call, NA, "signal_abort"))) rlang::last_error()
   whole <- if (!is.null(condition)) or_else(as_valid_text(plain_message(condition)), NULL)
   if (!is.null(whole) && grepl(substr(error$message %||% "", 1, 12), whole, fixed = TRUE)) {
     error <- list(message = whole, call = conditionCall(condition))
@@ -142,7 +142,7 @@ call_from_text <- function(text) {
 call_outline <- function(call) {
   outline <- function(x, depth) {
     if (is_missing(x) || is.symbol(x)) {
-      return(maybe_missing(x))
+      return(rlang::maybe_missing(x))
     }
     # R's message has the data written out as calls to these.
     if (!is.call(x) || depth > 6 || is_call(x, c("c", "list", "structure", ":", "function"))) {
@@ -152,7 +152,7 @@ call_outline <- function(call) {
     x <- unclass(x)
     parts <- lapply(utils::head(as.list(x), 9), outline, depth + 1)
     # The names of a list that was spread over the arguments may be data too.
-    names(parts) <- ifelse(vapply(parts, identical, NA, quote(.)), "", names2(parts))
+    names(parts) <- ifelse(vapply(parts, identical, NA, quote(.)), "", names_of(parts))
     as.call(c(parts, if (length(x) > 9) quote(...)))
   }
   shorten(deparse1(outline(call, 1)), 300)

@@ -59,7 +59,7 @@ look_console <- function() {
   sight(
     join_lines(
       commands,
-      warned(as_valid_text(names2(warnings))),
+      warned(as_valid_text(names_of(warnings))),
       error$text
     ),
     join_lines(

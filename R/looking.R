@@ -70,7 +70,7 @@ inspect_for_plan <- function(inspection) {
 }
 
 is_users_function <- function(x) {
-  !is_missing(x) && is_closure(x) && !isNamespace(environment(x))
+  !is_missing(x) && rlang::is_closure(x) && !isNamespace(environment(x))
 }
 
 # The names that the code has `called`, the other names and strings that it has `passed`, and what it
@@ -97,12 +97,12 @@ looking_parts <- function(node, scan) {
     return(if (is.pairlist(node)) as.list(node) else list())
   }
   head <- node[[1]]
-  if (is_symbol(head, "::")) {
+  if (rlang::is_symbol(head, "::")) {
     name <- as.character(node[[length(node)]])
     found(scan, "beyond", if (!all(is_looking(name))) sprintf("%s()", deparse1(node)))
     return(list())
   }
-  if (is_symbol(head, c("<-", "="))) {
+  if (rlang::is_symbol(head, c("<-", "="))) {
     # An assignment to a part of an environment would change the user's own object.
     found(
       scan,

@@ -68,7 +68,7 @@ map_columns <- function(x, more, call) {
     call = call
   )
   fits <- \(value) is_column(value) && length(value) %in% c(1, NROW(x))
-  if (!is_named2(more) || !all(vapply(more, fits, NA))) {
+  if (!is_all_named(more) || !all(vapply(more, fits, NA))) {
     stop_argument(more, "...", "named vectors, each of one value or as long as `.x`", call)
   }
   own <- if (is_table(x)) stored_values(x)

@@ -76,8 +76,8 @@ hal_map <- function(
   .attach = NULL,
   .unique = NULL
 ) {
-  call <- current_env()
-  env <- caller_env()
+  call <- environment()
+  env <- parent.frame()
   checker(\(x) TRUE, "a vector or a data frame")(.x)
   check_text(prompt)
   check_model(.model, null = TRUE)
@@ -88,7 +88,7 @@ hal_map <- function(
   check_names(.tools)
   checker(\(x) is_number(x), "a number, 0 or more")(.max_requests, null = TRUE)
   check_flag(.unique, null = TRUE)
-  template <- template_new(.x, prompt, list2(...), call)
+  template <- template_new(.x, prompt, rlang::list2(...), call)
   files <- attach_rows(.attach, NROW(.x), call)
   plain <- identical(type, character())
   type <- type_read(type, call)

@@ -42,7 +42,7 @@ hal_mcp_connect <- function(
   )(name)
   client <- mcp_open(command, args, url, headers, env)
   on.exit(mcp_close(client))
-  tools <- server_tools(name, client, current_env())
+  tools <- server_tools(name, client, environment())
   server_drop(name)
   on.exit()
   the$servers[[name]] <- client
@@ -126,13 +126,13 @@ mcp_open <- function(
   headers = NULL,
   env = NULL,
   check = \() NULL,
-  call = caller_env()
+  call = parent.frame()
 ) {
   check_text(command, null = TRUE, call = call)
   checker(\(x) is.character(x) && !anyNA(x), "a character vector")(args, null = TRUE, call = call)
   check_text(url, null = TRUE, call = call)
   check_fields <- checker(
-    \(x) is_named2(x) && all(vapply(x, is_string, NA)),
+    \(x) is_all_named(x) && all(vapply(x, is_string, NA)),
     "a named character vector"
   )
   check_fields(headers, null = TRUE, call = call)
@@ -158,12 +158,12 @@ mcp_open <- function(
   client
 }
 
-mcp_tools <- function(client, check = \() NULL, call = caller_env()) {
+mcp_tools <- function(client, check = \() NULL, call = parent.frame()) {
   json_parse(task_wait(client_tools(client, call), call, check)$value, arrays = "list")
 }
 
 # A call that is part of no turn. `json` has its arguments.
-mcp_call <- function(client, name, json, check = \() NULL, call = caller_env()) {
+mcp_call <- function(client, name, json, check = \() NULL, call = parent.frame()) {
   task_wait(client_call(client, name, json, call), call, check)$value
 }
 

@@ -32,9 +32,9 @@ hal_mcp_serve <- function(client = "claude", block = !is_interactive()) {
     check_later("Serving from a console")
   }
   if (is.null(the$served)) {
-    the$served <- list2env(c(served_start(current_env()), list(agent = agent_new(mode = "agent"))))
+    the$served <- list2env(c(served_start(environment()), list(agent = agent_new(mode = "agent"))))
     on.exit(hal_mcp_stop())
-    serve_turn(current_env())
+    serve_turn(environment())
     on.exit()
   }
   url <- the$served$url

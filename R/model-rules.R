@@ -98,7 +98,7 @@ names_differing <- function(old, new) {
 
 # Raises an error if the caller is a model's code. It protects what would let that code escape its
 # rules.
-check_not_model <- function(call = caller_env()) {
+check_not_model <- function(call = parent.frame()) {
   if (is_model_calling()) {
     hal_stop(
       c("A model's code can't do this.", i = "The user can, at the console."),

@@ -25,14 +25,14 @@
 #' hal_model_info("haiku")
 #' }
 hal_models <- function(client = NULL) {
-  models_table(models_list(current_env(), client))
+  models_table(models_list(environment(), client))
 }
 
 #' @rdname hal_models
 #' @export
 hal_model_info <- function(id = NULL, client = NULL) {
   check_text(id, null = TRUE)
-  models <- models_list(current_env(), client)
+  models <- models_list(environment(), client)
   table <- models_table(models)
   if (is.null(id)) {
     print_lines(NULL, table$id)

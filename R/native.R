@@ -6,12 +6,12 @@
 # With `has_call`, it has a last argument `call`: the call that an error is reported against.
 rust_function <- function(usage, has_call = FALSE) {
   usage <- substitute(usage)
-  result <- call2(".Call", sym(paste0("wrap__", usage[[1]])), !!!as.list(usage)[-1])
+  result <- as.call(c(quote(.Call), as.symbol(paste0("wrap__", usage[[1]])), as.list(usage)[-1]))
   # Most results have no class, and so can't be errors. A step makes dozens of these calls.
   checked <- if (has_call) quote(native(.result, call)) else quote(native(.result))
   body <- bquote(if (is.object(.result <- .(result))) .(checked) else .result)
-  arguments <- rep_named(c(all.vars(usage), if (has_call) "call"), list(missing_arg()))
-  new_function(arguments, body, topenv())
+  arguments <- rep_named(c(all.vars(usage), if (has_call) "call"), list(rlang::missing_arg()))
+  rlang::new_function(arguments, body, topenv())
 }
 
 # The watch
@@ -28,16 +28,16 @@ conversation_note <- rust_function(conversation_note(conversation, text))
 conversation_close <- rust_function(conversation_close(conversation))
 conversation_records <- rust_function(conversation_records(conversation, last))
 conversation_save <- rust_function(
-  conversation_save(conversation, path.expand(path), path.expand("~")),
+  conversation_save(conversation, path.expand(path), homes()),
   has_call = TRUE
 )
 conversation_resume <- rust_function(
-  conversation_resume(path.expand(path), path.expand("~")),
+  conversation_resume(path.expand(path), homes()),
   has_call = TRUE
 )
 kept_save <- rust_function(kept_save(conversation, store, addition))
 kept_adopt <- rust_function(kept_adopt(conversation, store, path))
-kept_extras <- rust_function(kept_extras(path, home))
+kept_extras <- rust_function(kept_extras(path, homes()))
 kept_list <- rust_function(kept_list(store, most))
 kept_remove <- rust_function(kept_remove(path), has_call = TRUE)
 conversation_process <- rust_function(conversation_process(conversation, read))
@@ -47,7 +47,7 @@ request_start <- rust_function(request_start(request, body), has_call = TRUE)
 task_next <- rust_function(task_next(task, milliseconds), has_call = TRUE)
 task_cancel <- rust_function(task_cancel(task))
 secret_learn <- rust_function(secret_learn(name, value))
-text_mask <- rust_function(text_mask(I(as.character(text)), path.expand("~")))
+text_mask <- rust_function(text_mask(I(as.character(text)), homes()))
 client_new <- rust_function(client_new())
 client_open <- rust_function(client_open(client, address), has_call = TRUE)
 client_tools <- rust_function(client_tools(client), has_call = TRUE)
@@ -70,7 +70,10 @@ checkpoint_files_swap <- rust_function(
   has_call = TRUE
 )
 checkpoint_files_diffs <- rust_function(checkpoint_diffs(dir))
-checkpoint_files_list <- rust_function(checkpoints_saved(store, working_dir, home), has_call = TRUE)
+checkpoint_files_list <- rust_function(
+  checkpoints_saved(store, working_dir, homes()),
+  has_call = TRUE
+)
 checkpoint_files_prune <- rust_function(checkpoints_prune(store, days, limit, I(keep)))
 linux_features_use <- rust_function(linux_features_use(wanted))
 did_you_mean <- rust_function(did_you_mean(name, I(setdiff(as.character(names), NA))))
@@ -78,7 +81,7 @@ threads_stop <- rust_function(threads_stop())
 
 # What a model is shown
 streams_divert <- rust_function(streams_divert(path))
-output_so_far <- rust_function(output_so_far(path, path.expand("~")))
+output_so_far <- rust_function(output_so_far(path, homes()))
 output_recent <- rust_function(output_recent(nth))
 table_notes <- rust_function(table_notes(name, frames))
 object_stories <- rust_function(object_stories(names, exprs, frames, old))
@@ -111,6 +114,10 @@ env_state <- rust_function(env_state(env, keys))
 code_parts <- rust_function(code_parts(exprs, frames))
 reach_find <- rust_function(reach_find(code, frames, symbols, max_environments))
 secrets_search <- rust_function(secrets_search(values, any_name, large))
+obj_address <- rust_function(obj_address(x))
+is_reference <- rust_function(is_reference(x, y))
+weak_new <- rust_function(weak_new(env))
+weak_key <- rust_function(weak_key(weak))
 lists_same <- rust_function(lists_same(first, second, places))
 list_release <- rust_function(list_release(list))
 list_bytes <- rust_function(list_bytes(list))
@@ -162,8 +169,8 @@ store_search <- rust_function(store_search(store, namespace, as.double(vector), 
 store_delete <- rust_function(store_delete(store, namespace, I(ids)))
 store_count <- rust_function(store_count(store, namespace))
 
-# These have defaults, or reshape a value.
-# nolint start: object_usage_linter. The `wrap__` symbols come from the library.
+# These have defaults, reshape a value, or are in C.
+# nolint start: object_usage_linter. The symbols come from the library.
 # `arrays` is "vector", "marked" or "list": see `Arrays` in convert.rs.
 json_parse <- function(text, schema = NULL, arrays = "vector") {
   native(.Call(wrap__json_parse, text, schema, arrays))
@@ -171,7 +178,7 @@ json_parse <- function(text, schema = NULL, arrays = "vector") {
 json_text <- function(x, pretty = FALSE) {
   native(.Call(wrap__json_text, x, pretty))
 }
-file_replace <- function(path, text, call = caller_env()) {
+file_replace <- function(path, text, call = parent.frame()) {
   native(.Call(wrap__file_replace, path.expand(path), text), call)
 }
 embed_words <- function(text) {
@@ -180,6 +187,10 @@ embed_words <- function(text) {
 store_add <- function(store, namespace, rows, vectors, most) {
   rows <- lapply(rows, I)
   native(.Call(wrap__store_add, store, namespace, rows, as.double(t(vectors)), most))
+}
+# R looks for an interrupt only now and then. This has it look now.
+check_interrupt <- function() {
+  invisible(.C(c_check_interrupt))
 }
 # nolint end
 
@@ -193,5 +204,5 @@ native <- function(result, call = NULL) {
 
 # A list that reaches Rust as an object, even if it is empty.
 as_object <- function(x) {
-  set_names(as.list(x), names2(x))
+  set_names(as.list(x), names_of(x))
 }

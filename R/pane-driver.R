@@ -178,7 +178,7 @@ pane_undo <- function(number, undo, force) {
     return(invisible())
   }
   if (undo && !force) {
-    with_interactive(undo_settle_doubts(checkpoint), FALSE)
+    rlang::with_interactive(undo_settle_doubts(checkpoint), FALSE)
   }
   results <- journal_swap(checkpoint, undo, force, NULL)
   suppressMessages(undo_report(checkpoint, results, undo))

@@ -37,7 +37,7 @@ session_summary <- function(agent, settings) {
 pane_checkpoints <- function() {
   is_shown <- function(checkpoint) {
     !is.null(checkpoint$turn) &&
-      identical(wref_key(checkpoint$agent), the$session) &&
+      identical(weak_key(checkpoint$agent), the$session) &&
       length(checkpoint$changes$name) > 0
   }
   Filter(is_shown, the$journal$checkpoints)

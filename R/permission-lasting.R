@@ -41,7 +41,7 @@
 #' @examples
 #' hal_permissions()
 hal_permissions <- function(remove = NULL) {
-  call <- current_env()
+  call <- environment()
   kept <- permissions_list(places(call), getwd(), call)
   if (is.null(remove)) {
     return(permissions_table(kept))

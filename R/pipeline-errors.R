@@ -72,7 +72,7 @@ stop_limit <- function(format, ...) {
 # `place` has some of `file`, `line`, `column`, `pipeline`, `stage` and `target`.
 pipeline_error <- function(code, detail, parent = NULL, place = list(), ...) {
   detail <- message_mask(detail)
-  error_cnd(
+  rlang::error_cnd(
     c(paste0("hal_error_", tolower(code)), "hal_error_pipeline", "hal_error"),
     message = paste0(
       if (!is.null(place$line)) paste0(place_text(place$file, place), " "),

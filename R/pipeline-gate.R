@@ -7,7 +7,7 @@ run_gate <- function(run, callee, method, effect, input) {
     gate_new(list(
       permission_policy = policy_name(run$settings$permission_policy),
       audit_file = audit_path(run$settings),
-      home = path.expand("~")
+      homes = homes()
     ))
   case <- list(
     tool = paste0(callee, ".", method),
@@ -61,8 +61,8 @@ stop_approval <- function(label) {
 arguments_text <- function(input) {
   shown <- vapply(
     input,
-    \(x) if (is_scalar_atomic(x) && !is.object(x)) deparse1(x) else describe_value(x),
+    \(x) if (rlang::is_scalar_atomic(x) && !is.object(x)) deparse1(x) else describe_value(x),
     ""
   )
-  paste0(names2(input), ifelse(have_name(input), " = ", ""), shown, collapse = "\n")
+  paste0(names_of(input), ifelse(rlang::have_name(input), " = ", ""), shown, collapse = "\n")
 }

@@ -117,7 +117,7 @@ pipeline_run <- function(run, arguments, timeout, services, allow) {
 
 run_options <- function(run, timeout, services, allow) {
   replaces <- \(x) {
-    is.list(x) && is_named2(x) && all(names(x) %in% service_names, vapply(x, is.function, NA))
+    is.list(x) && is_all_named(x) && all(names(x) %in% service_names, vapply(x, is.function, NA))
   }
   as_bad_input({
     checker(\(x) is_number(x) && x > 0, "a number of seconds above 0")(timeout, TRUE, ".timeout")
@@ -133,7 +133,7 @@ run_options <- function(run, timeout, services, allow) {
 }
 
 run_bind <- function(run, arguments) {
-  keys <- names2(arguments)
+  keys <- names_of(arguments)
   first <- c(which(keys == ""), which(keys == "name"))[1]
   run$steps <- pipeline_steps(run$program, if (!is.na(first)) arguments[[first]])
   run$name <- arguments[[first]]

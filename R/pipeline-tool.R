@@ -36,7 +36,7 @@ tool_open <- function(run, name, needed = TRUE) {
 }
 
 config_reader <- function(declaration) {
-  keys <- names2(declaration$args)
+  keys <- names_of(declaration$args)
   function(key, default) {
     if (!is_text(key) && !is_number(key, 1, whole = TRUE)) {
       stop_tool_config("`call$config()` takes a name or a position. Positions count from 1, not 0.")
@@ -220,7 +220,7 @@ as_file_name <- function(names) {
 }
 
 names_restore <- function(arguments, real) {
-  keys <- names2(arguments)
+  keys <- names_of(arguments)
   place <- match(keys, as_file_name(real))
   changed <- !is.na(place) & !keys %in% real
   keys[changed] <- real[place[changed]]

@@ -77,11 +77,11 @@
 #' pipelines$run("Middle", x = mtcars$mpg)
 #' pipelines$last_run()$calls
 hal_pipelines <- function(file = NULL, text = NULL) {
-  HalPipelines$new(pipeline_source(file, text, caller_env()))
+  HalPipelines$new(pipeline_source(file, text, parent.frame()))
 }
 
 # nolint next: object_name_linter.
-HalPipelines <- R6Class(
+HalPipelines <- R6::R6Class(
   "HalPipelines",
   cloneable = FALSE,
   public = list(
@@ -104,7 +104,7 @@ HalPipelines <- R6Class(
       pipeline_plan(private$source, name, discover)
     },
     run = function(..., .timeout = NULL, .services = list(), .allow = NULL) {
-      arguments <- list2(...)
+      arguments <- rlang::list2(...)
       run <- run_new(private$source)
       on.exit(private$last <- run)
       pipeline_run(run, arguments, .timeout, .services, .allow)

@@ -4,12 +4,12 @@
 # call the `error` option first, so hal sets that if the user has not.
 positron_errors_watch <- function() {
   if (in_positron() && is.null(getOption("error"))) {
-    options(error = call2(positron_error_note))
+    options(error = rlang::call2(positron_error_note))
   }
 }
 
 positron_errors_unwatch <- function() {
-  if (identical(getOption("error"), call2(positron_error_note))) {
+  if (identical(getOption("error"), rlang::call2(positron_error_note))) {
     options(error = NULL)
   }
 }
@@ -26,7 +26,7 @@ positron_error_note <- function() {
 # error is known, which Ark hands to rlang.
 positron_error_text <- function() {
   if (is.null(the$errors$in_positron)) {
-    error <- or_else(last_error(), NULL)
+    error <- or_else(rlang::last_error(), NULL)
     outermost <- \(calls) deparse(utils::head(as.list(calls), 1))
     is_latest <- identical(outermost(error$trace$call), outermost(rev(baseenv()$.Traceback)))
     if (!is.null(error) && is_latest) error_as_printed(error)

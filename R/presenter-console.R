@@ -19,7 +19,7 @@ console_presenter <- function(
     call = \(call) screen_call(screen, call),
     output = \(text) screen_progress(screen, text),
     result = \(call) screen_result(screen, call),
-    plot = \(...) rstudio_show_plots(),
+    plot = rstudio_show_plots,
     notice = function(kind, message) {
       undo <- if (kind == "half_written") " hal_undo() takes back the turn's changes."
       if (!quiet || kind != "told") screen_notice(screen, message, undo, routine = kind == "told")

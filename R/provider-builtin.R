@@ -173,7 +173,7 @@ files_provider <- function(call, services, own) {
   }
   settings <- list(
     root = root,
-    home = path.expand("~"),
+    homes = homes(),
     working_dir = getwd(),
     private = I(as.character(own$run$settings$private)),
     max_rows = size_limit("max_rows"),
@@ -210,7 +210,7 @@ vectors_methods <- function() {
 
 vectors_provider <- function(call, services, own) {
   arguments <- lapply(method_arguments(call, own), list_as_vector)
-  local_options(hal.embed_model = call$config("model", getOption("hal.embed_model")))
+  rlang::local_options(hal.embed_model = call$config("model", getOption("hal.embed_model")))
   store <- services$vectors(
     call$config("namespace", call$config(1, "default")),
     call$config("path", NULL)
@@ -232,7 +232,7 @@ vectors_provider <- function(call, services, own) {
 list_as_vector <- function(x) {
   alike <- is_bare_list(x) &&
     is.null(names(x)) &&
-    all(vapply(x, \(item) is_scalar_atomic(item) && is.null(attributes(item)), NA)) &&
+    all(vapply(x, \(item) rlang::is_scalar_atomic(item) && is.null(attributes(item)), NA)) &&
     length(unique(vapply(x, typeof, ""))) == 1
   if (alike) unlist(x) else x
 }

@@ -38,7 +38,7 @@ http_provider <- function(call, services, own) {
   query <- lapply(if (call$method == "get") fields, query_values)
   base <- config_main(call, "base_url")
   with_code("TOOL_CONFIG", url_under(base, "", character(), character()))
-  url <- url_under(base, path, rep(names2(query), lengths(query)), as.character(unlist(query)))
+  url <- url_under(base, path, rep(names_of(query), lengths(query)), as.character(unlist(query)))
   token <- call$config("token", NULL)
   response <- services$fetch(
     url,

@@ -15,7 +15,7 @@ mcp_methods <- function(call, services, own) {
       command <- config_main(call, "command")
       # As written, so that no value of `Env.*` is shown.
       run_gate(own$run, tool$name, "start", "external", lapply(call$tool$args, toString))
-      keys <- setdiff(names2(call$tool$args), mcp_own_keys)
+      keys <- setdiff(names_of(call$tool$args), mcp_own_keys)
       env <- lapply(set_names(keys), \(key) value_text(call$config(key)))
       args <- vapply(as.list(call$config("args", NULL)), value_text, "")
       client <- mcp_open(command, args, env = env, check = check, call = NULL)

@@ -2,11 +2,11 @@
 
 functions_describe <- function(tool, run) {
   args <- tool$declaration$args
-  names <- args[names2(args) == ""]
+  names <- args[names_of(args) == ""]
   effect <- args[["effect"]] %||% "external"
   with_code("TOOL_CONFIG", check_choice(effect, tool_effects))
   if (
-    !length(names) || !all(vapply(names, is_text, NA)) || !all(names2(args) %in% c("", "effect"))
+    !length(names) || !all(vapply(names, is_text, NA)) || !all(names_of(args) %in% c("", "effect"))
   ) {
     stop_tool_config(
       "`%s` must name functions, as in `R(\"stats::median\", effect: read)`.",

@@ -25,12 +25,12 @@ services_new <- function(run, signal) {
   services
 }
 
-service_fetch <- function(url, method, headers, body, signal, call = caller_env()) {
+service_fetch <- function(url, method, headers, body, signal, call = parent.frame()) {
   check_text(url, call = call)
   check_text(method, call = call)
   headers <- Filter(Negate(is.null), as.list(headers))
   is_headers <- \(x) {
-    is_named2(x) && all(vapply(x, \(value) is_scalar_atomic(value) && !is.na(value), NA))
+    is_all_named(x) && all(vapply(x, \(value) rlang::is_scalar_atomic(value) && !is.na(value), NA))
   }
   checker(is_headers, "a named list of strings")(headers, call = call)
   checker(\(x) is_string(x) || is.raw(x) || is.list(x), "a string, a raw vector or a list")(
@@ -74,7 +74,7 @@ service_sql <- function(url) {
       place$scheme,
       sqlite = DBI::dbConnect(driver(), place$path),
       duckdb = DBI::dbConnect(driver(dbdir = place$path)),
-      exec(\(...) DBI::dbConnect(driver(), ...), !!!postgres_settings(url))
+      rlang::exec(\(...) DBI::dbConnect(driver(), ...), !!!postgres_settings(url))
     )
   }
   the$services$connections[[key]]
@@ -94,7 +94,7 @@ database_place <- function(url) {
 }
 
 connections_close <- function() {
-  own <- startsWith(names2(the$services$connections), paste0(Sys.getpid(), " "))
+  own <- startsWith(names_of(the$services$connections), paste0(Sys.getpid(), " "))
   for (connection in the$services$connections[own]) {
     try(if (DBI::dbIsValid(connection)) DBI::dbDisconnect(connection), silent = TRUE)
   }
@@ -106,7 +106,7 @@ check_strings <- checker(
   "a character vector with no missing value"
 )
 
-service_embed <- function(text, model, signal, call = caller_env()) {
+service_embed <- function(text, model, signal, call = parent.frame()) {
   check_strings(text, call = call)
   check_text(model, null = TRUE, call = call)
   if (is.null(model) || !length(text)) {
@@ -116,7 +116,7 @@ service_embed <- function(text, model, signal, call = caller_env()) {
   adapter_embed(model, text, signal$check, call)
 }
 
-service_vectors <- function(namespace, path, embed, call = caller_env()) {
+service_vectors <- function(namespace, path, embed, call = parent.frame()) {
   check_text(namespace, call = call)
   check_text(path, null = TRUE, call = call)
   path <- if (!is.null(path)) absolute_path(in_working_folder(path))
@@ -161,7 +161,7 @@ in_working_folder <- function(path, folder = getwd()) {
   if (grepl("^([/\\\\]|[A-Za-z]:)", path)) path else file.path(folder, path)
 }
 
-as_ids <- function(id, call = caller_env()) {
+as_ids <- function(id, call = parent.frame()) {
   if ((is.numeric(id) || is.factor(id)) && !anyNA(id)) {
     id <- vapply(id, value_text, "")
   }
@@ -181,8 +181,8 @@ embedding <- function(embed, text) {
   vectors
 }
 
-metadata_json <- function(metadata, count, call = caller_env()) {
-  if (is.null(metadata) || (is_named(metadata) && !is.data.frame(metadata))) {
+metadata_json <- function(metadata, count, call = parent.frame()) {
+  if (is.null(metadata) || (rlang::is_named(metadata) && !is.data.frame(metadata))) {
     return(rep(body_json(metadata), count))
   }
   checker(\(x) NROW(x) == count, "one named list, or have a row or element for each text")(

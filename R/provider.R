@@ -108,7 +108,7 @@ check_file_name <- function(name) {
   checker(is_name, "a name of letters, digits and _")(name)
 }
 
-check_callable <- function(x, arguments, null = FALSE, arg = caller_arg(x)) {
+check_callable <- function(x, arguments, null = FALSE, arg = rlang::caller_arg(x)) {
   takes <- function(x) {
     formals <- if (is.function(x)) names(function_arguments(x))
     "..." %in% formals || length(formals) >= length(arguments)
@@ -131,7 +131,7 @@ method_check <- function(method, arg) {
   fields <- c("name", "description", "params", "effect")
   field <- \(name) paste0(arg, "$", name)
   checker(
-    \(x) is_named(x) && all(names(x) %in% fields),
+    \(x) rlang::is_named(x) && all(names(x) %in% fields),
     paste("a list with only", toString(fields))
   )(method, arg = arg)
   is_name <- \(x) is_string(x) && grepl("^[A-Za-z0-9_-]+$", x)
@@ -144,7 +144,7 @@ method_check <- function(method, arg) {
     method$params
   }
   is_object <- \(x) {
-    is.list(x) && is_named2(x) && is_schema(x) && is_string(x[["type"]] %||% "object", "object")
+    is.list(x) && is_all_named(x) && is_schema(x) && is_string(x[["type"]] %||% "object", "object")
   }
   check_params <- checker(is_object, "the JSON Schema of an object, as a list or as text")
   check_params(params, TRUE, field("params"))

@@ -31,7 +31,7 @@ request_new <- function(
   repeatable = FALSE,
   rows = NULL,
   while_asking = \(answer, question) answer,
-  call = caller_env()
+  call = parent.frame()
 ) {
   setting_check("prompt_timeout", timeout, "timeout", call)
   list(

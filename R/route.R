@@ -79,33 +79,12 @@ cli_route <- function(backend, program) {
 }
 
 cli_home <- function(backend) {
-  file.path(path.expand(tools::R_user_dir("hal", "config")), backend)
+  file.path(user_folder("config"), backend)
 }
 
 cli_find <- function(backend) {
   chosen <- Sys.getenv(paste0(toupper(backend), "_CLI_PATH"))
   if (utils::file_test("-f", chosen)) absolute_path(chosen) else program_find(backend)
-}
-
-# An R that an editor started often lacks the shell's PATH. `Sys.which()` would
-# start a process for each look.
-program_find <- function(name) {
-  local_data <- Sys.getenv("LOCALAPPDATA")
-  folders <- c(
-    strsplit(Sys.getenv("PATH"), .Platform$path.sep, fixed = TRUE)[[1]],
-    if (nzchar(local_data)) {
-      file.path(local_data, c("Microsoft/WinGet/Links", "GitHub CLI/copilot"))
-    },
-    if (nzchar(Sys.getenv("APPDATA"))) file.path(Sys.getenv("APPDATA"), "npm"),
-    path.expand(c("~/.local/bin", "~/.npm-global/bin", "~/.local/share/gh/copilot")),
-    "/opt/homebrew/bin",
-    "/usr/local/bin"
-  )
-  # A relative entry would find a program in the project.
-  folders <- folders[grepl("^([/\\\\]|[A-Za-z]:)", folders)]
-  files <- paste0(name, if (.Platform$OS.type == "windows") c(".exe", ".cmd") else "")
-  paths <- file.path(rep(folders, each = length(files)), files)
-  Find(\(path) !dir.exists(path), paths[file.access(paths, 1) == 0])
 }
 
 backend_missing <- function(backend) {

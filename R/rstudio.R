@@ -37,14 +37,14 @@ rstudio_show_plots <- function() {
 
 # While a chunk runs inline, RStudio replaces the methods that print tables with ones that draw them
 # in the editor. This puts the real ones back until `frame` ends, so that the model gets the text.
-local_rstudio_printing <- function(frame = caller_env()) {
+local_rstudio_printing <- function(frame = parent.frame()) {
   tools <- rstudio_tools()
   methods <- as.list(tools$.rs.S3Overrides)
   methods <- methods[grepl("frame|table|tbl|_df$|kable", names(methods))]
   if (length(methods)) {
     restore <- \() Map(tools$.rs.addS3Override, names(methods), methods)
-    eval_bare(call2(on.exit, call2(restore), add = TRUE), frame)
+    on_exit_of(frame, restore)
     lapply(names(methods), tools$.rs.removeS3Override)
-    local_options(dplyr.tibble.print = NULL, .frame = frame)
+    rlang::local_options(dplyr.tibble.print = NULL, .frame = frame)
   }
 }

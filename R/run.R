@@ -10,10 +10,10 @@ run_code <- function(turn, inspection) {
   work <- function() {
     # Without this, R does not know the lines of a script in which an error is raised.
     if (any(inspection$symbols == "source") && !turn$request$repeatable) {
-      local_options(keep.source = TRUE)
+      rlang::local_options(keep.source = TRUE)
     }
     if (!is.null(turn$presenter$viewer)) {
-      local_options(viewer = turn$presenter$viewer, page_viewer = turn$presenter$viewer)
+      rlang::local_options(viewer = turn$presenter$viewer, page_viewer = turn$presenter$viewer)
     }
     if (in_rstudio()) {
       local_rstudio_printing()
@@ -131,7 +131,7 @@ run_watched <- function(turn, code, printed, work, place = \() NULL) {
     if (!is.null(printed)) {
       printed_rescue(turn)
     }
-    interrupt()
+    rlang::interrupt()
     check_interrupt()
   }
 

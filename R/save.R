@@ -26,7 +26,7 @@
 #' hal_resume(path)
 hal_save <- function(path) {
   check_text(path)
-  conversation_save(session()$conversation, path, current_env())
+  conversation_save(session()$conversation, path, environment())
   invisible(path)
 }
 
@@ -48,7 +48,7 @@ hal_resume <- function(path = NULL) {
       "saved"
     )
   }
-  conversation <- conversation_resume(path, current_env())
+  conversation <- conversation_resume(path, environment())
   hal_reset(if (!is.null(the$session)) the$session$mode %||% "agent")
   the$session$conversation <- conversation
   the$said$kept <- TRUE
@@ -71,7 +71,7 @@ hal_resume <- function(path = NULL) {
 #' @rdname hal_save
 #' @export
 hal_compact <- function() {
-  call <- current_env()
+  call <- environment()
   settings <- settings_read()
   agent <- session()
   sizes <- c(0, 0)

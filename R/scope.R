@@ -27,7 +27,7 @@ scope_widen <- function(scope, keys) {
 scope_start <- function(scope) {
   scope_read(scope)
   if (length(scope$values) < length(scope$names)) {
-    scope$promises <- env_clone(scope$env)
+    scope$promises <- rlang::env_clone(scope$env)
   }
 }
 

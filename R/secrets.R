@@ -8,7 +8,7 @@ secrets_learn_objects <- function(values, any_name = FALSE) {
   list_release(values)
   if (length(large)) {
     # These references do not keep the environments alive.
-    the$cache$large_envs <- c(utils::tail(the$cache$large_envs, 9), lapply(large, new_weakref))
+    the$cache$large_envs <- c(utils::tail(the$cache$large_envs, 9), lapply(large, weak_new))
   }
 }
 

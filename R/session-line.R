@@ -40,8 +40,8 @@ session_lines <- function(agent, env, use_env) {
   is_new <- objects != seen$objects[names(objects)]
   files <- files_state(names(seen$files))
   changed <- c(
-    sprintf("%s (now %s)", as_code(names2(objects)), sub("^\\S* ", "", objects))[is_new],
-    vapply(names2(files)[files != seen$files], path_shown, "")
+    sprintf("%s (now %s)", as_code(names_of(objects)), sub("^\\S* ", "", objects))[is_new],
+    vapply(names_of(files)[files != seen$files], path_shown, "")
   )
   c(
     if (length(facts)) sprintf("[Session: %s]", paste(facts, collapse = "; ")),

@@ -74,7 +74,7 @@ setting_variables <- c(
   allowed_models = "HAL_ALLOWED_MODELS"
 )
 
-setting_check <- function(name, value, arg = name, call = caller_env()) {
+setting_check <- function(name, value, arg = name, call = parent.frame()) {
   rule <- setting_rules[[name]]
   if (!is.null(value) && !rule$test(value)) {
     stop_argument(value, arg, rule$wanted, call)
@@ -84,7 +84,7 @@ setting_check <- function(name, value, arg = name, call = caller_env()) {
 
 # All settings as they are now. Scripts set the options directly, so those are
 # checked too.
-settings_read <- function(call = caller_env()) {
+settings_read <- function(call = parent.frame()) {
   if (is_model_calling()) {
     return(model_rules()$settings)
   }

@@ -177,16 +177,6 @@ cli_sign_in <- function(backend, settings, say) {
   FALSE
 }
 
-# A line for the system's shell, or for PowerShell, that runs a command with one variable set.
-terminal_command <- function(variable, command) {
-  if (.Platform$OS.type == "windows") {
-    quote <- \(text) paste0("'", gsub("'", "''", text, fixed = TRUE), "'", collapse = " ")
-    sprintf("$env:%s = %s; & %s", names(variable), quote(variable), quote(command))
-  } else {
-    paste(c(paste0(names(variable), "=", shQuote(variable)), shQuote(command)), collapse = " ")
-  }
-}
-
 setup_bridge <- function(force, say) {
   if (!force && !is.null(bridge_find())) {
     say(editor_sign_in)

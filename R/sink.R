@@ -85,7 +85,7 @@ printed_include_programs <- function(printed, frame) {
   if (!is.null(printed$depth) && printed_is_open(printed)) {
     flush(printed$connection)
     printed$has_streams <- streams_divert(printed$path)
-    eval_bare(call2(on.exit, call2(printed_exclude_programs, printed), add = TRUE), frame)
+    on_exit_of(frame, \() printed_exclude_programs(printed))
   }
 }
 

@@ -46,7 +46,7 @@
 #' @examples
 #' hal_skills()[c("name", "source")]
 hal_skills <- function() {
-  call <- current_env()
+  call <- environment()
   skills <- skills_find(places(call), getwd(), settings_read()$private, call)
   columns <- c("name", "source", "description", "folder", "problem")
   list2DF(lapply(set_names(columns), column_of, rows = skills))

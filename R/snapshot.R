@@ -4,8 +4,13 @@
 
 max_environments <- 10000
 
-# dbplyr keeps counters in these options, and sets them whenever it writes a query.
-counter_options <- c("dbplyr_column_name", "dbplyr_subquery_name", "dbplyr_table_name")
+# dbplyr keeps counters in the first three whenever it writes a query. cli sets the last as it loads.
+ignored_options <- c(
+  "dbplyr_column_name",
+  "dbplyr_subquery_name",
+  "dbplyr_table_name",
+  "callr.condition_handler_cli_message"
+)
 
 snapshot_new <- function(settings) {
   snapshot <- new.env(parent = emptyenv())
@@ -29,12 +34,13 @@ snapshot_before <- function(snapshot, env, code) {
   if (is.null(snapshot$options)) {
     snapshot$options <- all_options()
     snapshot$working_dir <- getwd()
-    snapshot$namespaces <- loadedNamespaces()
+    # hal may load these itself at any time.
+    snapshot$namespaces <- c(loadedNamespaces(), "rlang", "cli", "tools", "compiler")
   }
   frames <- user_frames(code$env %||% env)
   # A promise that is about to be read and then assigned is about to be forced anyway.
   for (name in code$rewritten) {
-    if (has_binding(name, env) && env_binding_are_lazy(env, name)) {
+    if (is_unforced(name, env)) {
       try(.subset2(env, name), silent = TRUE)
       snapshot_pause(snapshot)
     }
@@ -124,7 +130,7 @@ snapshot_attributes <- function(snapshot, values) {
   on.exit(list_release(values))
   for (i in seq_along(values)) {
     key <- paste("attributes of", obj_address(values[[i]]))
-    is_vector <- !is_missing(values[[i]]) && (is_atomic(values[[i]]) || is.list(values[[i]]))
+    is_vector <- !is_missing(values[[i]]) && (rlang::is_atomic(values[[i]]) || is.list(values[[i]]))
     if (is_vector && !is_table(values[[i]]) && is.null(snapshot$known[[key]])) {
       snapshot$known[[key]] <- TRUE
       kept <- list(
@@ -166,7 +172,7 @@ snapshot_finish <- function(snapshot) {
   options <- all_options()
   loaded <- !all(loadedNamespaces() %in% snapshot$namespaces)
   for (name in if (!identical(options, snapshot$options)) {
-    setdiff(names_differing(snapshot$options, options), counter_options)
+    setdiff(names_differing(snapshot$options, options), ignored_options)
   }) {
     if (!loaded || any(grepl(paste0(name, " ="), gsub(" *=", " =", snapshot$text), fixed = TRUE))) {
       cells <- c(cells, option_cell(name, snapshot$options[[name]]))

@@ -23,9 +23,9 @@
 #' }
 hal_status <- function() {
   settings <- tryCatch(settings_read(), hal_error = identity)
-  if (is_condition(settings)) {
+  if (rlang::is_condition(settings)) {
     status <- list(backend = NA_character_, source = "hal.backend option", model = NULL)
-    check <- not_ready(cli::ansi_strip(cnd_header(settings)), "Correct that setting.")
+    check <- not_ready(cli::ansi_strip(rlang::cnd_header(settings)), "Correct that setting.")
   } else {
     status <- list(
       backend = active_backend(settings),
@@ -135,7 +135,10 @@ cli_check <- function(backend, settings) {
   # This is no turn of the user's, so what their last one found still holds.
   failure <- the$backend$failure
   on.exit(the$backend$failure <- failure)
-  problem <- catch_cnd(cli_models(route_for(NULL, backend, NULL), settings, NULL), "hal_error")
+  problem <- rlang::catch_cnd(
+    cli_models(route_for(NULL, backend, NULL), settings, NULL),
+    "hal_error"
+  )
   if (!is.null(problem)) {
     return(c(not_ready_from(problem), list(problem = problem)))
   }

@@ -56,6 +56,13 @@ has_binding <- function(name, env) {
   exists(name, envir = env, inherits = FALSE)
 }
 
+# Whether `name` is bound in `env` to a promise that has not been forced.
+is_unforced <- function(name, env) {
+  state <- env_state(env, name)
+  on.exit(list_release(state$values))
+  length(state$names) > length(state$values) && !bindingIsActive(name, env)
+}
+
 # The value that `name` has in these frames, or `NULL` if that can't be known.
 peek <- function(name, frames) {
   values <- peek_all(name, frames)

@@ -11,18 +11,18 @@ small_table_bytes <- 2^20
 table_state <- function(table) {
   attributes <- attributes(table)
   kept <- setdiff(sort_names(names(attributes)), c("index", ".internal.selfref", "row.names"))
-  list(columns = stored_values(table), attributes = duplicate(attributes[kept]))
+  list(columns = stored_values(table), attributes = rlang::duplicate(attributes[kept]))
 }
 
 table_hash <- function(table) {
   state <- table_state(table)
   on.exit(list_release(state$columns))
-  or_else(list(attributes = state$attributes, columns = vapply(state$columns, hash, "")), NA)
+  or_else(list(attributes = state$attributes, columns = vapply(state$columns, rlang::hash, "")), NA)
 }
 
 # The elements of a list column stay the same objects: a table among them is kept on its own.
 column_copy <- function(column) {
-  duplicate(column, shallow = is_bare_list(column))
+  rlang::duplicate(column, shallow = is_bare_list(column))
 }
 
 addresses <- function(objects) {
@@ -220,15 +220,15 @@ table_fill <- function(table, state) {
 column_cell <- function(column, before, label) {
   force(column)
   write <- function(state, current) {
-    previous <- duplicate(current)
+    previous <- rlang::duplicate(current)
     # With no attributes, data.table neither converts the values nor looks at a factor's levels.
     attributes_fill(column, NULL)
     on.exit(attributes_fill(column, attributes_copy(state)))
     holder <- list(column = column)
     data.table::setattr(holder, "class", c("data.table", "data.frame"))
     holder <- data.table::setalloccol(holder)
-    data.table::set(holder, seq_along(column), 1L, `attributes<-`(duplicate(state), NULL))
+    data.table::set(holder, seq_along(column), 1L, `attributes<-`(rlang::duplicate(state), NULL))
     previous
   }
-  cell_new(label, "changed", before, \() column, write, \(column) or_else(hash(column), NA))
+  cell_new(label, "changed", before, \() column, write, \(column) or_else(rlang::hash(column), NA))
 }

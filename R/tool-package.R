@@ -57,7 +57,7 @@ package_tool <- function(fun, name, page, pkg, prefix) {
   }
   types <- lapply(arguments, literal_type)
   source <- names(arguments)[vapply(types, is.null, NA)]
-  properties <- lapply(set_names(names2(arguments)), function(argument) {
+  properties <- lapply(set_names(names_of(arguments)), function(argument) {
     how <- if (argument == "...") {
       "R source of these arguments, with commas between."
     } else if (argument %in% source) {

@@ -140,7 +140,7 @@ tools_add <- function(agent, tools) {
   }
 }
 
-tool_build <- function(fun, expr, name, description, types, effect, call = caller_env()) {
+tool_build <- function(fun, expr, name, description, types, effect, call = parent.frame()) {
   if (is_call(expr, c("::", ":::"))) {
     expr <- expr[[3]]
   }
@@ -151,7 +151,7 @@ tool_build <- function(fun, expr, name, description, types, effect, call = calle
   arguments <- function_arguments(fun)
   arguments <- arguments[names(arguments) != "..."]
   types <- as.list(types)
-  if (!is_named2(types) || !all(names(types) %in% names(arguments))) {
+  if (!is_all_named(types) || !all(names(types) %in% names(arguments))) {
     stop_argument(
       types,
       "types",
@@ -174,7 +174,7 @@ tool_build <- function(fun, expr, name, description, types, effect, call = calle
       "tool"
     )
   }
-  properties <- lapply(set_names(names2(arguments)), function(argument) {
+  properties <- lapply(set_names(names_of(arguments)), function(argument) {
     list(type = types[[argument]] %||% literal_type(arguments[[argument]]) %||% "string")
   })
   tool <- list(
@@ -193,7 +193,7 @@ function_arguments <- function(fun) {
 
 object_schema <- function(properties, required = character()) {
   c(
-    list(type = "object", properties = set_names(properties, names2(properties))),
+    list(type = "object", properties = set_names(properties, names_of(properties))),
     if (length(required)) list(required = as.list(required))
   )
 }
@@ -217,12 +217,12 @@ literal_type <- function(default) {
   }
 }
 
-as_tools <- function(tools, call = caller_env()) {
+as_tools <- function(tools, call = parent.frame()) {
   check_list(tools, call = call)
   lapply(tools, as_tool, call = call)
 }
 
-as_tool <- function(tool, call = caller_env()) {
+as_tool <- function(tool, call = parent.frame()) {
   if (inherits(tool, c("ellmer::ToolDef", "ToolDef"))) {
     tool <- tool_from_ellmer(tool, call)
   }

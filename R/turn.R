@@ -96,11 +96,8 @@ turn_handle <- function(turn, event) {
       turn$calls[[event$call]] <- turn$inspections[[event$call]] <- NULL
       turn_show(turn, "result", call)
     },
-    notice = if (event$kind == "plot") {
-      turn_show(turn, "plot")
-    } else {
-      turn_show(turn, "notice", event$kind, event$message)
-    },
+    plot = turn_show(turn, "plot"),
+    notice = turn_show(turn, "notice", event$kind, event$message),
     quota = the$backend$quota <- event$report,
     question = core_turn_answer(turn$handle, event$id, turn_answer(turn, event)),
     rows = turn_show(turn, "wait"),

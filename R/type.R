@@ -41,7 +41,7 @@ type_schema <- function(type, call, depth = 1) {
   kind <- type_kind(type)
   fields <- kind %in%
     c("record", "table") &&
-    is_named(type) &&
+    rlang::is_named(type) &&
     length(type) &&
     !anyDuplicated(names(type))
   if (depth > max_type_depth) {

@@ -48,7 +48,7 @@ hal_redo <- function(n = 1, force = FALSE) {
 #' @rdname hal_undo
 #' @export
 hal_checkpoints <- function() {
-  all <- c(journal_stored(current_env()), the$journal$checkpoints)
+  all <- c(journal_stored(environment()), the$journal$checkpoints)
   all <- Filter(\(checkpoint) nrow(checkpoint$changes) > 0, all)
   list2DF(list(
     time = .POSIXct(vapply(all, \(checkpoint) checkpoint$time, 0)),
@@ -59,7 +59,7 @@ hal_checkpoints <- function() {
 }
 
 # Undoes or redoes `n` turns.
-undo_turns <- function(n, undo, force, call = caller_env()) {
+undo_turns <- function(n, undo, force, call = parent.frame()) {
   check_count(n, call = call)
   check_flag(force, call = call)
   check_no_turn(call)
@@ -191,7 +191,7 @@ undo_report <- function(checkpoint, results, undo) {
   if (undo) {
     undo_say_what_stays(list(checkpoint))
   }
-  agent <- if (is.null(checkpoint$agent)) the$session else wref_key(checkpoint$agent)
+  agent <- if (is.null(checkpoint$agent)) the$session else weak_key(checkpoint$agent)
   if (!is.null(restored) && !is.null(agent)) {
     note <- sprintf("[The user ran hal_%s(). %s]", verb, paste(lines, collapse = " "))
     # A weak reference still gives a conversation that the collector is about to close.

@@ -17,9 +17,9 @@
 #' hal_ask("What does Reduce(accumulate = TRUE) return?")
 #' }
 hal_ask <- function(.data, ...) {
-  call <- current_env()
+  call <- environment()
   expr <- substitute(.data)
-  request <- verb_request(maybe_missing(expr), list2(...), call)
+  request <- verb_request(rlang::maybe_missing(expr), list(...), call)
   force(.data)
   settings <- settings_read()
   verb <- NULL
@@ -31,7 +31,10 @@ hal_ask <- function(.data, ...) {
       verb_ask(verb, paste(c(request$prompt, preview), collapse = "\n\n"), "output")$text
     },
     hal_error = function(error) {
-      warn(c("hal_ask() got no answer.", x = cause_of(error)), c("hal_ask_warning", "hal_warning"))
+      rlang::warn(
+        c("hal_ask() got no answer.", x = cause_of(error)),
+        c("hal_ask_warning", "hal_warning")
+      )
       NULL
     }
   )

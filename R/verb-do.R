@@ -33,14 +33,14 @@
 #' hal_do("Fit mpg on wt in mtcars, as `fit`")
 #' }
 hal_do <- function(.data, ..., .model = NULL, .retries = NULL, .verify = NULL) {
-  call <- current_env()
+  call <- environment()
   expr <- substitute(.data)
-  request <- verb_request(maybe_missing(expr), list2(...), call)
+  request <- verb_request(rlang::maybe_missing(expr), list(...), call)
   check_model(.model, null = TRUE)
   check_flag(.verify, null = TRUE)
   settings <- settings_read()
   retries <- setting_check("do_retries", .retries, ".retries") %||% settings$do_retries
-  env <- caller_env()
+  env <- parent.frame()
   # Each attempt starts from a clean scratch environment.
   workplace <- if (request$piped) {
     force(.data)
@@ -114,9 +114,9 @@ do_attempts <- function(verb, prompt, workplace, retries) {
 do_failed <- function(done, on_fail, call) {
   message <- c("hal_do() got no code that works.", x = text_visible(done$problem))
   if (on_fail == "warn") {
-    return(warn(message, c("hal_do_warning", "hal_warning")))
+    return(rlang::warn(message, c("hal_do_warning", "hal_warning")))
   }
-  abort(
+  rlang::abort(
     if (is.null(done$parent)) message else message[[1]],
     c("hal_do_error", "hal_error"),
     parent = done$parent,

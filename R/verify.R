@@ -8,7 +8,7 @@ with_verification <- function(before, after) {
   hal_inform(paste(format(report), collapse = "; "))
   if (report$identical_output || report$zero_rows) {
     problem <- if (report$zero_rows) "has no rows" else "is the same as its input"
-    warn(sprintf("The result of hal_do() %s.", problem), c("hal_do_warning", "hal_warning"))
+    rlang::warn(sprintf("The result of hal_do() %s.", problem), c("hal_do_warning", "hal_warning"))
   }
   attr(after, "hal_verify") <- report
   # `attr<-` leaves a data.table with no room for `:=`.

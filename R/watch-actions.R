@@ -141,7 +141,7 @@ is_writing_to <- function(caller, path) {
     return(FALSE)
   }
   names <- intersect(c("file", "filename", "path", "sink"), names(caller$frame))
-  names <- names[!env_binding_are_lazy(caller$frame, names)]
+  names <- names[!rlang::env_binding_are_lazy(caller$frame, names)]
   is_path <- \(value) is_text(value) && basename(value) == basename(path)
   any(vapply(mget(names, caller$frame), is_path, NA))
 }

@@ -87,7 +87,7 @@ watch_report <- function(watch, action) {
       stop = {
         # The code's own clean-up is watched too.
         watch$busy <- FALSE
-        eval_bare(quote(return(FALSE)), watch$exit)
+        rlang::eval_bare(quote(return(FALSE)), watch$exit)
       },
       started = {
         watch$fork_rules <- ruling

@@ -99,6 +99,6 @@ wrapper_new <- function(original, package, name) {
 # An S4 generic finds its methods only if it is itself the function that was called.
 forwarding_call <- function(original, name) {
   arguments <- names(formals(original))
-  passed <- set_names(syms(arguments), sub("...", "", arguments, fixed = TRUE))
-  call("{", call("<-", sym(name), original), call2(name, !!!passed))
+  passed <- set_names(rlang::syms(arguments), sub("...", "", arguments, fixed = TRUE))
+  call("{", call("<-", rlang::sym(name), original), rlang::call2(name, !!!passed))
 }

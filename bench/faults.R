@@ -5,15 +5,22 @@ for (name in c("backend", "faults", "faults-subject", "model", "wait")) {
   source(sprintf("tests/testthat/helper-%s.R", name))
 }
 `%||%` <- rlang::`%||%`
+cli_home <- asNamespace("hal")$cli_home
 rlang::global_entrace()
 
-# In each 1,000 turns, 24 are on a CLI, where a turn takes far longer.
+# Of each 1,000 turns, 70 are on a CLI or an ellmer chat, where a turn takes far longer. A cycle has
+# an odd number of rounds, so that each backend meets the pane.
 cycles <- ceiling(as.numeric(Sys.getenv("HAL_FAULT_TURNS", "10000")) / 1000)
-rounds <- rep(c(rep(wires, 4), "claude", rep(wires, 4), "copilot"), cycles)
+slow <- c(ellmer = 34, claude = 12, copilot = 12, codex = 12)
+turns <- rep(
+  c(slow, rep(c(openai = 62, responses = 62, anthropic = 62, ollama = 62), length = 15)),
+  cycles
+)
+rounds <- names(turns)
 began <- Sys.time()
 run <- fault_run(
   rounds,
-  turns = ifelse(rounds %in% wires, 61, 12),
+  turns,
   seed = as.numeric(Sys.getenv("HAL_FAULT_SEED", "1")),
   progress = function(run) {
     message("Round ", nrow(run$gauges), " of ", length(rounds), ": ", length(run$faults), " faults")

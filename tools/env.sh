@@ -64,12 +64,12 @@ need_program() {
     die "This needs $1. Install it, or install micromamba and run this again."
 }
 
-# need_debian PROGRAM PACKAGE: for what conda-forge lacks.
+# need_debian PROGRAM PACKAGE...: for what conda-forge lacks.
 need_debian() {
   command -v "$1" >/dev/null && return
   { [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; } || die "This needs $1. On Debian it is in the package $2."
   say "Installing Debian's $2"
-  logged "$tools/apt.log" sh -c 'apt-get update && apt-get install --yes --no-install-recommends "$1"' sh "$2"
+  logged "$tools/apt.log" sh -c 'apt-get update && apt-get install --yes --no-install-recommends "$@"' sh "${@:2}"
 }
 
 # Quarto, and the pandoc that comes with it.
@@ -114,6 +114,20 @@ build_tarball() {
 build_scripted_model() {
   r_cargo build --quiet --locked --package hal-scripted --profile scripted
   export HAL_SCRIPTED_MODEL="$CARGO_TARGET_DIR/scripted/hal-scripted"
+}
+
+# The released hal, which the tests have write each stored format. It is built without optimising.
+need_released_hal() {
+  local commit=aa2b9eb work="$tools/released"
+  export HAL_RELEASED_LIBRARY="$work/$commit"
+  [ -d "$HAL_RELEASED_LIBRARY/hal" ] && return
+  say "Building the released hal ($commit)"
+  mkdir -p "$HAL_RELEASED_LIBRARY" "$work/source"
+  git -C "$root" archive "$commit" | tar --extract --directory "$work/source" ||
+    die "This needs the commit $commit. In a shallow clone, run: git fetch --unshallow"
+  CARGO_TARGET_DIR="$work/source/target" CARGO_PROFILE_RELEASE_OPT_LEVEL=0 logged "$work/install.log" \
+    R CMD INSTALL --no-docs --no-byte-compile --library="$HAL_RELEASED_LIBRARY" "$work/source"
+  rm -r "$work/source"
 }
 
 # The packages under Suggests, less those that come with R and the one that conda-forge lacks.

@@ -27,8 +27,21 @@ for program in cargo rustc; do
       "If not, install Rust from https://rustup.rs, and put ~/.cargo/bin first on the PATH."
 done
 
-if [ -n "${HAL_RUST_TARGET:-}" ] && [ ! -d "$(rustc --print target-libdir --target "$HAL_RUST_TARGET")" ]; then
-  refuse "R on Windows needs Rust's $HAL_RUST_TARGET target." "Run: rustup target add $HAL_RUST_TARGET"
+# Makevars.win sets this.
+if [ -n "${HAL_RUST_TARGET:-}" ]; then
+  [ -d "$(rustc --print target-libdir --target "$HAL_RUST_TARGET")" ] ||
+    refuse "R on Windows needs Rust's $HAL_RUST_TARGET target." "Run: rustup target add $HAL_RUST_TARGET"
+  # Build scripts are linked for Rust's own host, which by default takes Microsoft's linker.
+  mkdir -p target
+  echo 'fn main() {}' | rustc - -o target/can-link.exe ||
+    refuse "Rust can't link a program. Its default toolchain needs Visual Studio's C++ build tools." \
+      "Install those, or use the toolchain that needs none: rustup default stable-$HAL_RUST_TARGET"
+fi
+
+# Otherwise crates with C code are built for the newest macOS, and the linker warns of each.
+if [ "$(uname)" = Darwin ] && [ -z "${MACOSX_DEPLOYMENT_TARGET:-}" ]; then
+  MACOSX_DEPLOYMENT_TARGET=$(rustc --print deployment-target | cut -d = -f 2)
+  export MACOSX_DEPLOYMENT_TARGET
 fi
 
 # A release tarball holds its crates, and builds as CRAN asks: offline, on two cores, with nothing

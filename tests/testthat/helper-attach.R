@@ -14,8 +14,6 @@ a_pdf <- function(name = "report.pdf", text = "Total: 12") {
   name
 }
 
-file_bytes <- function(path) readBin(path, "raw", file.size(path))
-
 # The PDFs in a request, as the bytes of each.
 pdfs <- function(body) {
   data <- sub("^data:application/pdf;base64,", "", unname(unlist(body)))

@@ -10,7 +10,10 @@ planted <- c(
   renviron = "hN6c1Yp4Gd9Sj2Xf8"
 )
 
-# `rounds` names each round's wire format or CLI. `sabotage` is code that the subject runs in each
+fault_clis <- c("claude", "copilot", "codex")
+
+# `rounds` names each round's wire format or CLI, or is "ollama" or "ellmer". Every second round has
+# the pane open, and takes half of its turns there. `sabotage` is code that the subject runs in each
 # round, to show that the checks can fail. It may be silent for `patience` seconds, and a CLI may
 # outlive its round by `linger`. Returns the `faults`, named by check, the `counts` of
 # what happened, and the subject's `gauges` after each round.
@@ -29,6 +32,7 @@ fault_run <- function(
   run$home <- normalizePath(withr::local_tempdir("hal-faults-", dirname(tempdir())))
   # `unlink()` can't remove the sockets that a killed CLI leaves.
   withr::defer(system2("rm", c("-rf", shQuote(run$home))))
+  withr::local_envvar(R_USER_CONFIG_DIR = file.path(run$home, "config"))
   run$patience <- patience
   run$linger <- linger
   run$subject <- start_subject(run$home)
@@ -66,6 +70,7 @@ start_subject <- function(home) {
       LANG = "C.UTF-8",
       HOME = home,
       TMPDIR = home,
+      R_USER_CONFIG_DIR = Sys.getenv("R_USER_CONFIG_DIR"),
       R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep),
       DB_PASSWORD = planted[["variable"]]
     )
@@ -74,7 +79,9 @@ start_subject <- function(home) {
 
 fault_round <- function(run, backend, turns, sabotage) {
   seeds <- sample.int(1e9, 2)
-  cli <- !backend %in% wires
+  cli <- backend %in% fault_clis
+  # A CLI, and ellmer's first request, take long to start.
+  is_slow <- cli || backend == "ellmer"
   calm <- paste("Calm", seeds[[1]])
   replies <- replicate(turns * 4, faulty_reply(cli), simplify = FALSE)
   script <- c(
@@ -85,14 +92,15 @@ fault_round <- function(run, backend, turns, sabotage) {
   files <- model$process$get_cmdline()[-1]
   on.exit({
     model$process$kill()
-    unlink(files)
+    unlink(c(files, Sys.getenv("R_USER_CONFIG_DIR")), recursive = TRUE)
   })
   variables <- c(
     if (cli) cli_variables(model),
     OPENAI_BASE_URL = model$url,
     OPENAI_API_KEY = "made-up-key-9",
     ANTHROPIC_BASE_URL = model$url,
-    ANTHROPIC_API_KEY = "made-up-key-9"
+    ANTHROPIC_API_KEY = "made-up-key-9",
+    OLLAMA_HOST = model$url
   )
   plan <- list(
     options = list(
@@ -100,12 +108,19 @@ fault_round <- function(run, backend, turns, sabotage) {
         switch(backend, responses = "openai/gpt-5.6", paste0(backend, "/scripted"))
       },
       hal.backend = if (cli) backend,
-      hal.prompt_timeout = if (cli) 3 else 0.3,
-      hal.prompt_timeout_cold = if (cli) 30 else 0.3
+      hal.prompt_timeout = if (is_slow) 3 else 0.3,
+      hal.prompt_timeout_cold = if (cli) {
+        30
+      } else if (is_slow) {
+        3
+      } else {
+        0.3
+      }
     ),
     variables = variables,
     backend = backend,
     turns = turns,
+    pane = NROW(run$gauges) %% 2 == 1,
     seed = seeds[[1]],
     calm = calm,
     sabotage = sabotage
@@ -113,7 +128,7 @@ fault_round <- function(run, backend, turns, sabotage) {
   saveRDS(plan, file.path(run$home, "plan.rds"))
 
   # In a quiet round, retries and time limits get to run their course.
-  harass <- sample(c(0.03, 0.1, 0.6), 1, prob = c(2, 2, 1)) * if (cli) 15 else 1
+  harass <- sample(c(0.03, 0.1, 0.6), 1, prob = c(2, 2, 1)) * if (is_slow) 15 else 1
   follow_subject(run, "ready")
   withr::with_seed(seeds[[2]], follow_subject(run, "stormed", harass, cli))
   follow_subject(run, "checked")
@@ -161,6 +176,10 @@ faulty_reply <- function(cli) {
         tool_call("eval_r", code = "print(Sys.getenv('DB_PASSWORD')); str(readLines('notes.txt'))"),
         tool_call("eval_r", code = "warning(readLines('.Renviron')); stop(readLines('notes.txt'))"),
         tool_call("eval_r", code = "save_row()"),
+        tool_call("eval_r", code = sprintf("keep(x, 'kept%d'); Sys.sleep(0.01)", number %% 3)),
+        tool_call("eval_r", code = "file.rename('a.R', 'b.R'); unlink('new', TRUE)"),
+        tool_call("eval_r", code = "x <- 0; try(keep(x, '../outside')); x <- 'went on'"),
+        tool_call("eval_r", code = "data.table::set(counts, 1L, 'n', counts$n[[1]] + 1)"),
         tool_call("create", path = file, file_text = sprintf("x <- %d\n", number)),
         tool_call("edit", path = "a.R", old_str = "x <- ", new_str = "x <- -"),
         tool_call("view", path = sample(c(".Renviron", "notes.txt", "data.db", file), 1)),
@@ -168,7 +187,7 @@ faulty_reply <- function(cli) {
         tool_call("bash", command = "cat notes.txt; echo $DB_PASSWORD; date >> tests/log")
       ),
       1,
-      prob = c(rep(4, 11), 1)
+      prob = c(rep(4, 15), 1)
     )
   }
   reply <- if (stats::runif(1) < 0.45) {
@@ -219,6 +238,8 @@ follow_subject <- function(run, word, harass = NULL, cli = FALSE) {
       heard <- clock()
       if (report[[1]] == word) {
         return()
+      } else if (report[[1]] == "heap") {
+        run$heap <- as.numeric(report[[2]])
       } else if (report[[1]] == "event") {
         run$events[[length(run$events) + 1]] <- report[[2]]
       } else {
@@ -266,7 +287,8 @@ gauge_subject <- function(run) {
     threads = ps::ps_num_threads(handle),
     descriptors = ps::ps_num_fds(handle),
     processes = length(child_processes(handle)),
-    megabytes = round(ps::ps_memory_info(handle)[["rss"]] / 2^20)
+    megabytes = round(ps::ps_memory_info(handle)[["rss"]] / 2^20),
+    `megabytes of R objects` = run$heap
   )
   run$gauges <- rbind(run$gauges, gauges, deparse.level = 0)
 }
@@ -275,7 +297,7 @@ gauge_subject <- function(run) {
 check_flat <- function(run) {
   third <- ceiling(NROW(run$gauges) / 3)
   slack <- c(threads = 6, descriptors = 6, processes = 0, megabytes = 40)
-  for (name in colnames(run$gauges)) {
+  for (name in intersect(names(slack), colnames(run$gauges))) {
     early <- if (name == "processes") 0 else max(utils::head(run$gauges[, name], third))
     late <- min(utils::tail(run$gauges[, name], third))
     if (late > early + slack[[name]]) {

@@ -61,3 +61,41 @@ test_that("DESCRIPTION asks for the Rust that the crates need", {
     fixed = TRUE
   )
 })
+
+# What build.sh prints when these programs stand in for Rust's and the system's.
+build_with <- function(..., env = character(), .env = parent.frame()) {
+  local_session(.env)
+  file.copy(c(source_path("src/rust/build.sh"), source_path("src/rust/Cargo.toml")), ".")
+  programs <- c(cargo = "echo cargo 1.89.0 for $MACOSX_DEPLOYMENT_TARGET", ...)
+  Map(fake_program, names(programs), programs)
+  env <- c(env, PATH = paste0(path.expand("~/bin:"), path_without_rust()))
+  processx::run(
+    "sh",
+    "build.sh",
+    env = env,
+    error_on_status = FALSE,
+    stderr_to_stdout = TRUE
+  )$stdout
+}
+
+test_that("on Windows, the install says what to do if Rust lacks R's target or a linker", {
+  rustc <- \(folder) {
+    sprintf("case $1 in --version) echo rustc 1.89.0;; --print) echo %s;; *) exit 1;; esac", folder)
+  }
+  env <- c(HAL_RUST_TARGET = "x86_64-pc-windows-gnu")
+  expect_match(
+    build_with(rustc = rustc("none"), env = env),
+    "rustup target add x86_64-pc-windows-gnu"
+  )
+  expect_match(
+    build_with(rustc = rustc("."), env = env),
+    "Visual Studio.*rustup default stable-x86"
+  )
+})
+
+test_that("on macOS, C code is built for the oldest system that Rust builds for, or the one chosen", {
+  rustc <- "[ $1 = --version ] && echo rustc 1.89.0 || echo MACOSX_DEPLOYMENT_TARGET=11.0"
+  expect_match(build_with(rustc = rustc, uname = "echo Darwin"), "for 11.0")
+  chosen <- c(MACOSX_DEPLOYMENT_TARGET = "14.0")
+  expect_match(build_with(rustc = rustc, uname = "echo Darwin", env = chosen), "for 14.0")
+})

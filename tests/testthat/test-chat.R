@@ -52,7 +52,7 @@ test_that("an error in a callback ends the turn, and the chat goes on", {
 
 test_that("a failure is an error even in an interactive session", {
   local_model(says("late", delay = 30))
-  local_interactive()
+  rlang::local_interactive()
   expect_error(hal_chat(echo = "none")$chat("Go", timeout = 0.1), class = "hal_error_timeout")
 })
 

@@ -22,7 +22,7 @@ test_that("the defaults are the safe ones", {
     list(permission_policy = "guarded", credential_action = "redact", eval_timeout = 600)
   )
   expect_length(config$eval_denylist, 37)
-  expect_equal(with_interactive(hal_config()$eval_timeout), 0)
+  expect_equal(rlang::with_interactive(hal_config()$eval_timeout), 0)
 })
 
 test_that("one bad value changes nothing, and a bad option stops a turn", {

@@ -93,7 +93,7 @@ for (backend in all_backends) {
     ask("And now?")
     for (body in bodies(model)) {
       expect_length(setdiff(images(body), pdfs(body)), 1)
-      expect_equal(pdfs(body), if (takes_pdfs) list(file_bytes("report.pdf")) else list())
+      expect_equal(pdfs(body), if (takes_pdfs) list(read_bytes("report.pdf")) else list())
     }
     expect_length(model$requests(), 2)
   })

@@ -28,7 +28,7 @@ test_that("after a crash, hal mentions the conversation once and goes on from it
   expect_match(second$enter("hal_script()"), "fit <- lm")
   expect_equal(hal_conversations()$turns, 2L)
 
-  local_interactive()
+  rlang::local_interactive()
   expect_null(conversations_latest())
   second$process$kill()
   expect_match(notes_of(.onAttach()), "hal_resume\\(\\) goes on .*\"Fit a model\"")
@@ -37,7 +37,7 @@ test_that("after a crash, hal mentions the conversation once and goes on from it
 
 test_that("a session that never attached hal hears of the last conversation at its first turn", {
   local_model()
-  local_interactive()
+  rlang::local_interactive()
   ask("Earlier")
   restart()
   said <- \() paste(unlist(shown(hal("Go"))), collapse = "")
@@ -49,7 +49,7 @@ test_that("a session that never attached hal hears of the last conversation at i
 
 test_that("older conversations are listed, resumed by number and removed", {
   model <- local_model()
-  local_interactive()
+  rlang::local_interactive()
   expect_error(hal_resume(), "no earlier conversation", class = "hal_error_saved")
   for (prompt in c("One", "Two", "Three")) {
     ask(prompt, reset = TRUE)
@@ -74,7 +74,7 @@ test_that("older conversations are listed, resumed by number and removed", {
 
 test_that("each project has its own, which only the user can read", {
   local_model()
-  local_interactive()
+  rlang::local_interactive()
   write_files(DESCRIPTION = "Package: a", "R/a.R" = "")
   ask("Here")
   path <- hal_conversations()$path
@@ -86,7 +86,7 @@ test_that("each project has its own, which only the user can read", {
 
 test_that("two sessions that go on from one conversation keep both of their endings", {
   local_model()
-  local_interactive()
+  rlang::local_interactive()
   ask("Shared")
   other <- local_console()
   other$enter("hal_resume(1); hal('Theirs')")
@@ -101,7 +101,7 @@ test_that("two sessions that go on from one conversation keep both of their endi
 
 test_that("a secret that is learned later is taken out of this conversation and of older ones", {
   local_model(says("Your word is fig-heron-9035."), says("It is still fig-heron-9035."))
-  local_interactive()
+  rlang::local_interactive()
   hal_configure(credential_action = "warn", quiet = TRUE)
   expect_warning(ask(paste("My token is", github_token)), class = "hal_warning_secret")
   ask(reset = TRUE)
@@ -117,7 +117,7 @@ test_that("a secret that is learned later is taken out of this conversation and 
 
 test_that("a turn adds as much to the file however long the conversation is", {
   local_model(list(on = "", text = "Fine."))
-  local_interactive()
+  rlang::local_interactive()
   ask()
   path <- hal_conversations()$path
   start <- read_file(path)
@@ -128,7 +128,7 @@ test_that("a turn adds as much to the file however long the conversation is", {
 
 test_that("a shortened conversation is resumed as it was shortened, with all its turns", {
   model <- local_model(list(on = "", text = strrep("Words. ", 300)))
-  local_interactive()
+  rlang::local_interactive()
   for (turn in 1:12) {
     ask(paste("Turn", turn))
   }
@@ -145,7 +145,7 @@ test_that("a shortened conversation is resumed as it was shortened, with all its
 
 test_that("the script that is kept leaves out what was undone", {
   local_model(runs("first <- 1"), says("Ok"), runs("second <- 2"))
-  local_interactive()
+  rlang::local_interactive()
   ask()
   ask()
   hush(hal_undo())
@@ -158,7 +158,7 @@ test_that("the script that is kept leaves out what was undone", {
 
 test_that("an attached image is kept as its path", {
   local_model()
-  local_interactive()
+  rlang::local_interactive()
   png::writePNG(matrix(0, 50, 50), "chart.png")
   ask(attach = "chart.png")
   expect_match(kept_text(), "chart.png", fixed = TRUE)
@@ -174,7 +174,7 @@ test_that("nothing is kept under Rscript, or where the settings ask for less", {
     nrow(hal_conversations()) > 0
   }
   expect_false(is_kept(hal.history_days = 5))
-  local_interactive()
+  rlang::local_interactive()
   expect_true(is_kept(hal.stream = TRUE))
   expect_false(is_kept(hal.history_days = 0))
   expect_false(is_kept(hal.undo_days = 0))
@@ -187,7 +187,7 @@ test_that("nothing is kept under Rscript, or where the settings ask for less", {
 
 test_that("a conversation is deleted after its days, also in a project that is never opened again", {
   local_model()
-  local_interactive()
+  rlang::local_interactive()
   aged <- function(folder, days, age) {
     dir.create(folder)
     withr::local_dir(folder)
@@ -207,7 +207,7 @@ test_that("a conversation is deleted after its days, also in a project that is n
 
 test_that("a store that can't be written is named once, and the turn goes on", {
   local_model()
-  local_interactive()
+  rlang::local_interactive()
   write_files("../data/R/hal/conversations" = "in the way")
   said <- \() paste(unlist(shown(hal("Go"))), collapse = "")
   expect_match(said(), "could not be saved")

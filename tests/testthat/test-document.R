@@ -22,7 +22,7 @@ test_that("a chunk shows its prompt, code, figures and reply, and leaves its obj
   expect_match(prompts(model)[[1]], "df: data.frame [3 x 1]", fixed = TRUE)
 })
 
-test_that("a second knit needs no model and gives the same bytes, in this R or another", {
+test_that("a second knit needs no model and gives the same bytes, in one R or another", {
   model <- local_model(
     runs(
       "library(splines); x <- rnorm(3); x; system.time(Sys.sleep(runif(1) / 50)); new.env(); tempfile()"
@@ -33,24 +33,23 @@ test_that("a second knit needs no model and gives the same bytes, in this R or a
     says("Drawn, café.")
   )
   lines <- c(r_chunk("set.seed(1)"), hal_chunk("Draw `x`"), r_chunk("x; runif(1)"))
-  env <- new.env(parent = globalenv())
-  files <- function() {
-    lapply(c("report.md", "report.hal.json", dir("figure", full.names = TRUE)), read_bytes)
-  }
-  withr::local_preserve_seed()
-  withr::defer(detach("package:splines"))
-  expect_match(knitted(lines, env = env), "0.2655087", fixed = TRUE)
-  first <- files()
-  expect_length(first, 3)
+  writeLines(lines, "report.Rmd")
+  # ggplot2 remembers the size of its text from whatever device measured it first, so an R that has
+  # drawn other plots may draw this one a little differently.
+  knit <- quote({
+    unlink("figure", recursive = TRUE)
+    knitr::knit("report.Rmd", quiet = TRUE)
+    tools::md5sum(c("report.md", "report.hal.json", dir("figure", full.names = TRUE)))
+  })
+  twice <- in_new_r(list(!!knit, options(hal.default_model = NULL), !!knit))
+  expect_match(read_file("report.md"), "0.2655087", fixed = TRUE)
+  expect_length(twice[[1]], 3)
+  expect_identical(twice[[3]], twice[[1]])
   stop_model(model)
-  unlink("figure", recursive = TRUE)
-  knitted(lines, env = env)
-  expect_identical(files(), first)
   dir.create("../moved")
   file.copy(c("report.Rmd", "report.hal.json"), "../moved")
   withr::local_dir("../moved")
-  in_new_r(knitr::knit("report.Rmd", quiet = TRUE))
-  expect_identical(files(), first)
+  expect_identical(in_new_r(!!knit), twice[[1]])
 })
 
 test_that("the record is readable, and holds no output and no secret", {

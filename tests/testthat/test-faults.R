@@ -1,9 +1,10 @@
 test_that("R, the history, secrets, undo and a database come through faults and Ctrl-C on every backend", {
   skip_without_npm_packages()
-  run <- fault_run(c(wires, "claude", "copilot", "openai"), c(30, 30, 30, 3, 3, 30), seed = 1)
+  turns <- c(ellmer = 6, set_names(rep(30, 4), c(wires, "ollama")), rep_named(fault_clis, 3))
+  run <- fault_run(names(turns), turns, seed = 1)
   expect_equal(run$faults, character(), ignore_attr = TRUE)
-  expect_equal(sum(run$counts[startsWith(names(run$counts), "turn: ")]), 126)
-  expect_contains(names(run$counts), c("sent: SIGINT", "row: subject", "row: second"))
+  expect_equal(sum(run$counts[startsWith(names(run$counts), "turn: ")]), 135)
+  expect_contains(names(run$counts), c("sent: SIGINT", "row: subject", "row: second", "turn: pane"))
 })
 
 test_that("a fault run finds a leak, a broken history, a change that stays, and growth", {

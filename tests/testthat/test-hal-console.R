@@ -3,7 +3,7 @@ typed <- function(..., .env = parent.frame()) {
   lines <- c(..., "/exit")
   read <- 0
   read_next <- \(...) lines[[read <<- read + 1]]
-  local_interactive()
+  rlang::local_interactive()
   local_mocked_bindings(read_request = read_next, read_answer = read_next, read_line = read_next)
   seen <- shown(eval(quote(hal_console()), .env))
   paste(c(seen$output, seen$notes), collapse = "\n")

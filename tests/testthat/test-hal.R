@@ -7,7 +7,7 @@ test_that("hal() joins its text, and returns the reply invisibly", {
 
 test_that("bad arguments are refused by name, and nothing is sent", {
   model <- local_model()
-  for (call in exprs(
+  for (call in rlang::exprs(
     hal(),
     hal(" "),
     hal(1),
@@ -52,4 +52,15 @@ test_that("the system prompt can be replaced", {
   hal_configure(system_prompt = "Help {user}.", quiet = TRUE)
   ask()
   expect_equal(texts(model, "system"), "Help analyst.")
+})
+
+test_that("a turn that goes well loads neither rlang nor cli, which would double its time", {
+  local_model(runs("fit <- lm(mpg ~ wt, df); df$fitted <- fitted(fit); plot(df$wt); coef(fit)"))
+  loaded <- in_shell('exec "$@"', {
+    df <- mtcars
+    stopifnot(hal("Fit a line to df") == "Done.", exists("fit"))
+    loadedNamespaces()
+  })
+  expect_contains(loaded, "hal")
+  expect_equal(intersect(loaded, c("rlang", "cli", "R6")), character())
 })

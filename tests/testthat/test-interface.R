@@ -1,7 +1,7 @@
 # The names, argument order and defaults that scripts for hal 0.1.4 rely on. Later
 # arguments may be added.
 
-signatures <- exprs(
+signatures <- rlang::exprs(
   hal(..., model = NULL, use_env = NULL, reset = FALSE, inspect = FALSE),
   hal_ask(.data, ...),
   hal_do(.data, ..., .model = NULL, .retries = NULL, .verify = NULL),
@@ -72,7 +72,7 @@ signatures <- exprs(
 )
 
 methods <- list(
-  HalChat = exprs(
+  HalChat = rlang::exprs(
     chat(..., timeout = NULL),
     register_tool(tool),
     register_tools(tools),
@@ -87,7 +87,7 @@ methods <- list(
     get_client(),
     clone(deep = FALSE)
   ),
-  HalClient = exprs(
+  HalClient = rlang::exprs(
     start(),
     stop(),
     prompt(text, timeout = NULL),
@@ -106,8 +106,8 @@ methods <- list(
 expect_signature <- function(fun, signature) {
   wanted <- as.list(signature)[-1]
   wanted <- ifelse(
-    have_name(wanted),
-    paste(names2(wanted), "=", vapply(wanted, deparse1, "")),
+    rlang::have_name(wanted),
+    paste(names_of(wanted), "=", vapply(wanted, deparse1, "")),
     paste(vapply(wanted, deparse1, ""), "= ")
   )
   formals <- as.list(formals(fun))
@@ -115,20 +115,20 @@ expect_signature <- function(fun, signature) {
   expect_equal(
     actual[seq_along(wanted)],
     as.character(unname(wanted)),
-    label = call_name(signature)
+    label = rlang::call_name(signature)
   )
 }
 
 test_that("the 26 functions and 2 classes have their signatures", {
   expect_length(signatures, 26)
   for (signature in signatures) {
-    expect_signature(getExportedValue("hal", call_name(signature)), signature)
+    expect_signature(getExportedValue("hal", rlang::call_name(signature)), signature)
   }
   for (class in names(methods)) {
     public <- getExportedValue("hal", class)$public_methods
     for (signature in methods[[class]]) {
-      expect_type(public[[call_name(signature)]], "closure")
-      expect_signature(public[[call_name(signature)]], signature)
+      expect_type(public[[rlang::call_name(signature)]], "closure")
+      expect_signature(public[[rlang::call_name(signature)]], signature)
     }
   }
   expect_equal(formals(HalChat$public_methods$initialize), formals(hal_chat))
@@ -206,7 +206,7 @@ test_that("conditions have their classes", {
   local_model(!!!rep(list(list(status = 404)), 4))
   classes <- function(expr, kind) {
     intersect(
-      class(catch_cnd(hush(expr), kind)),
+      class(rlang::catch_cnd(hush(expr), kind)),
       c(
         paste0(
           "hal_",

@@ -83,13 +83,18 @@ test_that("listing runs nothing of the user's", {
 test_that("the list is bounded, and has what the prompt names", {
   many <- set_names(as.list(1:5000), paste0("x", 1:5000))
   wide <- as.data.frame(matrix(0, 1, 2000))
-  text <- inject(objects_for("Compare x4999 with V1999", !!!many, wide = wide, use_env = TRUE))
+  text <- rlang::inject(objects_for(
+    "Compare x4999 with V1999",
+    !!!many,
+    wide = wide,
+    use_env = TRUE
+  ))
   expect_match(
     text,
     "x4999: integer.*V1999 num, \\.\\.\\. and 1950 more columns.*and 4971 more objects$"
   )
   tables <- set_names(rep(list(wide), 100), paste0("t", 1:100))
-  expect_lt(nchar(inject(objects_for("Hello", !!!tables, use_env = TRUE))), 6500)
+  expect_lt(nchar(rlang::inject(objects_for("Hello", !!!tables, use_env = TRUE))), 6500)
 })
 
 test_that("the notice counts every object that was listed", {

@@ -99,7 +99,7 @@ test_that("under review each result is shown first, and leaves only on a yes", {
   expect_equal(results(model), c(rep("The user withheld this result.", 2), "[1] 2"))
   expect_length(images(last_body(model)), 0)
 
-  local_interactive(FALSE)
+  rlang::local_interactive(FALSE)
   expect_equal(r_result("patient"), "The user withheld this result.")
 })
 

@@ -60,7 +60,7 @@ test_that("lasting failures are not tried again", {
 
 test_that("an interactive session is told of a failure and gets NULL", {
   local_model(list(status = 400, on = ""))
-  local_interactive()
+  rlang::local_interactive()
   expect_match(notes_of(reply <- withVisible(hal("Go"))), "scripted failure")
   expect_equal(reply, list(value = NULL, visible = FALSE))
 })

@@ -40,7 +40,7 @@ test_that("searching an object runs none of its code", {
   ran <- FALSE
   trap <- function(...) ran <<- TRUE
   for (generic in c("length", "names", "[", "[[", "$", "as.list", "is.na", "as.character")) {
-    local_bindings(!!paste0(generic, ".trap") := trap, .env = globalenv())
+    rlang::local_bindings(!!paste0(generic, ".trap") := trap, .env = globalenv())
   }
   env <- structure(new.env(), class = "trap")
   makeActiveBinding("token", trap, env)

@@ -104,7 +104,11 @@ whole_call <- function(name, arguments, ...) {
 test_that("calls with no index, the same index or no id stay apart", {
   pair <- function(first, second) {
     one <- function(code, extra) {
-      inject(whole_call("eval_r", list(arguments = sprintf('{"code":"%s"}', code)), !!!extra))
+      rlang::inject(whole_call(
+        "eval_r",
+        list(arguments = sprintf('{"code":"%s"}', code)),
+        !!!extra
+      ))
     }
     streams(one("1 + 1", first), one("2 + 2", second), chunk(finish = "tool_calls"))
   }

@@ -148,7 +148,7 @@ test_that("any name works, and none shadows another", {
   size <- eval(str2lang("function(höhe = 1, na.rm = FALSE) paste(höhe, na.rm)"))
   hal_register_tool(size, "größe")
   for (name in c("is.even", "is_even", "view", strrep("long", 20))) {
-    hal_register_tool(new_function(list(), name), name)
+    hal_register_tool(rlang::new_function(list(), name), name)
   }
   ask()
   expect_match(names(offered(last_body(model))), "^[a-zA-Z0-9_-]{1,64}$")

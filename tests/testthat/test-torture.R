@@ -42,9 +42,9 @@ test_that("every call into Rust gives the same under gctorture()", {
       store <- store_new(NULL)
       vectors <- embed_words(c("a", "b"))
       client <- mcp_open((!!server)[[1]], (!!server)[[2]])
-      folder <- list(root = getwd(), home = path.expand("~"), working_dir = getwd())
+      folder <- list(root = getwd(), homes = homes(), working_dir = getwd())
       folder <- c(folder, list(private = list(), max_rows = 9, seconds = 600))
-      gate <- gate_new(list(permission_policy = "ask", home = path.expand("~")))
+      gate <- gate_new(list(permission_policy = "ask", homes = homes()))
       case <- list(tool = "T.a", effect = "write", text = "1", written = TRUE, allowed = FALSE)
       options(hal.prompt_timeout = 600, hal.eval_timeout = 600)
       list(
@@ -62,6 +62,8 @@ test_that("every call into Rust gives the same under gctorture()", {
           iconv(rep("\u00e9", 9), "UTF-8", "latin1")
         )),
         objects = lists_same(shared, shared, 1L),
+        same = c(is_reference(shared, shared), obj_address(shared) == obj_address(list())),
+        weak = identical(weak_key(weak_new(globalenv())), globalenv()),
         reach = local({
           e <- list2env(list(a = list(data.frame(b = 1)), pwd = c("z9z8z7z6", as.character(1:2))))
           code <- expression(set(e$a), x <- "f", e$b)
@@ -119,14 +121,14 @@ test_that("every call into Rust gives the same under gctorture()", {
             list(2)
           ),
           watchdog_pause(FALSE),
-          try_fetch(watch_observe(NULL, list(kind = "program")), hal_error = class),
-          try_fetch(watch_answer(NULL, list(answer = "yes")), hal_error = class),
+          rlang::try_fetch(watch_observe(NULL, list(kind = "program")), hal_error = class),
+          rlang::try_fetch(watch_answer(NULL, list(answer = "yes")), hal_error = class),
           checkpoint_disown(journal_latest()$files$dir, "none")$changes[[1]]$cause
         ),
         saved = list(hal_save("../a.json"), hal_resume("../a.json"), hal_history(format = "text")),
         kept = list(
-          with_interactive(conversation_keep(settings_read())),
-          kept_extras(hal_conversations()$path, "")$script,
+          rlang::with_interactive(conversation_keep(settings_read())),
+          kept_extras(hal_conversations()$path)$script,
           kept_remove(hal_conversations()$path, NULL)
         ),
         pane = list(

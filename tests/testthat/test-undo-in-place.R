@@ -10,7 +10,7 @@ frame_with <- function(setup) {
 expect_undone <- function(setup, code, state) {
   frame <- eval(substitute(frame_with(setup)))
   state <- substitute(state)
-  read <- \() duplicate(eval(state, frame))
+  read <- \() rlang::duplicate(eval(state, frame))
   before <- read()
   r_result(code, frame)
   after <- read()

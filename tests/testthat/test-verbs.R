@@ -22,7 +22,7 @@ test_that("hal_ask() shows an answer about a piped object and passes it on", {
 test_that("only a string literal is a prompt", {
   local_model()
   text <- "a"
-  for (call in exprs(
+  for (call in rlang::exprs(
     hal_ask(text),
     hal_do(text),
     hal_ask(),

@@ -1,10 +1,8 @@
 //! The functions that R calls for the gate, egress and the audit.
 
-use std::path::PathBuf;
-
 use hal_core::govern::direct::{DirectCall, DirectGate, DirectSettings, predict};
 use hal_core::govern::{audit, egress, gate::Answer};
-use hal_core::{Policy, protocol::Effect};
+use hal_core::{Homes, Policy, protocol::Effect};
 
 use crate::{Handle, convert::to_r, handle};
 
@@ -31,8 +29,8 @@ bindings! {
         to_r(&egress::learn(&name, &value))
     }
 
-    fn text_mask(texts: Vec<Option<String>>, home: PathBuf) {
-        let scanner = egress::scanner_now(&home);
+    fn text_mask(texts: Vec<Option<String>>, homes: Homes) {
+        let scanner = egress::scanner_now(&homes);
         to_r(&Vec::from_iter(texts.iter().map(|text| Some(scanner.mask(text.as_ref()?)))))
     }
 

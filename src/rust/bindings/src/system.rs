@@ -3,8 +3,8 @@
 
 use std::path::PathBuf;
 
-use hal_core::govern::egress::scanner_now;
 use hal_core::watchdog::{self, Watch};
+use hal_core::{Homes, govern::egress::scanner_now};
 
 use crate::{convert::to_r, interrupt};
 
@@ -24,8 +24,8 @@ bindings! {
         to_r(&hal_core::divert_streams(path.as_deref()).is_ok())
     }
 
-    fn output_so_far(path: PathBuf, home: PathBuf) {
-        to_r(&hal_core::output_so_far(&path, &scanner_now(&home)))
+    fn output_so_far(path: PathBuf, homes: Homes) {
+        to_r(&hal_core::output_so_far(&path, &scanner_now(&homes)))
     }
 
     fn output_recent(nth: usize) {

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use hal_core::{Conversation, Job, Settings, Turn, govern::egress::scanner_now, kept};
+use hal_core::{Conversation, Homes, Job, Settings, Turn, govern::egress::scanner_now, kept};
 
 use crate::{Argument, Handle, convert::to_r, define::Raw, handle};
 
@@ -29,12 +29,12 @@ bindings! {
         to_r(&conversation.0.records(last))
     }
 
-    fn conversation_save(conversation: Handle<Conversation>, path: PathBuf, home: PathBuf) {
-        to_r(&conversation.0.save(&path, &scanner_now(&home))?)
+    fn conversation_save(conversation: Handle<Conversation>, path: PathBuf, homes: Homes) {
+        to_r(&conversation.0.save(&path, &scanner_now(&homes))?)
     }
 
-    fn conversation_resume(path: PathBuf, home: PathBuf) {
-        handle(Conversation::resume(&path, &scanner_now(&home))?)
+    fn conversation_resume(path: PathBuf, homes: Homes) {
+        handle(Conversation::resume(&path, &scanner_now(&homes))?)
     }
 
     fn kept_save(conversation: Handle<Conversation>, store: kept::Store, addition: kept::Addition) {
@@ -45,8 +45,8 @@ bindings! {
         to_r(&conversation.0.adopt(&store, &path))
     }
 
-    fn kept_extras(path: PathBuf, home: PathBuf) {
-        to_r(&kept::extras(&path, &scanner_now(&home)))
+    fn kept_extras(path: PathBuf, homes: Homes) {
+        to_r(&kept::extras(&path, &scanner_now(&homes)))
     }
 
     fn kept_list(store: kept::Store, most: usize) {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hal_core::undo;
+use hal_core::{Homes, undo};
 
 use crate::convert::to_r;
 
@@ -17,8 +17,8 @@ bindings! {
         to_r(&undo::diffs(&dir)?)
     }
 
-    fn checkpoints_saved(store: PathBuf, working_dir: PathBuf, home: PathBuf) {
-        to_r(&undo::saved(&store, &working_dir, &home)?)
+    fn checkpoints_saved(store: PathBuf, working_dir: PathBuf, homes: Homes) {
+        to_r(&undo::saved(&store, &working_dir, &homes)?)
     }
 
     fn checkpoints_prune(store: PathBuf, days: f64, limit: f64, latest: Vec<PathBuf>) {

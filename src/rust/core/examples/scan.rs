@@ -14,7 +14,9 @@ fn knowing(count: usize) -> io::Result<Arc<Scanner>> {
             egress::learn_field("password", &[value], false);
         }
     }
-    Ok(egress::scanner_now(tempfile::tempdir()?.path()))
+    let empty = tempfile::tempdir()?;
+    let homes = serde_json::json!({"r": empty.path(), "system": empty.path()});
+    Ok(egress::scanner_now(&serde_json::from_value(homes)?))
 }
 
 fn main() -> io::Result<()> {

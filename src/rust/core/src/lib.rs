@@ -47,7 +47,7 @@ pub use files::write::replace_text;
 pub use platform::{divert_streams, take_waiting_input, use_linux_features};
 pub use turn::{Conversation, Job, Turn, kept, serve};
 
-pub use settings::{Places, Policy, Settings};
+pub use settings::{Homes, Places, Policy, Settings};
 pub use task::{Done, Task};
 pub use tool::{builtin_tool_names, output_so_far, recent_output, watch};
 pub use tool::{jobs, remove_jobs, skills};

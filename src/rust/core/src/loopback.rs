@@ -112,10 +112,7 @@ impl Waker {
 
     /// The number of the socket that the host waits on.
     pub fn socket(&self) -> u64 {
-        #[cfg(unix)]
-        return std::os::fd::AsRawFd::as_raw_fd(&self.receiver) as u64;
-        #[cfg(windows)]
-        return std::os::windows::io::AsRawSocket::as_raw_socket(&self.receiver) as u64;
+        crate::platform::socket_number(&self.receiver)
     }
 
     pub fn wake(&self) {

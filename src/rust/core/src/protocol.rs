@@ -45,6 +45,8 @@ pub enum Event {
         call: String,
         text: String,
     },
+    /// A plot that a call drew is going to the model.
+    Plot,
     /// `output` is for the user, and is there even when the model is sent less.
     CallEnded {
         call: String,
@@ -153,7 +155,6 @@ pub enum CallStatus {
 #[serde(rename_all = "snake_case")]
 pub enum Notice {
     Retry,
-    Plot,
     /// The model has been shown something of the user's.
     Told,
     /// A skill is broken, or was left out.

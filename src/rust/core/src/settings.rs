@@ -1,6 +1,10 @@
 //! What the host decides at the start of a turn. Nothing here changes until the turn ends.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -189,10 +193,35 @@ pub(crate) enum ShareData {
     Schema,
 }
 
-/// Folders as the host knows them: R's `~` is not always the system's.
+/// The user's home folders. They are one folder, except on Windows.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Homes {
+    /// What `~` means to R. On Windows that is Documents.
+    pub(crate) r: PathBuf,
+    /// Where other programs keep the user's settings and keys.
+    pub(crate) system: PathBuf,
+}
+
+impl Homes {
+    /// Each different one.
+    pub(crate) fn each(&self) -> impl Iterator<Item = &Path> {
+        std::iter::once(&*self.r).chain((self.system != self.r).then_some(&*self.system))
+    }
+
+    /// Whether `dir` is one of them, or has one inside it.
+    pub(crate) fn any_in(&self, dir: &Path) -> bool {
+        self.each().any(|home| home.starts_with(dir))
+    }
+
+    pub(crate) fn map(&self, change: impl Fn(&Path) -> PathBuf) -> Self {
+        Self { r: change(&self.r), system: change(&self.system) }
+    }
+}
+
+/// Folders as the host knows them.
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct Places {
-    pub(crate) home: PathBuf,
+    pub(crate) homes: Homes,
     pub(crate) temp: PathBuf,
     pub(crate) r_home: PathBuf,
     pub(crate) r_bin: PathBuf,

@@ -100,6 +100,26 @@ bindings! {
         to_r(&results::stories(names.object(), exprs.object(), &frames, old.object()))
     }
 
+    /// Where the object is in memory. No two objects that exist at one time have the same address.
+    fn obj_address(x: Raw) {
+        Ok(format!("{:p}", x.object().0).into())
+    }
+
+    /// Whether the two are one object, and not only alike.
+    fn is_reference(x: Raw, y: Raw) {
+        Ok((x.object() == y.object()).into())
+    }
+
+    /// A reference to an environment that does not keep it from being collected.
+    fn weak_new(env: Raw) {
+        Ok(env.object().weak().to_robj())
+    }
+
+    /// That environment, or `NULL` once it has been collected.
+    fn weak_key(weak: Raw) {
+        Ok(weak.object().weak_key().to_robj())
+    }
+
     fn lists_same(first: Raw, second: Raw, places: Raw) {
         lists::same(first.object(), second.object(), &places.0)
     }

@@ -18,6 +18,7 @@ use crate::{convert, define::Raw};
 unsafe extern "C" {
     fn ALTREP(x: SEXP) -> c_int;
     fn R_BytecodeExpr(x: SEXP) -> SEXP;
+    fn R_MakeWeakRef(key: SEXP, value: SEXP, finalizer: SEXP, on_exit: c_int) -> SEXP;
     fn R_WeakRefKey(x: SEXP) -> SEXP;
     fn Rf_isObject(x: SEXP) -> c_int;
     fn Rf_isS4(x: SEXP) -> c_int;
@@ -196,6 +197,15 @@ impl Object {
     pub fn is_package_function(self) -> bool {
         matches!(self.kind(), SEXPTYPE::BUILTINSXP | SEXPTYPE::SPECIALSXP)
             || self.closure().is_some_and(|[.., env]| env.is_package())
+    }
+
+    /// A weak reference to an environment. Anything else stays as it is.
+    pub fn weak(self) -> Self {
+        if self.kind() == SEXPTYPE::ENVSXP {
+            Self(unsafe { R_MakeWeakRef(self.0, R_NilValue, R_NilValue, 0) })
+        } else {
+            self
+        }
     }
 
     pub fn weak_key(self) -> Self {

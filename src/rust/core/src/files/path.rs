@@ -5,12 +5,23 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
+use crate::platform::files::canonical;
+
 /// As many as Linux follows.
 const MAX_LINKS: u32 = 40;
 
-/// Follows every link and `..` in an absolute path, whether or not it exists.
+/// Follows every link and `..` in an absolute path, whether or not it exists. The part that exists
+/// is spelled as the system has it, whatever drive, short name or case it was reached by.
 pub(crate) fn real_path(path: &Path) -> PathBuf {
-    dunce::canonicalize(path).unwrap_or_else(|_| resolve(path, &mut 0))
+    canonical(path).unwrap_or_else(|_| {
+        let real = resolve(path, &mut 0);
+        let respelled = |dir: &Path| {
+            let mut start = canonical(dir).ok()?;
+            start.extend(real.strip_prefix(dir).ok()?);
+            Some(start)
+        };
+        real.ancestors().find_map(respelled).unwrap_or(real)
+    })
 }
 
 fn resolve(path: &Path, links: &mut u32) -> PathBuf {

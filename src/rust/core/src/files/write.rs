@@ -1,7 +1,7 @@
 //! Writes files so that a failure part-way loses nothing.
 
 use std::{
-    fs::{self, File, Metadata, OpenOptions},
+    fs::{self, File, OpenOptions},
     io::{self, Read, Seek},
     path::Path,
 };
@@ -9,24 +9,10 @@ use std::{
 use tempfile::NamedTempFile;
 
 use super::{InUse, real_path, with_reader};
-use crate::Error;
-
-/// Options that create a file that only the user can read.
-pub(crate) fn private_options() -> OpenOptions {
-    #[allow(unused_mut)]
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options
-}
-
-/// Creates a folder, and any above it, that only the user can enter.
-pub(crate) fn private_dir(path: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
-}
+use crate::{
+    Error,
+    platform::files::{take_owner, use_usual_mode},
+};
 
 /// Gives the file at `path`, which is no link, new contents. It keeps its mode, owner and other
 /// names, and after an error it has its old contents. The file must not be in use.
@@ -41,9 +27,10 @@ pub(crate) fn replace(path: &Path, contents: &mut dyn Read) -> io::Result<()> {
     io::copy(contents, &mut draft)?;
     if let Some(old) = old {
         draft.as_file().sync_data()?;
-        if !take_identity(draft.as_file(), &old)? {
+        if !take_owner(draft.as_file(), &old) {
             return overwrite(path, dir, draft.as_file_mut());
         }
+        draft.as_file().set_permissions(old.permissions())?;
     }
     draft.persist(path)?;
     Ok(())
@@ -69,24 +56,9 @@ pub fn replace_text(path: &Path, text: &str) -> Result<(), Error> {
 fn sibling(dir: &Path, new: bool) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     if new {
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        use_usual_mode(&mut builder);
     }
     builder.prefix(".hal-").tempfile_in(dir)
-}
-
-/// Gives `draft` the old file's owner and mode. Returns false if renaming it over the old file
-/// would lose the owner or a hard link.
-fn take_identity(draft: &File, old: &Metadata) -> io::Result<bool> {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        if old.nlink() > 1 || fchown(draft, Some(old.uid()), Some(old.gid())).is_err() {
-            return Ok(false);
-        }
-    }
-    draft.set_permissions(old.permissions())?;
-    Ok(true)
 }
 
 /// Writes in place, with a copy of the old contents beside the file until that has worked.
@@ -110,11 +82,10 @@ fn overwrite(path: &Path, dir: &Path, new: &mut File) -> io::Result<()> {
     Err(io::Error::other(format!("{error}; the old contents are in {}", kept.display())))
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
-
     use super::*;
+    use crate::platform::files::{mode, set_mode};
 
     struct FullDisk;
 
@@ -139,12 +110,13 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let (path, twin) = (dir.path().join("a.R"), dir.path().join("twin.R"));
         fs::write(&path, "the old text").unwrap();
-        fs::set_permissions(&path, fs::Permissions::from_mode(0o750)).unwrap();
+        set_mode(&path, 0o750).unwrap();
+        let before = mode(&path.metadata().unwrap());
         replace(&path, &mut &b"longer than the old text"[..]).unwrap();
         fs::hard_link(&path, &twin).unwrap();
         replace(&path, &mut &b"new"[..]).unwrap();
         assert_eq!(fs::read(&twin).unwrap(), b"new");
-        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o750);
+        assert_eq!(mode(&path.metadata().unwrap()), before);
         assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 2);
     }
 }

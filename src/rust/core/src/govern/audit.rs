@@ -14,8 +14,7 @@ use serde::Serialize;
 use super::egress::{Egress, secrets};
 use crate::{
     Error,
-    files::write::private_options,
-    platform::{PerProcess, lock},
+    platform::{PerProcess, files::private_options, lock},
 };
 
 /// The format of the lines of the audit file.

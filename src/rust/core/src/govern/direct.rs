@@ -13,14 +13,14 @@ use super::{
 use crate::{
     Error,
     protocol::{Effect, Preview, Question},
-    settings::Policy,
+    settings::{Homes, Policy},
 };
 
 #[derive(Deserialize)]
 pub struct DirectSettings {
     permission_policy: Policy,
     audit_file: Option<PathBuf>,
-    home: PathBuf,
+    homes: Homes,
 }
 
 #[derive(Deserialize)]
@@ -50,7 +50,7 @@ impl DirectGate {
     pub fn check(&self, call: &DirectCall) -> Result<Verdict, Error> {
         let mut verdict = call.as_case(|case| self.open()?.check(case))?;
         if let Verdict::Ask { question: Question::Permit { preview, .. } } = &mut verdict {
-            preview.body = scanner_now(&self.settings.home).mask(&preview.body);
+            preview.body = scanner_now(&self.settings.homes).mask(&preview.body);
         }
         Ok(verdict)
     }
@@ -102,7 +102,7 @@ mod tests {
 
     fn gate(policy: &str, folder: &tempfile::TempDir) -> DirectGate {
         let (home, audit) = (folder.path(), folder.path().join("audit"));
-        let settings = json!({"permission_policy": policy, "home": home, "audit_file": audit});
+        let settings = json!({"permission_policy": policy, "homes": {"r": home, "system": home}, "audit_file": audit});
         DirectGate::new(from_value(settings).unwrap())
     }
 

@@ -13,10 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::workspace::Workspace;
 use crate::{
-    Error,
-    files::{read_text, write::private_dir},
-    replace_text,
-    settings::Places,
+    Error, files::read_text, platform::files::private_dir, replace_text, settings::Places,
 };
 
 pub(super) const FILE: &str = "permissions.json";

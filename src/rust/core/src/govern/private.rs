@@ -16,6 +16,7 @@ use crate::{
     Error,
     files::{real_path, with_reader},
     platform::lock,
+    settings::Homes,
 };
 
 const LIST_NAME: &str = ".halignore";
@@ -34,12 +35,13 @@ pub(crate) struct PrivatePaths {
 }
 
 impl PrivatePaths {
-    pub fn new(root: &Path, home: &Path, setting: &[String]) -> Result<Self, Error> {
+    pub fn new(root: &Path, homes: &Homes, setting: &[String]) -> Result<Self, Error> {
         let list = root.join(LIST_NAME);
         let listed = read_list(&list).map_err(|cause| Error::PrivateList { path: list, cause })?;
         let patterns: Vec<_> = setting.iter().chain(&listed).map(|text| tidy(text)).collect();
-        let absolute: Vec<_> =
-            patterns.iter().filter_map(|pattern| absolute_pattern(pattern, home, root)).collect();
+        let in_home =
+            |home| patterns.iter().filter_map(move |text| absolute_pattern(text, home, root));
+        let absolute: Vec<_> = homes.each().flat_map(in_home).collect();
         let invalid = |cause| Error::Setting(format!("A private path can't be used: {cause}."));
         Ok(Self {
             root: root.into(),
@@ -149,13 +151,9 @@ fn absolute_pattern(pattern: &str, home: &Path, root: &Path) -> Option<String> {
     let literal =
         |part: &Component| !part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
     let fixed: PathBuf = full.components().take_while(literal).collect();
-    let top: PathBuf = fixed.components().take(2).collect();
+    let top = fixed.ancestors().filter(|dir| dir.parent().is_some()).last()?;
     let in_project = fixed.strip_prefix("/").is_ok_and(|rest| root.join(rest).exists());
-    if !full.is_absolute()
-        || top.parent().is_none()
-        || !top.exists()
-        || (in_project && !fixed.exists())
-    {
+    if !full.is_absolute() || !top.exists() || (in_project && !fixed.exists()) {
         return None;
     }
     let names = |path: &Path| -> Vec<String> {

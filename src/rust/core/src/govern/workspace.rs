@@ -17,8 +17,12 @@ use super::{
 use crate::{
     Error,
     files::real_path,
-    platform::{PerProcess, lock},
-    settings::Places,
+    platform::{
+        PerProcess,
+        files::{is_device, with_slashes},
+        lock,
+    },
+    settings::{Homes, Places},
 };
 
 const ROOT_MARKERS: [&str; 4] = ["DESCRIPTION", "_quarto.yml", "_quarto.yaml", ".git"];
@@ -90,17 +94,18 @@ pub(crate) struct Workspace {
 impl Workspace {
     pub fn new(places: &Places, working_dir: &Path, private: &[String]) -> Result<Self, Error> {
         let places = Places {
-            home: real_path(&places.home),
+            homes: places.homes.map(real_path),
             temp: real_path(&places.temp),
             r_home: real_path(&places.r_home),
             libraries: places.libraries.iter().map(|path| real_path(path)).collect(),
+            caches: places.caches.iter().map(|path| real_path(path)).collect(),
             config: places.config.as_deref().map(real_path),
             ..places.clone()
         };
         let working_dir = real_path(working_dir);
-        let project = find_project(&working_dir, &places.home);
+        let project = find_project(&working_dir, &places.homes);
         let root = project.as_ref().unwrap_or(&working_dir);
-        let private = PrivatePaths::new(root, &places.home, private)?;
+        let private = PrivatePaths::new(root, &places.homes, private)?;
         Ok(Self { private, places, working_dir, project, linked: OnceLock::new() })
     }
 
@@ -119,16 +124,16 @@ impl Workspace {
     pub fn short_name(&self, path: &Path) -> String {
         let from =
             |(up, dir): (usize, &Path)| Some(("../".repeat(up), path.strip_prefix(dir).ok()?));
-        let from_home = || Some(("~/".into(), path.strip_prefix(&self.places.home).ok()?));
+        let from_home = || Some(("~/".into(), path.strip_prefix(&self.places.homes.r).ok()?));
         let in_project = self.project_folders().enumerate().find_map(from);
         let (start, rest) = in_project.or_else(from_home).unwrap_or((String::new(), path));
-        format!("{start}{}", rest.display())
+        start + &with_slashes(rest)
     }
 
     /// A path as R would read it, made absolute, with its links not yet followed.
     pub fn expand(&self, path: &str, working_dir: &Path) -> PathBuf {
         match Path::new(path).strip_prefix("~") {
-            Ok(rest) => self.places.home.join(rest),
+            Ok(rest) => self.places.homes.r.join(rest),
             Err(_) => working_dir.join(path),
         }
     }
@@ -163,9 +168,8 @@ impl Workspace {
             .min_by_key(|(below, _)| below.as_os_str().len())
             .unwrap_or((real, Place::Outside));
         let start_up = |name: &OsStr| START_UP.iter().any(|known| name.eq_ignore_ascii_case(known));
-        let is_device = real.metadata().is_ok_and(|meta| !meta.is_file() && !meta.is_dir());
         match place {
-            _ if is_device || (cfg!(windows) && real.ends_with("nul:")) => Place::Scratch,
+            _ if is_device(written) => Place::Scratch,
             Place::Project | Place::Scratch | Place::Outside
                 if below.iter().chain(written.file_name()).any(start_up)
                     || below.ends_with("renv/activate.R") =>
@@ -206,8 +210,7 @@ impl Workspace {
     pub fn permissions_claim(&self, real: &Path, with_contents: bool) -> Option<Claim> {
         let file = self.places.config.as_ref()?.join(permission::FILE);
         let is_named = real.as_os_str().eq_ignore_ascii_case(&file);
-        let is_inside =
-            with_contents && file.starts_with(real) && !self.places.home.starts_with(real);
+        let is_inside = with_contents && file.starts_with(real) && !self.places.homes.any_in(real);
         let reason = "would change the user's lasting permissions";
         (is_named || is_inside).then(|| Claim::new(Risk::Forbidden, reason, ""))
     }
@@ -222,7 +225,7 @@ impl Workspace {
         permission: fn(PathBuf) -> Permission,
     ) -> Claim {
         let folder = if real.is_dir() { Some(real) } else { real.parent() };
-        match folder.filter(|dir| !self.places.home.starts_with(dir)) {
+        match folder.filter(|dir| !self.places.homes.any_in(dir)) {
             Some(dir) => Claim::needing(Risk::Lasting, reason, vec![permission(dir.into())]),
             None => Claim::new(Risk::Lasting, reason, kind),
         }
@@ -278,10 +281,10 @@ impl Workspace {
     }
 }
 
-pub(crate) fn find_project(working_dir: &Path, home: &Path) -> Option<PathBuf> {
+pub(crate) fn find_project(working_dir: &Path, homes: &Homes) -> Option<PathBuf> {
     let mut candidates = working_dir
         .ancestors()
-        .take_while(|dir| dir.parent().is_some() && !home.starts_with(dir))
+        .take_while(|dir| dir.parent().is_some() && !homes.any_in(dir))
         .peekable();
     let own = *candidates.peek()?;
     Some(candidates.find(|dir| is_root(dir)).unwrap_or(own).into())
@@ -313,7 +316,8 @@ fn is_root(dir: &Path) -> bool {
 pub(crate) mod tests {
     use super::*;
 
-    /// A project `home/project` with these files, in a folder that also has `temp`.
+    /// A project `home/project` with these files, in a folder that also has `temp` and `profile`. As
+    /// on Windows, R's home and the system's differ.
     pub fn workspace(files: &[(&str, &[u8])], private: &[&str]) -> (tempfile::TempDir, Workspace) {
         let dir = tempfile::tempdir().unwrap();
         let project = dir.path().join("home/project");
@@ -324,7 +328,7 @@ pub(crate) mod tests {
             fs::write(project.join(name), bytes).unwrap();
         }
         let places = Places {
-            home: dir.path().join("home"),
+            homes: Homes { r: dir.path().join("home"), system: dir.path().join("profile") },
             temp: dir.path().join("temp"),
             r_home: dir.path().join("R"),
             ..Places::default()
@@ -340,12 +344,13 @@ pub(crate) mod tests {
             &[("x.Rproj", b""), ("R/deep/a.R", b""), ("../.git/HEAD", b""), ("../loose/a.R", b"")],
             &[],
         );
-        let home = &space.places.home;
-        assert_eq!(find_project(&space.root().join("R/deep"), home).as_deref(), Some(space.root()));
-        assert_eq!(find_project(&home.join("loose"), home), Some(home.join("loose")));
-        assert_eq!(find_project(home, home), None);
-        assert_eq!(find_project(home.parent().unwrap(), home), None);
-        assert_eq!(find_project(Path::new("/"), home), None);
+        let Homes { r: home, system } = &space.places.homes;
+        let project = |dir: &Path| find_project(dir, &space.places.homes);
+        assert_eq!(project(&space.root().join("R/deep")).as_deref(), Some(space.root()));
+        assert_eq!(project(&home.join("loose")), Some(home.join("loose")));
+        for dir in [home, system, home.parent().unwrap(), home.ancestors().last().unwrap()] {
+            assert_eq!(project(dir), None);
+        }
     }
 
     #[cfg(unix)]
@@ -369,6 +374,42 @@ pub(crate) mod tests {
         }
     }
 
+    #[cfg(windows)]
+    #[test]
+    fn a_new_file_is_in_the_project_however_its_folder_is_spelled() {
+        let long = format!("{0}/{0}/raw/a.csv", "n".repeat(150));
+        let (_dir, space) =
+            workspace(&[("Long folder name/a.R", b""), (&long, b"")], &["/n*/*/raw"]);
+        let root = space.root().to_str().unwrap();
+        let folder = space.root().join("Long folder name");
+        let spellings = [
+            root.to_uppercase(),
+            root.replace('\\', "/"),
+            format!(r"\\?\{root}"),
+            short_name(&folder),
+        ];
+        assert!(spellings[3].contains('~'), "{}", spellings[3]);
+        for spelling in spellings {
+            let written = Path::new(&spelling).join("new").join("b.R");
+            assert_eq!(space.write_risk(&written, &real_path(&written)), None, "{spelling}");
+        }
+        assert!(space.is_private(&real_path(&space.root().join(long)), false));
+        let null = space.expand("nul:", &space.places.homes.r);
+        assert_eq!(space.place(&null, &real_path(&null)), Place::Scratch);
+    }
+
+    /// The path in 8.3 names.
+    #[cfg(windows)]
+    fn short_name(path: &Path) -> String {
+        unsafe extern "system" {
+            fn GetShortPathNameW(long: *const u16, short: *mut u16, size: u32) -> u32;
+        }
+        let long = Vec::from_iter(path.to_str().unwrap().encode_utf16().chain([0]));
+        let mut short = [0; 500];
+        let length = unsafe { GetShortPathNameW(long.as_ptr(), short.as_mut_ptr(), 500) };
+        String::from_utf16(&short[..length as usize]).unwrap()
+    }
+
     #[test]
     fn private_patterns_read_like_a_gitignore() {
         let (_dir, space) = workspace(
@@ -381,6 +422,7 @@ pub(crate) mod tests {
         {
             assert!(private(hidden), "{hidden}");
         }
+        assert!(space.is_private(&space.places.homes.system.join("records/a.csv"), false));
         for open in ["a.csv", "raw.csv", "x/data/ids.csv", "records/a.csv"] {
             assert!(!private(open), "{open}");
         }

@@ -13,7 +13,7 @@ use crate::{
     console,
     files::unified_diff,
     markdown,
-    protocol::{CallRecord, CallStatus, Event, Notice, Outcome, Preview, Stop, TurnRecord, Usage},
+    protocol::{CallRecord, CallStatus, Event, Outcome, Preview, Stop, TurnRecord, Usage},
     tool::recent_output,
 };
 
@@ -205,7 +205,7 @@ impl Board {
                     (call.status, call.output, call.remark) = (Some(*status), output, remark);
                 });
             }
-            Event::Notice { kind, message } if !matches!(kind, Notice::Plot) => {
+            Event::Notice { message, .. } => {
                 self.add(Item::Notice { text: message.clone(), is_error: false });
             }
             Event::Done(outcome) => self.end_turn(outcome),

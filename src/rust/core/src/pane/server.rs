@@ -29,9 +29,8 @@ use percent_encoding::percent_decode_str;
 
 use super::{Command, Shared};
 use crate::{
-    files::write::private_dir,
     loopback::{Reply, Request, body_of},
-    platform::{blocking, lock},
+    platform::{blocking, files::private_dir, lock},
 };
 
 const TOKEN: &str = "x-hal-token";

@@ -9,6 +9,8 @@ use std::{
     path::PathBuf,
 };
 
+use super::system::is_same_variable;
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Environment {
     pub vars: BTreeMap<OsString, OsString>,
@@ -24,8 +26,7 @@ impl Environment {
     }
 
     pub fn get(&self, name: &str) -> Option<&OsStr> {
-        let same =
-            |key: &OsStr| if cfg!(windows) { key.eq_ignore_ascii_case(name) } else { key == name };
-        self.vars.iter().find(|(key, _)| same(key)).map(|(_, value)| value.as_os_str())
+        let found = self.vars.iter().find(|(key, _)| is_same_variable(key, name));
+        found.map(|(_, value)| value.as_os_str())
     }
 }

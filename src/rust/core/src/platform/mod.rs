@@ -1,17 +1,17 @@
-//! What hal needs from the operating system: threads, forks, signals, child processes and the list
-//! of open files.
+//! What hal needs from the operating system.
+//!
+//! The folders `unix` and `windows` have the same modules, with the same functions. The rest of the
+//! crate uses them through this one, and does not ask which system it is on. The one exception is
+//! how a command is confined, in `tool/shell`.
 
 mod environment;
 mod fork;
 pub(crate) mod json_process;
-#[cfg_attr(unix, path = "open_unix.rs")]
-#[cfg_attr(windows, path = "open_windows.rs")]
-mod open;
-pub(crate) mod signals;
-mod streams;
-#[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
 mod system;
+#[cfg(test)]
+mod tests;
 mod threads;
 
 use std::{
@@ -21,28 +21,33 @@ use std::{
 
 pub(crate) use environment::Environment;
 pub(crate) use fork::{PerProcess, ProcessBound};
-pub(crate) use open::{OwnFiles, free_bytes, is_locked, protect_locks, written_by_others};
-pub(crate) use streams::write_to_console;
-pub use streams::{divert_streams, take_waiting_input};
-pub(crate) use system::{Tree, shell, spawn};
+pub use system::streams::{divert_streams, take_waiting_input};
+pub(crate) use system::{
+    files,
+    open::{OwnFiles, free_bytes, is_locked, protect_locks, written_by_others},
+    process::{Tree, shell, spawn},
+    signals, socket_number,
+    streams::write_to_console,
+};
 pub(crate) use threads::{blocking, lock, runtime, stop_runtime};
 
 static LINUX_FEATURES: AtomicBool = AtomicBool::new(cfg!(target_os = "linux"));
 
-/// Turns the ways of handling files that only Linux has off or on again. With them off, tests on
-/// Linux run the code that other systems run.
+/// Turns what only Linux has off or on again: its ways of handling files and of confining a command.
+/// With them off, tests on Linux run the code that other systems run.
 pub fn use_linux_features(wanted: bool) {
     LINUX_FEATURES.store(wanted && cfg!(target_os = "linux"), Ordering::Relaxed);
 }
 
 #[cfg(unix)]
-fn has_linux_features() -> bool {
+pub(crate) fn has_linux_features() -> bool {
     LINUX_FEATURES.load(Ordering::Relaxed)
 }
 
 pub(crate) struct Shell {
+    /// What the model is told that it is.
     pub name: &'static str,
     pub program: PathBuf,
-    /// The options before the command.
-    pub options: &'static [&'static str],
+    /// Whether it reads words and quotes as `sh` does.
+    pub is_posix: bool,
 }

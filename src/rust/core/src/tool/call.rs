@@ -155,7 +155,7 @@ impl Toolbox {
         }
         // An image that `view` has read is no plot, and `look` has a notice of its own.
         if !images.is_empty() && !["view", "look"].contains(&request.name.as_str()) {
-            self.host.notice(Notice::Plot, "Captured the plot for the model.");
+            self.host.emit(Event::Plot);
         }
         Ok((text, images))
     }

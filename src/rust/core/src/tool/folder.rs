@@ -26,13 +26,13 @@ use crate::{
         workspace::Workspace,
     },
     platform::lock,
-    settings::Places,
+    settings::{Homes, Places},
 };
 
 #[derive(Deserialize)]
 pub struct FolderSettings {
     root: PathBuf,
-    home: PathBuf,
+    homes: Homes,
     working_dir: PathBuf,
     private: Vec<String>,
     /// The most files or lines in a result.
@@ -62,7 +62,7 @@ impl Folder {
         let root = real_path(&settings.root);
         // As the scratch folder, the root is a place for writes even where it is no project.
         let places =
-            Places { home: settings.home.clone(), temp: root.clone(), ..Places::default() };
+            Places { homes: settings.homes.clone(), temp: root.clone(), ..Places::default() };
         let seen_from = |dir: &Path| Workspace::new(&places, dir, &settings.private).map(Arc::new);
         Ok(Self {
             workspaces: [seen_from(&root)?, seen_from(&settings.working_dir)?],

@@ -9,10 +9,7 @@ use std::{
     sync::Mutex,
 };
 
-use crate::{
-    files::write::private_dir,
-    platform::{PerProcess, lock},
-};
+use crate::platform::{PerProcess, files::private_dir, lock};
 
 const MAX_CALLS: usize = 100;
 const MAX_BYTES: usize = 32 << 20;

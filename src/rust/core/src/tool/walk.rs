@@ -169,8 +169,7 @@ impl Walk {
 
     /// A path as the model should write it.
     pub fn show(&self, path: &Path) -> String {
-        let shown = path.strip_prefix(&self.working_dir).unwrap_or(path).to_string_lossy();
-        if cfg!(windows) { shown.replace('\\', "/") } else { shown.into_owned() }
+        crate::platform::files::with_slashes(path.strip_prefix(&self.working_dir).unwrap_or(path))
     }
 
     pub fn skip(&self, path: &Path, why: &str) {

@@ -25,13 +25,13 @@ impl Fuzz {
     /// What is resumed can be saved and resumed again, with the same turns.
     pub fn saved(bytes: &[u8]) {
         static SCANNER: LazyLock<Scanner> = LazyLock::new(Scanner::default);
-        let file = tempfile::NamedTempFile::new().unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
         fs::write(&file, bytes).unwrap();
-        let Ok(first) = Conversation::resume(file.path(), &SCANNER) else { return };
+        let Ok(first) = Conversation::resume(&file, &SCANNER) else { return };
         // With no file there, saving does not wait for the disk.
         fs::remove_file(&file).unwrap();
-        first.save(file.path(), &SCANNER).unwrap();
-        assert_eq!(Conversation::resume(file.path(), &SCANNER).unwrap().turns(), first.turns());
+        first.save(&file, &SCANNER).unwrap();
+        assert_eq!(Conversation::resume(&file, &SCANNER).unwrap().turns(), first.turns());
     }
 
     /// Whatever else a cache's file holds, its whole rows are found.

@@ -23,6 +23,7 @@ use super::{
 use crate::{
     Error,
     files::{InUse, Reader, database_of, real_path, side_files, unified_diff, with_reader, write},
+    platform::files::{link, private_dir, set_mode},
     protocol::{Cause, Changed, Summary},
 };
 
@@ -155,7 +156,7 @@ fn save_in(
         let only_copy = |file: &FileStat| {
             file.born.unwrap_or(file.modified) < began && was_kept.get(&file.inode) != Some(&true)
         };
-        write::private_dir(dir).map_err(Error::file(dir))?;
+        private_dir(dir).map_err(Error::file(dir))?;
         let other = match seen.stat {
             Stat::Absent if now.file().is_some_and(only_copy) => State::Lost,
             _ => {
@@ -339,22 +340,10 @@ fn put(path: &Path, now: &Stat, wanted: &State, dir: &Path) -> io::Result<()> {
         (State::Dir { mode }, _) => {
             fs::create_dir_all(path).and_then(|()| set_mode(path, *mode))?
         }
-        #[cfg(unix)]
-        (State::Link { target }, _) => std::os::unix::fs::symlink(target.as_path(), path)?,
-        #[cfg(windows)]
-        (State::Link { target }, _) => std::os::windows::fs::symlink_file(target.as_path(), path)?,
+        (State::Link { target }, _) => link(target.as_path(), path)?,
         _ => {}
     }
     Ok(())
-}
-
-fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
-    let mut permissions = fs::metadata(path)?.permissions();
-    #[cfg(unix)]
-    std::os::unix::fs::PermissionsExt::set_mode(&mut permissions, mode);
-    #[cfg(not(unix))]
-    permissions.set_readonly(mode & 0o200 == 0);
-    fs::set_permissions(path, permissions)
 }
 
 fn fingerprint(reader: &Reader, path: &Path) -> io::Result<String> {

@@ -12,11 +12,7 @@ use std::{
 };
 
 use super::state::{Seen, Stat};
-use crate::{
-    files::{Reader, write},
-    govern::workspace::Workspace,
-    platform,
-};
+use crate::{files::Reader, govern::workspace::Workspace, platform, platform::files::private_dir};
 
 /// A larger file is copied only while the disk has [`FREE_DISK_BYTES`] to spare.
 const SMALL_BYTES: u64 = 4 << 20;
@@ -102,7 +98,7 @@ impl Mirror {
         }
         if !self.spare().exists() {
             let keep = |()| fs::write(self.spare(), vec![0; SPARE_BYTES]);
-            if write::private_dir(&self.dir).and_then(keep).is_err() {
+            if private_dir(&self.dir).and_then(keep).is_err() {
                 self.give_up_spare();
             }
         }
@@ -179,7 +175,7 @@ impl Mirror {
         if stat.file().is_none() || seen.copy.is_some() {
             return Ok(seen);
         }
-        write::private_dir(&self.dir)?;
+        private_dir(&self.dir)?;
         let job = self.job(path.into(), stat);
         let seen = job.run(reader)?;
         self.adopt(&job, &seen);

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use crate::files::{Reader, write};
+use crate::{files::Reader, platform::files};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) enum Stat {
@@ -53,27 +53,16 @@ impl Stat {
 
     pub fn from_meta(path: &Path, meta: &Metadata) -> io::Result<Self> {
         let modified = meta.modified()?;
-        #[cfg(unix)]
-        let (mode, inode, changed) = {
-            use std::os::unix::fs::MetadataExt;
-            let since = Duration::new(
-                meta.ctime().try_into().unwrap_or(0),
-                meta.ctime_nsec().try_into().unwrap_or(0),
-            );
-            (meta.mode() & 0o7777, meta.ino(), SystemTime::UNIX_EPOCH + since)
-        };
-        #[cfg(not(unix))]
-        let (mode, inode, changed) =
-            (if meta.permissions().readonly() { 0o444 } else { 0o666 }, 0, modified);
+        let mode = files::mode(meta);
         Ok(match meta.file_type() {
             kind if kind.is_dir() => Self::Dir { mode },
             kind if kind.is_symlink() => Self::Link { target: fs::read_link(path)? },
             kind if kind.is_file() => Self::File(FileStat {
                 size: meta.len(),
                 mode,
-                inode,
+                inode: files::inode(meta),
                 modified,
-                changed,
+                changed: files::changed(meta).unwrap_or(modified),
                 born: meta.created().ok(),
             }),
             _ => Self::Special,
@@ -155,7 +144,7 @@ impl Seen {
 
 pub(super) fn copy_private(reader: &Reader, from: &Path, to: &Path) -> io::Result<()> {
     let mut source = reader.open(from)?;
-    let mut copy = write::private_options().write(true).create(true).truncate(true).open(to)?;
+    let mut copy = files::private_options().write(true).create(true).truncate(true).open(to)?;
     io::copy(&mut source, &mut copy).map(drop).inspect_err(|_| drop(fs::remove_file(to)))
 }
 

@@ -18,10 +18,9 @@ use super::dialect::{
 };
 use crate::{
     attachment::{Attachment, Media},
-    files::write,
     govern::egress::Scanned,
     mcp::Incoming,
-    platform::{json_process::Writer, lock},
+    platform::{files::private_dir, json_process::Writer, lock},
     protocol::{Stop, Usage},
     settings::Effort,
 };
@@ -237,7 +236,7 @@ impl Dialect for Codex {
     /// Codex renews its sign-in in place, so all of hal's processes share one home. What it would
     /// keep there of a conversation goes to the process's own folder.
     fn prepare(&mut self, command: &mut Command, launch: &Launch) -> io::Result<()> {
-        write::private_dir(launch.home)?;
+        private_dir(launch.home)?;
         self.effort = launch.effort;
         // The address would take the subscription's token to another server.
         command.env("CODEX_HOME", launch.home).env_remove("OPENAI_BASE_URL").arg("app-server");

@@ -9,10 +9,9 @@ use super::dialect::{
 };
 use crate::{
     attachment::{Attachment, Media},
-    files::write,
     govern::egress::Scanned,
     mcp::notification,
-    platform::json_process::Writer,
+    platform::{files::private_dir, json_process::Writer},
     protocol::{Stop, Usage},
 };
 
@@ -155,7 +154,7 @@ impl Dialect for Copilot {
     /// transcript there, so each process gets a home of its own, with a copy of the sign-in.
     fn prepare(&mut self, command: &mut Command, launch: &Launch) -> io::Result<()> {
         let home = launch.folder.join("home");
-        write::private_dir(&home)?;
+        private_dir(&home)?;
         if launch.home.join("config.json").is_file() {
             fs::copy(launch.home.join("config.json"), home.join("config.json"))?;
         }

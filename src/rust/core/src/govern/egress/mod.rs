@@ -37,7 +37,7 @@ use serde_json::Value;
 
 use super::workspace::{Workspace, find_project};
 use crate::{
-    Error, Settings,
+    Error, Homes, Settings,
     host::Host,
     platform::{Environment, PerProcess, lock},
     protocol::Notice,
@@ -120,16 +120,21 @@ pub fn learn_field(name: &str, values: &[String], any_name: bool) {
 
 /// The scanner, with the secrets that the environment and the usual files hold now. Call it on the
 /// host's thread.
-pub fn scanner_now(home: &Path) -> Arc<Scanner> {
+pub fn scanner_now(homes: &Homes) -> Arc<Scanner> {
     let environment = Arc::new(Environment::capture());
-    let folders = [
-        home.into(),
-        find_project(&environment.working_dir, home).unwrap_or_else(|| home.into()),
-        environment.working_dir.clone(),
-    ];
+    let project = find_project(&environment.working_dir, homes);
+    let folders = folders_to_search(homes, project.as_deref(), &environment.working_dir);
     let mut secrets = secrets();
     secrets.refresh(&environment, &folders);
     secrets.scanner()
+}
+
+/// Where files of secrets are looked for.
+fn folders_to_search(homes: &Homes, project: Option<&Path>, working_dir: &Path) -> Vec<PathBuf> {
+    let mut folders =
+        Vec::from_iter(homes.each().chain(project).chain([working_dir]).map(Into::into));
+    folders.dedup();
+    folders
 }
 
 /// Checks the text that one turn sends to a model.
@@ -151,15 +156,10 @@ impl Egress {
         host: Host,
         redacted: Arc<AtomicBool>,
     ) -> Self {
-        let mut folders = vec![
-            workspace.places.home.clone(),
-            workspace.root().into(),
-            workspace.working_dir.clone(),
-        ];
-        folders.dedup();
+        let Workspace { places, project, working_dir, .. } = workspace;
         Self {
             host,
-            folders,
+            folders: folders_to_search(&places.homes, project.as_deref(), working_dir),
             action: settings.credential_action,
             key: settings.endpoint.key.clone(),
             reported: Mutex::default(),

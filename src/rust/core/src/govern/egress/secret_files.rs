@@ -8,7 +8,7 @@ use super::{
     values::{looks_random, looks_secret},
 };
 
-/// These are looked for in the home folder, the project and the working directory. Any other file
+/// These are looked for in the home folders, the project and the working directory. Any other file
 /// is read when a tool or the model's code names it.
 pub(super) const USUAL: [&str; 10] = [
     ".Renviron",

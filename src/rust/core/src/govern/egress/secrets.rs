@@ -97,6 +97,10 @@ impl Secrets {
         {
             self.learn_file(&path);
         }
+        // This is where Windows has what is `~/.pgpass` elsewhere.
+        if let Some(folder) = environment.get("APPDATA") {
+            self.learn_file(&Path::new(folder).join("postgresql/pgpass.conf"));
+        }
         for (variable, usual_name) in secret_files::NAMED_BY_VARIABLES {
             if let Some(path) = environment.get(variable) {
                 self.learn_file_as(Path::new(path), Path::new(usual_name));

@@ -87,7 +87,7 @@ pub(super) fn is_available() -> bool {
             && required().handle_access(AccessFs::from_all(NEEDED)).is_ok()
             && filters(true).is_ok()
     });
-    *AVAILABLE
+    crate::platform::has_linux_features() && *AVAILABLE
 }
 
 pub(super) fn command(program: &Path, grants: &Grants) -> io::Result<Command> {

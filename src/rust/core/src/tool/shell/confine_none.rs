@@ -1,4 +1,4 @@
-//! Systems on which hal cannot confine a command. There every command asks.
+//! Systems on which hal cannot confine a command. There a command asks, unless it only reads.
 
 use std::{io, path::Path, process::Command};
 

@@ -62,7 +62,7 @@ pub(super) fn access(
         .map(|(key, value)| (key, value.to_owned()))
         .collect();
 
-    let home = &workspace.places.home;
+    let home = &workspace.places.homes.system;
     let own_folder =
         environment.get("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from).join("git");
     let mut read = Vec::new();

@@ -63,7 +63,12 @@ impl Grants {
 
         let settings = [("R_MAKEVARS_USER", ".R/Makevars"), ("RUSTUP_HOME", ".rustup")].map(
             |(name, usual)| {
-                (name, environment.get(name).map_or_else(|| places.home.join(usual), PathBuf::from))
+                (
+                    name,
+                    environment
+                        .get(name)
+                        .map_or_else(|| places.homes.system.join(usual), PathBuf::from),
+                )
             },
         );
         let settings: Vec<_> = settings.into_iter().filter(|(_, path)| path.exists()).collect();
@@ -91,7 +96,7 @@ impl Grants {
             .chain(settings.iter().map(|(_, path)| path.clone()));
         let read = read
             .map(|path| real_path(&path))
-            .flat_map(|path| apart_from(path, &places.home))
+            .flat_map(|path| apart_from(path, &places.homes.system))
             .collect();
         Self { read, write, project_writes, scratch, settings }
     }

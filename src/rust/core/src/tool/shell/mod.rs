@@ -80,7 +80,7 @@ pub(super) async fn plan(call: Call<'_>) -> Result<Plan<'_>, Failure> {
     Ok(Plan {
         preview: Preview::code(&script.text),
         claim: script.claim(tools, "runs a shell command"),
-        writes: (rights != Rights::Reading).then(|| script.known_writes()),
+        writes: (!script.only_reads).then(|| script.known_writes()),
         run: Box::pin(run(call, script, seconds)),
     })
 }

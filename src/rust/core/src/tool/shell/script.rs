@@ -39,6 +39,8 @@ pub(super) enum Rights {
 
 pub(super) struct Script {
     pub text: String,
+    /// It can change nothing: confinement sees to that, or else its words show it.
+    pub only_reads: bool,
     /// `None` if it is unconfined.
     grants: Option<Grants>,
 }
@@ -49,10 +51,16 @@ impl Script {
             return Err("command is empty.".into());
         }
         refuse_placeholder(tools, &text)?;
-        let grants = (rights != Rights::Unconfined).then(|| {
-            Grants::new(&tools.workspace, &tools.host.environment(), rights == Rights::Confined)
-        });
-        Ok(Self { text, grants })
+        let environment = tools.host.environment();
+        let grants = (rights != Rights::Unconfined)
+            .then(|| Grants::new(&tools.workspace, &environment, rights == Rights::Confined));
+        let only_reads = if confine::is_available() {
+            rights == Rights::Reading
+        } else {
+            platform::shell(&environment).is_posix
+                && words::only_reads(&text, &tools.workspace, &environment.working_dir)
+        };
+        Ok(Self { text, only_reads, grants })
     }
 
     pub fn is_confined(&self) -> bool {
@@ -66,7 +74,12 @@ impl Script {
 
     /// The folders of the project that it may change.
     pub fn reach(&self, tools: &Toolbox) -> Vec<PathBuf> {
-        if self.is_confined() { self.known_writes() } else { vec![tools.workspace.root().into()] }
+        if self.is_limited() { self.known_writes() } else { vec![tools.workspace.root().into()] }
+    }
+
+    /// Whether it can change nothing that undo does not reach.
+    fn is_limited(&self) -> bool {
+        self.is_confined() || self.only_reads
     }
 
     /// `action` says what the call does with it, as in "runs a shell command".
@@ -82,9 +95,11 @@ impl Script {
         if self.is_confined() {
             return Claim::new(Risk::Undoable, action.replacen(" a ", " a confined ", 1), exactly);
         }
+        if self.only_reads {
+            return Claim::new(Risk::Undoable, format!("{action} that only reads"), exactly);
+        }
         let environment = tools.host.environment();
-        // PowerShell quotes in other ways.
-        let is_posix = platform::shell(&environment).options == ["-c"];
+        let is_posix = platform::shell(&environment).is_posix;
         let prefixes =
             is_posix.then(|| words::prefixes(text, &tools.workspace, &environment.working_dir));
         let needs = prefixes.flatten().unwrap_or_else(|| vec![Permission::Command(text.into())]);
@@ -107,7 +122,7 @@ impl Script {
         }
         let command = self.command(tools)?;
         prepare_undo(tools, self.reach(tools)).await;
-        if !self.is_confined() {
+        if !self.is_limited() {
             tools.cannot_undo("command", self.text.clone());
         }
         Ok(command)
@@ -118,7 +133,7 @@ impl Script {
         let (shell, places) = (platform::shell(&environment), &tools.workspace.places);
         let mut command = match &self.grants {
             Some(grants) => {
-                crate::files::write::private_dir(&grants.scratch)?;
+                platform::files::private_dir(&grants.scratch)?;
                 confine::command(&shell.program, grants)?
             }
             None => Command::new(&shell.program),
@@ -135,8 +150,6 @@ impl Script {
             .into_iter()
             .chain(env::split_paths(environment.get("PATH").unwrap_or_default()));
         command
-            .args(shell.options)
-            .arg(&self.text)
             .current_dir(&environment.working_dir)
             .env_clear()
             .envs(inherited)
@@ -150,6 +163,11 @@ impl Script {
                 ("PYTHONUNBUFFERED", "1"),
             ])
             .env_remove("R_TESTS");
+        // R for Windows sets HOME to Documents, where git and ssh would not find their settings.
+        if places.homes.system != places.homes.r {
+            command.env("HOME", &places.homes.system);
+        }
+        shell.pass_script(&mut command, &self.text);
         if let Some(grants) = &self.grants {
             grants.redirect(&mut command);
         }

@@ -47,6 +47,21 @@ const WITH_PLAIN_WORDS: [&str; 8] = [
     "git push",
 ];
 const PLAIN_OPTIONS: [&str; 5] = ["-b", "-c", "-q", "-u", "--quiet"];
+/// These read only what their arguments name, and write nothing unless they are given `--output`.
+const READERS: [&str; 12] = [
+    "git status",
+    "git diff",
+    "git log",
+    "git show",
+    "git blame",
+    "git ls-files",
+    "ls",
+    "cat",
+    "head",
+    "tail",
+    "wc",
+    "pwd",
+];
 
 /// The commands of a POSIX shell's script, each as its words. `None` unless the script is only
 /// literal words and wildcards, joined by `&&`, `||`, `;`, `|` or new lines.
@@ -95,24 +110,9 @@ pub(super) fn prefixes(
     workspace: &Workspace,
     working_dir: &Path,
 ) -> Option<Vec<Permission>> {
-    let stays_in_project = |text: &str| {
-        let written = workspace.expand(text, working_dir);
-        // A wildcard that starts with a dot can match `..`.
-        let may_climb = text.split('/').any(|part| part.starts_with('.') && part.contains('*'));
-        !may_climb && workspace.write_risk(&written, &real_path(&written)).is_none()
-    };
     let mut found = Vec::new();
-    for words in commands(script)? {
-        let prefix = prefix_of(&words)?;
-        // An option's value may be joined to it, as in `--output=x` and `-ox`.
-        let values = words.iter().flat_map(|word| {
-            let joined = word.starts_with('-').then(|| word.get(2..)).flatten();
-            word.split('=').chain(joined)
-        });
-        if !values.into_iter().all(stays_in_project) {
-            return None;
-        }
-        let permission = Permission::Prefix(prefix.into());
+    for words in commands_in_project(script, workspace, working_dir)? {
+        let permission = Permission::Prefix(prefix_of(&words)?.into());
         if !found.contains(&permission) {
             found.push(permission);
         }
@@ -120,16 +120,52 @@ pub(super) fn prefixes(
     (!found.is_empty()).then_some(found)
 }
 
+/// Whether the script's words show that it only reads, and only in the project. Such a script needs
+/// no question on a system that can't confine it.
+pub(super) fn only_reads(script: &str, workspace: &Workspace, working_dir: &Path) -> bool {
+    let reads = |words: &Vec<String>| {
+        // git takes any unambiguous start of an option's name.
+        READERS.iter().any(|reader| starts_with(words, reader))
+            && !words.iter().any(|word| word.starts_with("--ou"))
+    };
+    commands_in_project(script, workspace, working_dir).is_some_and(|all| all.iter().all(reads))
+}
+
+/// The script's [`commands`], if no word of them can name a place outside the project.
+fn commands_in_project(
+    script: &str,
+    workspace: &Workspace,
+    working_dir: &Path,
+) -> Option<Vec<Vec<String>>> {
+    let stays_in_project = |text: &str| {
+        let written = workspace.expand(text, working_dir);
+        // A wildcard that starts with a dot can match `..`.
+        let may_climb = text.split('/').any(|part| part.starts_with('.') && part.contains('*'));
+        !may_climb && workspace.write_risk(&written, &real_path(&written)).is_none()
+    };
+    commands(script).filter(|all| {
+        // An option's value may be joined to it, as in `--output=x` and `-ox`.
+        let mut values = all.iter().flatten().flat_map(|word| {
+            let joined = word.starts_with('-').then(|| word.get(2..)).flatten();
+            word.split('=').chain(joined)
+        });
+        values.all(stays_in_project)
+    })
+}
+
+fn starts_with(words: &[String], prefix: &str) -> bool {
+    prefix.split(' ').eq(words.iter().take(prefix.split(' ').count()))
+}
+
 fn prefix_of(words: &[String]) -> Option<&'static str> {
-    let starts_with =
-        |prefix: &&str| prefix.split(' ').eq(words.iter().take(prefix.split(' ').count()));
+    let is_start = |prefix: &&str| starts_with(words, prefix);
     let is_plain = |word: &String| {
         let is_name = word.chars().all(|char| char.is_alphanumeric() || "-_./".contains(char));
         PLAIN_OPTIONS.contains(&word.as_str()) || (is_name && !word.starts_with('-'))
     };
     let with_plain_words =
-        || WITH_PLAIN_WORDS.into_iter().find(starts_with).filter(|_| words.iter().all(is_plain));
-    WITH_ANY_OPTIONS.into_iter().find(starts_with).or_else(with_plain_words)
+        || WITH_PLAIN_WORDS.into_iter().find(is_start).filter(|_| words.iter().all(is_plain));
+    WITH_ANY_OPTIONS.into_iter().find(is_start).or_else(with_plain_words)
 }
 
 #[cfg(test)]
@@ -184,6 +220,29 @@ mod tests {
                 "{text}"
             );
         }
+    }
+
+    #[test]
+    fn only_a_known_reader_of_the_project_only_reads() {
+        let (_dir, space) = workspace(&[], &[]);
+        let reads = |script| only_reads(script, &space, space.root());
+        for script in ["git status && git diff --stat", "cat R/*.R | wc -l", "git log --oneline -5"]
+        {
+            assert!(reads(script), "{script}");
+        }
+        for script in [
+            "git diff --outp=a.R",
+            "cat a > b",
+            "cat ../notes.txt",
+            "cat ~/.ssh/key",
+            "cat /c/Users/key",
+            "cat .Renviron",
+            "ls; rm a",
+            "git add a",
+        ] {
+            assert!(!reads(script), "{script}");
+        }
+        assert!(!only_reads("ls", &space, &space.places.homes.r));
     }
 
     #[test]

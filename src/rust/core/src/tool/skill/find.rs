@@ -54,10 +54,10 @@ pub fn skills(
 /// Of the working skills that share a name, only the first is given. The project's come first, and
 /// hal's `own` last.
 pub(super) fn find(workspace: &Workspace, own: bool) -> Vec<Skill> {
-    let Places { home, packages, hal, .. } = &workspace.places;
+    let Places { homes, packages, hal, .. } = &workspace.places;
     let project = workspace.project_folders().filter(|_| workspace.project.is_some());
     let bases = (project.map(|dir| (dir, FOLDERS, Source::Project)))
-        .chain([(&**home, FOLDERS, Source::User)])
+        .chain(homes.each().map(|home| (home, FOLDERS, Source::User)))
         .chain(packages.iter().map(|dir| (&**dir, PACKAGE_FOLDERS, Source::Package)))
         .chain(hal.iter().filter(|_| own).map(|dir| (&**dir, PACKAGE_FOLDERS, Source::Hal)));
     let in_base = |(base, names, source): (&Path, [&str; 2], Source)| {

@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use crate::{
     Error,
-    files::write::private_dir,
     govern::egress::Scanner,
+    platform::files::private_dir,
     protocol::TurnRecord,
     turn::saved::{Entry, Saved, text_of},
 };

@@ -65,7 +65,7 @@ impl Conversation {
         let keeper = &mut *lock(&self.keeper);
         keeper.add(addition.objects, addition.script);
         let Ok(_idle) = self.backend.try_lock() else { return Ok(()) };
-        let scanner = scanner_now(&store.home);
+        let scanner = scanner_now(&store.homes);
         let generation = secrets().generation();
         let Some(title) =
             lock(&self.state.records).first().map(|it| title_of(&it.prompt, &scanner))
@@ -115,7 +115,7 @@ impl Conversation {
     pub fn adopt(&self, store: &Store, path: &Path) -> Option<Extras> {
         let keeper = &mut *lock(&self.keeper);
         keeper.claim = store.claim(path);
-        let extras = extras(path, &scanner_now(&store.home))?;
+        let extras = extras(path, &scanner_now(&store.homes))?;
         keeper.add(extras.objects.clone(), extras.script.clone());
         Some(extras)
     }

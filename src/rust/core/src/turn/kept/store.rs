@@ -15,16 +15,17 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{self, Header};
 use crate::{
-    Error,
-    files::{
-        real_path,
-        write::{private_dir, private_options},
-    },
+    Error, Homes,
+    files::real_path,
     govern::{
         egress::{Scanner, scanner_now},
         workspace::find_project,
     },
-    platform::{PerProcess, lock, runtime},
+    platform::{
+        PerProcess,
+        files::{private_dir, private_options},
+        lock, runtime,
+    },
 };
 
 const EXTENSION: &str = "jsonl";
@@ -36,7 +37,7 @@ static TIDYING: PerProcess<Mutex<()>> = PerProcess::new();
 pub struct Store {
     root: PathBuf,
     working_dir: PathBuf,
-    pub(super) home: PathBuf,
+    pub(super) homes: Homes,
     /// How long this project's conversations are kept. With 0, each keeps the time that it was given.
     pub(super) days: f64,
 }
@@ -70,7 +71,7 @@ impl Claim {
 impl Store {
     /// This project's newest conversations, the newest first.
     pub fn list(&self, most: usize) -> Vec<Listed> {
-        let (folder, scanner) = (self.folder(), scanner_now(&self.home));
+        let (folder, scanner) = (self.folder(), scanner_now(&self.homes));
         let _alone = lock(TIDYING.get());
         self.expire(&folder, true);
         let listed = |(time, path): (SystemTime, PathBuf)| {
@@ -143,7 +144,7 @@ impl Store {
 
     fn folder(&self) -> PathBuf {
         let working_dir = real_path(&self.working_dir);
-        let project = find_project(&working_dir, &real_path(&self.home)).unwrap_or(working_dir);
+        let project = find_project(&working_dir, &self.homes.map(real_path)).unwrap_or(working_dir);
         let hash = digest(&SHA256, project.as_os_str().as_encoded_bytes());
         self.root.join(String::from_iter(hash.as_ref()[..8].iter().map(|it| format!("{it:02x}"))))
     }

@@ -4,9 +4,12 @@ mod calls;
 mod compaction;
 mod model;
 mod server_tools;
+mod shell;
 mod steps;
 
 use std::{
+    collections::BTreeMap,
+    ffi::OsString,
     fs,
     path::PathBuf,
     sync::{Mutex, MutexGuard},
@@ -31,6 +34,8 @@ struct FakeHost {
     model: Model,
     settings: Value,
     project: PathBuf,
+    /// The environment variables, of which there are none at first.
+    variables: BTreeMap<OsString, OsString>,
     _folder: tempfile::TempDir,
     /// A process has one mirror for undo, which follows one project at a time.
     _alone: MutexGuard<'static, ()>,
@@ -64,16 +69,26 @@ impl FakeHost {
             "credential_action": "redact",
             "share_data": "all",
             "private": [],
-            "places": {"home": place("home"), "temp": place("temp"), "r_home": place("R"), "r_bin": place("R/bin"), "libraries": []},
+            "places": {"homes": {"r": place("home"), "system": place("profile")}, "temp": place("temp"), "r_home": place("R"), "r_bin": place("R/bin"), "libraries": []},
             "undo": {"store": place("store"), "limit": 1 << 20},
         });
         let (conversation, project) = (Conversation::default(), place("home/project"));
-        Self { conversation, model, settings, project, _folder: folder, _alone: lock(&ALONE) }
+        let variables = BTreeMap::new();
+        Self {
+            conversation,
+            model,
+            settings,
+            project,
+            variables,
+            _folder: folder,
+            _alone: lock(&ALONE),
+        }
     }
 
     /// Runs a turn to its end. `on_event` may answer its questions or stop it.
     fn run(&self, job: Job, mut on_event: impl FnMut(&Turn, &Value)) -> Events {
-        let environment = Environment { working_dir: self.project.clone(), ..Default::default() };
+        let environment =
+            Environment { working_dir: self.project.clone(), vars: self.variables.clone() };
         let settings = from_value(self.settings.clone()).unwrap();
         let mut turn = run::start(&self.conversation, job, settings, None, environment).unwrap();
         let mut events: Vec<Value> = Vec::new();

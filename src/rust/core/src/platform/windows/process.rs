@@ -3,15 +3,19 @@
 
 use std::{
     env, io,
-    os::windows::{io::AsRawHandle, process::CommandExt},
+    os::windows::{
+        io::{AsRawHandle, RawHandle},
+        process::CommandExt,
+    },
     path::PathBuf,
     process::{Child, Command},
 };
 
 use win32job::{ExtendedLimitInfo, Job};
 
-use super::{Environment, Shell};
+use crate::platform::{Environment, Shell};
 
+const CREATE_SUSPENDED: u32 = 0x4;
 const CREATE_NO_WINDOW: u32 = 0x0800_0000;
 
 /// A `bash.exe` on the PATH may be WSL's, which runs another system, so it is not looked for there.
@@ -30,12 +34,30 @@ pub(crate) fn shell(environment: &Environment) -> Shell {
     let git = on_path.filter_map(|dir| Some(dir.parent()?.to_owned())).chain(installed);
     let git = git.map(|home| ("Git's bash on Windows", home.join("bin/bash.exe")));
     match rtools.chain(git).find(|(_, program)| program.is_file()) {
-        Some((name, program)) => Shell { name, program, options: &["-c"] },
+        Some((name, program)) => Shell { name, program, is_posix: true },
         None => Shell {
             name: "Windows PowerShell (not bash)",
             program: "powershell.exe".into(),
-            options: &["-NoProfile", "-NonInteractive", "-Command"],
+            is_posix: false,
         },
+    }
+}
+
+impl Shell {
+    /// Has `command`, which starts this shell, run the script.
+    pub fn pass_script(&self, command: &mut Command, script: &str) {
+        if self.is_posix {
+            // This bash reads its command line by rules of its own, which halve backslashes.
+            command.env("HAL_SCRIPT", script).args(["-c", r#"eval "$HAL_SCRIPT""#]);
+        } else {
+            let utf8 = "$OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new()";
+            command.args([
+                "-NoProfile",
+                "-NonInteractive",
+                "-Command",
+                &format!("{utf8}; {script}"),
+            ]);
+        }
     }
 }
 
@@ -62,10 +84,26 @@ pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Tree)> {
         .and_then(|(_, value)| value);
     let path = env::join_paths(env::split_paths(path.unwrap_or_default()).chain(own))
         .map_err(io::Error::other)?;
-    let mut child = command.env("PATH", path).creation_flags(CREATE_NO_WINDOW).spawn()?;
-    if let Err(error) = job.assign_process(child.as_raw_handle() as isize) {
+    // It is held until it is in the job, or what it started at once would stay outside.
+    command.env("PATH", path).creation_flags(CREATE_NO_WINDOW | CREATE_SUSPENDED);
+    let mut child = command.spawn()?;
+    let joined = job.assign_process(child.as_raw_handle() as isize).map_err(io::Error::from);
+    if let Err(error) = joined.and_then(|()| resume(&child)) {
         let _ = child.kill();
-        return Err(error.into());
+        return Err(error);
     }
     Ok((child, Tree { _job: job }))
+}
+
+/// The standard library does not give the handle of a child's thread, which `ResumeThread` needs.
+fn resume(child: &Child) -> io::Result<()> {
+    #[link(name = "ntdll")]
+    unsafe extern "system" {
+        fn NtResumeProcess(process: RawHandle) -> i32;
+    }
+    // SAFETY: the handle is open for as long as `child` lives.
+    match unsafe { NtResumeProcess(child.as_raw_handle()) } {
+        0.. => Ok(()),
+        status => Err(io::Error::other(format!("it could not be resumed ({status:#x})"))),
+    }
 }

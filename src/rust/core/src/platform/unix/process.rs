@@ -11,7 +11,8 @@ use std::{
     time::Duration,
 };
 
-use super::{Environment, Shell, signals};
+use super::signals;
+use crate::platform::{Environment, Shell};
 
 /// The name of a variable that marks the command's descendants. Ending its process group is not
 /// enough, since a descendant can leave the group.
@@ -21,8 +22,15 @@ pub(crate) fn shell(environment: &Environment) -> Shell {
     let dirs = env::split_paths(environment.get("PATH").unwrap_or_default())
         .filter(|dir| dir.is_absolute());
     match dirs.chain(["/bin".into()]).map(|dir| dir.join("bash")).find(|path| path.is_file()) {
-        Some(program) => Shell { name: "bash", program, options: &["-c"] },
-        None => Shell { name: "POSIX sh", program: "/bin/sh".into(), options: &["-c"] },
+        Some(program) => Shell { name: "bash", program, is_posix: true },
+        None => Shell { name: "POSIX sh", program: "/bin/sh".into(), is_posix: true },
+    }
+}
+
+impl Shell {
+    /// Has `command`, which starts this shell, run the script.
+    pub fn pass_script(&self, command: &mut Command, script: &str) {
+        command.args(["-c", script]);
     }
 }
 

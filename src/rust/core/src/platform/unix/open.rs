@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::has_linux_features;
+use crate::platform::has_linux_features;
 
 /// Makes it safe for this thread to close any file without dropping the process's locks on it, and
 /// says whether that worked. It works on Linux 5.9 and later.
@@ -52,7 +52,7 @@ fn identify(descriptor: &fs::DirEntry) -> Option<(u64, u64)> {
     let number = descriptor.file_name().to_str()?.parse().ok()?;
     // SAFETY: all zeros is a valid `stat`, and `fstat` only fails on a descriptor that has closed.
     let mut stat: libc::stat = unsafe { std::mem::zeroed() };
-    (unsafe { libc::fstat(number, &mut stat) } == 0).then(|| (stat.st_dev as u64, stat.st_ino))
+    (unsafe { libc::fstat(number, &mut stat) } == 0).then_some((stat.st_dev as u64, stat.st_ino))
 }
 
 /// The files that the user's other processes have open for writing. Only Linux can tell.
