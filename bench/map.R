@@ -42,6 +42,29 @@ report(
 )
 report("320 rows of 50 ms: ellmer / hal", times[["ellmer"]] / times[["hal"]], "times", "2")
 
+# The server refuses the key, so the call ends at its first request.
+model <- use_model(list(fails(401, "No such key.")))
+text <- paste(sample(1e6), strrep("A fine kettle. ", 20))
+inputs <- list(
+  `a million texts` = list(text, "Rate {.x}"),
+  `a million rows, each sent whole` = list(
+    data.frame(day = .Date(sample(2e4, 1e6, TRUE)), price = runif(1e6), text),
+    "Rate it"
+  ),
+  `a million rows that repeat` = list(
+    data.frame(a = sample(letters, 1e6, TRUE), b = sample(1e4, 1e6, TRUE)),
+    "{a} {b}"
+  ),
+  `a million texts, with a cache` = list(text, "Rate {.x}", .cache = tempfile())
+)
+for (name in names(inputs)) {
+  time <- race(3, \() {
+    tryCatch(stop(do.call("hal_map", inputs[[name]])), hal_transport_error = class)
+  })
+  report(paste("To the first request:", name), time, "s", "0.3 s")
+}
+rm(text, inputs)
+
 model <- use_model(list(says(
   "{\"mood\": \"pos\", \"stars\": 4, \"why\": \"It does the job, and quietly\"}"
 )))

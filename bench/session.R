@@ -34,6 +34,21 @@ plot_cost <- function(label, code) {
 plot_cost("A base plot", "plot(mpg ~ wt, mtcars)")
 plot_cost("A ggplot", "ggplot2::ggplot(mtcars, ggplot2::aes(wt, mpg)) + ggplot2::geom_point()")
 
+# With no device open, as under Rscript.
+points <- data.frame(x = rnorm(2e5), y = rnorm(2e5))
+code <- "print(ggplot2::ggplot(points, ggplot2::aes(x, y)) + ggplot2::geom_point())"
+plotting <- turns(code)
+times <- race(3, hal = plotting$take, bare = function() {
+  png(tempfile(), width = 1200, height = 800, res = 120)
+  eval(str2lang(code))
+  dev.off()
+})
+stopifnot(length(images(last_body(plotting$model))) == 1)
+label <- "A ggplot of 200,000 points, with no screen"
+report(label, times[["hal"]], "s")
+report(paste0(label, ": hal / bare R"), times[["hal"]] / times[["bare"]], "times", "at most 1.2")
+rm(points)
+
 listing_cost <- function(label, prompt) {
   model <- use_model(list(says("Done.")))
   times <- race(21, without = \() take_turn(prompt, use_env = FALSE), with = \() {

@@ -14,7 +14,6 @@ script <- function(code) {
 times <- race(
   11,
   bare = script("1"),
-  rlang = script("loadNamespace('rlang')"),
   hal = script("stopifnot(hal::hal('Go', model = 'openai/scripted') == 'Hello.')"),
   ellmer = script(
     "stopifnot(ellmer::chat_openai_compatible(Sys.getenv('OPENAI_BASE_URL'), model = 'scripted', echo = 'none')$chat('Go') == 'Hello.')"
@@ -26,21 +25,16 @@ report(
   "From start to the first answer, less R's start: ellmer / hal",
   own[["ellmer"]] / own[["hal"]],
   "times",
-  "5"
+  "8"
 )
-
-report("Of that, loading rlang, which loads cli", own[["rlang"]] * 1000, "ms")
 
 started <- callr::r(function() {
   count <- \() ps::ps_num_threads() + length(ps::ps_children())
   bare <- count()
-  loadNamespace("rlang")
-  imported <- count()
   library(hal)
-  diff(c(bare, imported, count()))
+  count() - bare
 })
-report("Threads that loading rlang starts (cli's timer)", started[[1]], "")
-report("Threads and processes that `library(hal)` adds", started[[2]], "", "0")
+report("Threads and processes that `library(hal)` adds", started, "", "0")
 
 bare <- callr::r(memory)
 model <- use_model(c(rep(list(runs("mean(mtcars$mpg)")), 30), list(says("Done."))))

@@ -9,11 +9,12 @@ local_server <- function(name, script, ..., .env = parent.frame()) {
   hush(hal_mcp_connect(name, unname(node), script, ...))
 }
 
-# `$send()` asks without waiting, and `$receive()` waits for the reply.
-start_sdk_client <- function(url) {
+# `server` is an address, or a command. `$send()` asks without waiting, and `$receive()` waits for
+# the reply.
+start_sdk_client <- function(server) {
   process <- processx::process$new(
     node,
-    c(real_part("tests/cli/mcp-client.mjs"), url),
+    c(real_part("tests/cli/mcp-client.mjs"), server),
     stdin = "|",
     stdout = "|"
   )
