@@ -28,7 +28,8 @@ as_valid_text <- function(x) {
 
 # The places of the strings that are not valid in the encoding that R has for them.
 which_invalid <- function(x) {
-  suspects <- which(!validUTF8(x))
+  # `c()` writes out strings that a package would compute on demand, which Rust can't ask for.
+  suspects <- strings_not_utf8(c(unclass(x), use.names = FALSE))
   suspects[is.na(iconv(x[suspects], "", "UTF-8"))]
 }
 

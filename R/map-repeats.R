@@ -3,27 +3,19 @@
 # Fewer repeats than this are not worth a message.
 min_noted_repeats <- 10
 
-# For each row, the first row that has the same values in these columns.
-first_rows <- function(columns, count, call) {
-  first <- rep(1L, count)
-  for (column in columns) {
-    values <- if (is_table(column)) {
-      first_rows(stored_values(column), count, call)
-    } else if (
-      is.atomic(column) && is.null(dim(column)) && (is.factor(column) || !is.object(column))
-    ) {
-      unclass(column)
+# Bare vectors, in which two rows are the same if they are in these columns.
+comparable_columns <- function(columns, count, call) {
+  vectors <- lapply(unname(columns), function(column) {
+    is_stored <- typeof(column) %in% c("logical", "integer", "double", "character")
+    if (is_table(column)) {
+      comparable_columns(stored_values(column), count, call)
+    } else if (is_stored && is.null(dim(column))) {
+      list(rep_len(c(unclass(column), use.names = FALSE), count))
     } else {
-      # A class may give one text to values that differ, or different texts to values that match.
-      rows_read(cell_texts(column, seq_len(count)), call)
+      list(c(rows_read(cell_texts(column, seq_len(count)), call)))
     }
-    pairs <- (first - 1) * count + match(values, values)
-    first <- match(pairs, pairs)
-    if (all(first == seq_len(count))) {
-      break
-    }
-  }
-  first
+  })
+  as.list(unlist(vectors, recursive = FALSE))
 }
 
 # Which row answers for each row, or `NULL` if each is asked. With `unique = NULL` each is asked,
@@ -33,18 +25,29 @@ map_sources <- function(template, files, count, unique, quiet) {
     return(NULL)
   }
   paths <- if (!is.null(files)) list(vapply(files, paste, "", collapse = "\n"))
-  first <- first_rows(c(template$columns, paths), count, template$call)
+  first <- rows_first(comparable_columns(c(template$columns, paths), count, template$call), count)
   if (isTRUE(unique)) {
     return(first)
   }
   is_first <- first == seq_len(count)
   if (sum(is_first) < count / 2) {
     # A row with a missing input is not asked in any case.
-    distinct <- which(is_first)
-    distinct <- distinct[!is.na(template_fill(template, distinct))]
-    note_repeats(asked = sum(first %in% distinct), length(distinct))
+    is_asked <- !rows_missing(template$columns, count)
+    note_repeats(asked = sum(is_asked), distinct = sum(is_asked & is_first))
   }
   NULL
+}
+
+# Whether each row lacks a value in any of these columns. A table's row must lack all of them.
+rows_missing <- function(columns, count, join = `|`) {
+  missing <- lapply(columns, function(column) {
+    if (is_table(column)) {
+      rows_missing(stored_values(column), count, `&`)
+    } else {
+      if (is.null(dim(column))) or_else(is.na(column), FALSE) else FALSE
+    }
+  })
+  rep_len(Reduce(join, missing) %||% TRUE, count)
 }
 
 note_repeats <- function(asked, distinct) {

@@ -15,7 +15,7 @@ max_subscription_rows <- 4
 #' then raises it gradually.
 #'
 #' `max_cost` covers the whole call: once it is reached no more rows are begun. On a subscription
-#' (Copilot, Claude Code or an editor) at most 4 rows run at a time, and hal asks you before it
+#' (Copilot, Claude Code, Codex or an editor) at most 4 rows run at a time, and hal asks you before it
 #' makes more than 50 requests, unless you set `.max_requests`. Since it sends values, `hal_map()`
 #' is refused if `share_data` is `"schema"`.
 #'

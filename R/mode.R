@@ -7,8 +7,8 @@ modes <- c("agent", "plan", "autopilot")
 #'
 #' It can read files and help pages. It can run R code in which every call is known only to look, such
 #' as `str()`, `summary()`, `read.csv()`, `lm()`, dplyr's verbs and plots. What that code assigns is
-#' gone when the call ends. Where the shell can be confined, it can run a command such as `git log`
-#' there, with no right to write the project. Everything else is refused.
+#' gone when the call ends. It can run a command that only reads, such as `git log`.
+#' Everything else is refused.
 #'
 #' @returns The path of the plan. If there is none, a message and `NULL`,
 #'   invisibly.

@@ -1,5 +1,6 @@
-# Runs all the tests on Linux. Then checks the release tarball on each system, and builds a binary
-# package there, which installs with no Rust. A version tag attaches them all to a draft release.
+# Runs all the tests on Linux, and those that need no Linux on each system. Then checks the release
+# tarball on each system, and builds a binary package there, which installs with no Rust. A version
+# tag attaches them all to a draft release.
 name: check
 
 on:
@@ -16,6 +17,9 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The tests build the released hal from its commit.
+          fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
       - run: tools/release
@@ -25,6 +29,29 @@ jobs:
           path: .tools/release/hal_*.tar.gz
           include-hidden-files: true
           if-no-files-found: error
+
+  portable:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-24.04, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - if: runner.os == 'Windows'
+        run: rustup target add x86_64-pc-windows-gnu
+      - run: cargo test --locked --package hal-core
+        working-directory: src/rust
+      - uses: r-lib/actions/setup-r@v2
+        with:
+          use-public-rspm: true
+      - uses: r-lib/actions/setup-r-dependencies@v2
+        with:
+          extra-packages: local::.
+      - run: Rscript tools/test.R tests/testthat portable
 
   binary:
     needs: source
@@ -82,7 +109,7 @@ jobs:
 
   release:
     if: github.ref_type == 'tag'
-    needs: binary
+    needs: [binary, portable]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

@@ -20,7 +20,7 @@ local({
   withr::local_path(file.path(Sys.getenv("HOME"), ".cargo", "bin"), "suffix")
   build <- c("build", "--quiet", "--locked", "--package=hal-scripted", "--profile=scripted")
   processx::run("cargo", c(build, "--target-dir", target), wd = workspace)
-  program <- file.path(target, "scripted", "hal-scripted")
+  program <- file.path(target, "scripted", paste0("hal-scripted", if (is_windows()) ".exe"))
   withr::local_envvar(HAL_SCRIPTED_MODEL = program, .local_envir = teardown_env())
 })
 

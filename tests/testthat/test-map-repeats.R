@@ -29,3 +29,20 @@ test_that("repeats are samples unless there is a cache, and most being repeats i
   expect_length(model$requests(), 62)
   expect_no_match(notes_of(hal_map(c("a", rep(NA, 30)), "Say")), "repeat")
 })
+
+test_that("rows are the same only if every column is, whatever kind of vector it is", {
+  model <- local_model(echoes())
+  kinds <- list(
+    bit64::as.integer64(c(-1, -2, -1)),
+    c(1i, 2i, 1i),
+    I(list(1:2, 1:3, 1:2)),
+    I(matrix(c(1, 1, 1, 1, 2, 1), 3)),
+    as.character(c(10, 20, 10))
+  )
+  for (column in kinds) {
+    rows <- data.frame(same = "a", value = column)
+    answers <- hush(hal_map(rows, "Say", .unique = TRUE, .max_requests = 2))
+    expect_equal(match(answers, answers), c(1, 2, 1))
+  }
+  expect_equal(hush(hal_map(1:3, "{.x}{more}", more = "!", .unique = TRUE)), c("1!", "2!", "3!"))
+})

@@ -170,3 +170,11 @@ test_that("what a call had printed survives an interrupt, for the user and for t
   ask("And?")
   expect_match(prompts(model)[[2]], "had printed:\nhalfway")
 })
+
+test_that("of a flood of output the model gets only enough to see what it was", {
+  local_model()
+  words <- withr::with_seed(1, replicate(4e4, paste(sample(letters, 9), collapse = "")))
+  result <- r_result("writeLines(words)")
+  expect_lte(nchar(result), 3000)
+  expect_match(result, paste0("^", words[[1]], ".*", words[[4e4]], "\n\\[The whole output"))
+})

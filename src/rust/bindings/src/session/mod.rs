@@ -14,8 +14,8 @@ mod results;
 mod secrets;
 mod tables;
 
-use extendr_api::prelude::list;
-use hal_core::table;
+use extendr_api::prelude::{Integers, list};
+use hal_core::{Error, table};
 
 use crate::{convert::to_r, define::Raw};
 use code::Code;
@@ -92,6 +92,23 @@ bindings! {
         let value = |name| environment::look_up(name, &frames).value();
         let table = name.object().symbols().find_map(|name| tables::lend(String::new(), value(name)?));
         to_r(&table.filter(|table| !table.is_vector()).map(|table| table::notes(&table)))
+    }
+
+    /// For each of `count` rows, the first row that has the same in each vector of the list `columns`.
+    fn rows_first(columns: Raw, count: usize) {
+        let lend = |column| tables::lend(String::new(), column).filter(|lent| lent.rows == count);
+        let values = columns.object().elements().map(|column| Some(lend(column)?.columns[0].values));
+        let values: Option<Vec<_>> = values.collect();
+        let values = values.ok_or_else(|| Error::Internal("expected plain vectors".into()))?;
+        let first = table::first_rows(&values, count);
+        Ok(Integers::from_values(first.iter().map(|row| *row as i32 + 1)).into())
+    }
+
+    /// The places of the strings that are not UTF-8.
+    fn strings_not_utf8(strings: Raw) {
+        let all = (1..).zip(strings.object().elements());
+        let places = all.filter(|(_, string)| str::from_utf8(string.bytes()).is_err());
+        Ok(Vec::<f64>::from_iter(places.map(|(place, _)| f64::from(place))).into())
     }
 
     /// See [`results::stories`].

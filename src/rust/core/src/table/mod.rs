@@ -9,6 +9,7 @@ mod text;
 
 pub use change::{Fact, compare};
 pub use notes::notes;
+pub use repeats::first_rows;
 
 /// R's missing integer.
 const NA: i32 = i32::MIN;

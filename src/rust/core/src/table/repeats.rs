@@ -92,6 +92,26 @@ impl Repeats {
     }
 }
 
+/// For each of `count` rows, the first row that stores the very same in all of these columns. Rows
+/// are counted from 0.
+pub fn first_rows(columns: &[Values], count: usize) -> Vec<u32> {
+    let stored = |values: &Values, row: u32| match values {
+        // A class may keep a value in what would be a missing number.
+        Values::Doubles(all) => Some(all[row as usize].to_bits()),
+        _ => values.key(row as usize),
+    };
+    let hash = |row| {
+        let add = |hash, values| spread(hash ^ spread(stored(values, row).unwrap_or(u64::MAX)));
+        (row, columns.iter().fold(0, add))
+    };
+    let is_same = |one, other| columns.iter().all(|all| stored(all, one) == stored(all, other));
+    let mut first = Vec::from_iter(0..count as u32);
+    for (row, earlier) in pairs((0..count as u32).map(hash), count, is_same) {
+        first[row as usize] = earlier;
+    }
+    first
+}
+
 /// Each of the `count` items that is the same as an earlier one, with the first of those. An item is
 /// its place and a number that is equal for items that are the same.
 fn pairs(

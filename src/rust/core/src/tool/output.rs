@@ -22,6 +22,9 @@ use crate::{
 pub(super) const MAX_OUTPUT: usize = 16_000;
 /// Tools that can stop early stop at this size, which leaves room for their closing notes.
 pub(super) const BUDGET: usize = MAX_OUTPUT - 1000;
+/// Nobody meant this much output to be read, so its ends need only show what it was.
+const FLOOD: usize = 256 << 10;
+const FLOOD_SAMPLE: usize = 3000;
 /// A stream is held whole up to this size. Of the rest, only the end is held.
 const HEAD: usize = 4 << 20;
 /// Enough text to hold any one secret with its label.
@@ -120,6 +123,7 @@ impl Toolbox {
             .flatten()
             .map_or(String::new(), |path| format!("\n[The whole output is in {}]", path.display()));
         let text = folded.unwrap_or_else(|| text.into());
+        let limit = if is_printed && text.len() > FLOOD { limit.min(FLOOD_SAMPLE) } else { limit };
         let text = clip(&self.egress.scanner(), text, limit.saturating_sub(note.len()));
         self.egress.echo(text + &note)
     }
