@@ -190,8 +190,7 @@ store_add <- function(store, namespace, rows, vectors, most) {
   rows <- lapply(rows, I)
   native(.Call(wrap__store_add, store, namespace, rows, as.double(t(vectors)), most))
 }
-# R looks for an interrupt only now and then. This has it look now.
-check_interrupt <- function() {
+interrupt_poll <- function() {
   invisible(.C(c_check_interrupt))
 }
 # nolint end

@@ -60,6 +60,12 @@ process_exists <- function(pid) {
   if (is_windows()) !is.na(tools::psnice(pid)) else tools::pskill(pid, 0)
 }
 
+# R looks for an interrupt only now and then, but on Unix always when it sleeps. Sleeping there also
+# redraws plot windows, and keeps a console from waiting for a line that a callback has read.
+check_interrupt <- function() {
+  if (is_windows()) interrupt_poll() else Sys.sleep(0)
+}
+
 # hal's own folder for the user's "data", "config" or "cache".
 user_folder <- function(kind) {
   path.expand(tools::R_user_dir("hal", kind))

@@ -80,7 +80,7 @@ finished. If the server reports a rate limit, hal halves the number of requests 
 then raises it gradually.
 
 \code{max_cost} covers the whole call: once it is reached no more rows are begun. On a subscription
-(Copilot, Claude Code or an editor) at most 4 rows run at a time, and hal asks you before it
+(Copilot, Claude Code, Codex or an editor) at most 4 rows run at a time, and hal asks you before it
 makes more than 50 requests, unless you set \code{.max_requests}. Since it sends values, \code{hal_map()}
 is refused if \code{share_data} is \code{"schema"}.
 }

@@ -17,8 +17,8 @@ file under \code{tempdir()}.
 \details{
 It can read files and help pages. It can run R code in which every call is known only to look, such
 as \code{str()}, \code{summary()}, \code{read.csv()}, \code{lm()}, dplyr's verbs and plots. What that code assigns is
-gone when the call ends. Where the shell can be confined, it can run a command such as \verb{git log}
-there, with no right to write the project. Everything else is refused.
+gone when the call ends. It can run a command that only reads, such as \verb{git log}.
+Everything else is refused.
 }
 \examples{
 hal_plan()

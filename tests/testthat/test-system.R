@@ -71,6 +71,17 @@ test_that("on Windows, an editor's file counts only while its process lives", {
   expect_length(bridges_running(), 0)
 })
 
+test_that("on Windows, a waiting interrupt is raised without a sleep", {
+  local_session()
+  ended <- in_new_r(suspendInterrupts({
+    utils::assignInNamespace("is_windows", \() TRUE, "hal")
+    check <- hal:::check_interrupt
+    tools::pskill(Sys.getpid(), tools::SIGINT)
+    tryCatch(allowInterrupts(check()), interrupt = \(condition) "interrupted")
+  }))
+  expect_equal(ended, "interrupted")
+})
+
 test_that("where no command can be confined, one that only reads the project still asks nothing", {
   local_model()
   linux_features_use(FALSE)
