@@ -30,18 +30,16 @@ objects_summary <- function(prompt, env, use_env, labels = FALSE) {
   words <- prompt_names(prompt)
   columns <- tolower(words)
   lists <- which(vapply(values, is.list, NA, USE.NAMES = FALSE))
-  means_any <- grepl(table_words, substr(prompt, 1, 2000), ignore.case = TRUE)
-  has_column <- vapply(
-    lists,
-    function(i) {
-      is_table(values[[i]]) && (means_any || any(column_words(values[[i]]) %in% columns))
-    },
-    NA
-  )
+  tables <- lists[vapply(lists, \(i) is_table(values[[i]]), NA)]
+  if (!grepl(table_words, substr(prompt, 1, 2000), ignore.case = TRUE)) {
+    own <- lapply(tables, \(i) stored_names(values[[i]]))
+    is_asked <- tolower(as_valid_text(as.character(unlist(own)))) %in% columns
+    tables <- unique(rep(tables, lengths(own))[is_asked])
+  }
   matches <- unique(c(
     intersect(words, names),
     sort_names(names[tolower(as_valid_text(names)) %in% columns[nchar(columns) > 2]]),
-    sort_names(names(values)[lists[has_column]])
+    sort_names(names(values)[tables])
   ))
   if (!length(names) || (is.null(use_env) && !length(matches))) {
     return(NULL)
@@ -81,11 +79,6 @@ objects_summary <- function(prompt, env, use_env, labels = FALSE) {
 # What the user is told of a list of objects.
 objects_subject <- function(objects) {
   sprintf("the names and types of your objects (%s)", listed(objects$shown, 5))
-}
-
-# A table's column names, in the form in which they are compared with a prompt's words.
-column_words <- function(table) {
-  tolower(as_valid_text(stored_names(table)))
 }
 
 # The words of a prompt that may be names.
@@ -138,7 +131,7 @@ describe_listed <- function(x, words, labels) {
   # "pressure" finds `bp_pressure`, and a column that has that word in its label.
   stems <- unique(substr(words[nchar(words) > 3 & !grepl("[^[:alnum:]]", words)], 1, 6))
   about <- tolower(paste(as_valid_text(names), texts))
-  score <- 100 * (column_words(x) %in% words)
+  score <- 100 * (tolower(as_valid_text(names)) %in% words)
   for (stem in utils::head(stems, 30)) {
     found <- grepl(stem, about, fixed = TRUE)
     score <- score + found / max(1, sum(found))

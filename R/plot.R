@@ -125,8 +125,11 @@ plots_unwatch <- function(watch) {
   }
   hooks <- .userHooksEnv
   for (name in page_hooks) {
-    all <- as.list(hooks[[name]])
-    hooks[[name]] <- all[!vapply(all, is_reference, NA, watch$hooks[[name]])]
+    others <- list()
+    for (hook in hooks[[name]]) {
+      if (!identical(hook, watch$hooks[[name]], ignore.srcref = FALSE)) others <- c(others, hook)
+    }
+    hooks[[name]] <- others
   }
 }
 

@@ -52,7 +52,10 @@ turn_is_over <- function(turn) {
 # Handles the next event, after waiting at most so long for it. Returns whether there was one.
 turn_step <- function(turn, milliseconds) {
   event <- suspendInterrupts(turn_pull(turn, milliseconds))
-  check_interrupt()
+  # While events pour in, R looks often enough by itself. No code may start with an interrupt waiting.
+  if (is.null(event) || event$type == "question") {
+    check_interrupt()
+  }
   if (is.null(event)) {
     turn_show(turn, "wait")
   } else {

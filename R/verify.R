@@ -26,11 +26,8 @@ na_count <- function(column) {
   } else if (is.list(column) && has_class(column, c("POSIXlt", "vctrs_rcrd"))) {
     # These store a vector for each field, and a missing value is missing in all of them.
     na_count(.subset2(column, 1))
-  } else if (is.double(column) && has_class(column, "integer64")) {
-    # bit64's missing value has the bits of a negative zero.
-    sum(1 / unclass(column) == -Inf & unclass(column) == 0, na.rm = TRUE)
-  } else if ((is.atomic(column) || is.list(column)) && anyNA(unclass(column))) {
-    sum(is.na(unclass(column)))
+  } else if (is.atomic(column) || is.list(column)) {
+    as.integer(missing_count(column) %||% sum(is.na(unclass(column))))
   } else {
     0L
   }

@@ -52,9 +52,9 @@ growth(
   "25000000"
 )
 unlink("big.txt")
-growth("A command that prints 1 GB", uses("bash", command = gigabyte), "output cut")
+growth("A command that prints 1 GB", uses("bash", command = gigabyte), "the output had")
 growth(
   "`eval_r` that prints 1 GB",
   runs("line <- strrep('x', 9999); for (i in 1:1e5) writeLines(line)"),
-  "output cut"
+  "the output had"
 )

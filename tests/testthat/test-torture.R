@@ -64,6 +64,7 @@ test_that("every call into Rust gives the same under gctorture()", {
         objects = lists_same(shared, shared, 1L),
         same = c(is_reference(shared, shared), obj_address(shared) == obj_address(list())),
         rows = list(rows_first(list(c("a", "b", "a")), 3), strings_not_utf8(c("a", "\xe9"))),
+        missing = missing_count(c(1, NA)),
         weak = identical(weak_key(weak_new(globalenv())), globalenv()),
         reach = local({
           e <- list2env(list(a = list(data.frame(b = 1)), pwd = c("z9z8z7z6", as.character(1:2))))

@@ -104,6 +104,12 @@ bindings! {
         Ok(Integers::from_values(first.iter().map(|row| *row as i32 + 1)).into())
     }
 
+    /// How many values of a vector are missing. `NULL` if it is of a kind that is not read here.
+    fn missing_count(vector: Raw) {
+        let lent = tables::lend(String::new(), vector.object()).filter(table::Table::is_vector);
+        to_r(&lent.map(|lent| lent.columns[0].values.count_missing()))
+    }
+
     /// The places of the strings that are not UTF-8.
     fn strings_not_utf8(strings: Raw) {
         let all = (1..).zip(strings.object().elements());

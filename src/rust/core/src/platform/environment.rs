@@ -11,7 +11,7 @@ use std::{
 
 use super::system::is_same_variable;
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Environment {
     pub vars: BTreeMap<OsString, OsString>,
     pub working_dir: PathBuf,

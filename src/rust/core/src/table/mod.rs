@@ -101,7 +101,7 @@ impl<'a> Values<'a> {
         }
     }
 
-    fn count_missing(self) -> usize {
+    pub fn count_missing(self) -> usize {
         fn count<T>(values: &[T], is_missing: impl Fn(&T) -> bool) -> usize {
             values.iter().filter(|value| is_missing(value)).count()
         }
