@@ -67,6 +67,9 @@ setting_rules <- list(
   history_days = rule_amount(NULL, "days")
 )
 
+setting_options <- set_names(paste0("hal.", names(setting_rules)), names(setting_rules))
+setting_defaults <- lapply(setting_rules, \(rule) rule$default)
+
 # The variables that carry a setting to workers and renders.
 setting_variables <- c(
   default_model = "HAL_MODEL",
@@ -88,12 +91,15 @@ settings_read <- function(call = parent.frame()) {
   if (is_model_calling()) {
     return(model_rules()$settings)
   }
-  settings <- lapply(set_names(names(setting_rules)), function(name) {
-    option <- paste0("hal.", name)
-    setting_check(name, getOption(option), sprintf("options(%s)", option), call) %||%
-      setting_inherited(name, call) %||%
-      setting_rules[[name]]$default
-  })
+  settings <- lapply(setting_options, getOption)
+  for (name in names(settings)[!vapply(settings, is.null, NA)]) {
+    setting_check(name, settings[[name]], sprintf("options(hal.%s)", name), call)
+  }
+  for (name in names(setting_variables)) {
+    settings[name] <- list(settings[[name]] %||% setting_inherited(name, call))
+  }
+  is_unset <- vapply(settings, is.null, NA)
+  settings[is_unset] <- setting_defaults[is_unset]
   attended <- is_interactive()
   settings$eval_timeout <- settings$eval_timeout %||% if (attended) 0 else 600
   settings$do_on_fail <- settings$do_on_fail %||% if (attended) "warn" else "abort"
@@ -103,8 +109,8 @@ settings_read <- function(call = parent.frame()) {
 
 # A process ignores what it exported itself, so that clearing the option works.
 setting_inherited <- function(name, call) {
-  variable <- setting_variables[name]
-  value <- if (is.na(variable)) "" else Sys.getenv(variable)
+  variable <- setting_variables[[name]]
+  value <- Sys.getenv(variable)
   if (!nzchar(value) || identical(value, the$exported[[name]])) {
     return(NULL)
   }
@@ -115,7 +121,7 @@ setting_inherited <- function(name, call) {
 }
 
 setting_write <- function(name, value) {
-  options(set_names(list(value), paste0("hal.", name)))
+  options(set_names(list(value), setting_options[[name]]))
   variable <- setting_variables[name]
   if (is.na(variable)) {
     return(invisible())

@@ -32,7 +32,7 @@ report(
 )
 report(
   "Ctrl-C in R code: slowest of 20",
-  slowest(runs("Sys.sleep(600)"), "sleep\\(600"),
+  slowest(runs("Sys.sleep(600)"), "Sys.sleep"),
   "ms",
   "100 ms"
 )

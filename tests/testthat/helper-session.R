@@ -30,7 +30,7 @@ local_session <- function(.env = parent.frame()) {
   # A `claude` or `copilot` that this machine has may be signed in.
   own_programs <- function(name) Find(file.exists, file.path(home, "bin", name))
   local_mocked_bindings(program_find = own_programs, .env = .env)
-  settings <- paste0("hal.", names(setting_rules))
+  settings <- unname(setting_options)
   withr::local_options(set_names(vector("list", length(settings)), settings), .local_envir = .env)
   restore_state()
   withr::defer(restore_state(), .env)
