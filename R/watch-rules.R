@@ -103,9 +103,6 @@ watch_rules <- list(
   ),
   parallel = list(mcfork = \() on_program(), sendCall = \(fun, args) on_worker(fun, args)),
   hal = list(hal_save = \(path = NULL) on_paths("write", path)),
-  rstudioapi = list(
-    viewer = around(\(.original, ...) (the$watch$turn$presenter$viewer %||% .original)(...))
-  ),
   ggplot2 = list(ggsave = around(\(.original, ...) plots_ggsave(.original, ...))),
   ragg = each("agg_png agg_jpeg agg_tiff agg_webp", \(filename = "Rplot%03d") on_device(filename)),
   svglite = list(svglite = \(filename = "Rplot%03d") on_device(filename)),
@@ -175,6 +172,7 @@ watch_rules <- list(
     "git_push git_pull git_reset_hard git_branch_delete git_stash_drop git_tag_delete git_rm git_restore"
   ),
   rstudioapi = c(
+    viewer = around(\(.original, ...) (the$watch$turn$presenter$viewer %||% .original)(...)),
     lasting_rules("terminalExecute terminalSend sendToConsole jobRunScript"),
     each("askForPassword askForSecret", learns_secret("rstudioapi"))
   ),

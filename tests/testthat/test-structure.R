@@ -37,3 +37,13 @@ test_that("no code changes the settings that it has read", {
   lines <- unlist(lapply(files[names(files) != "settings.R"], `[[`, "lines"))
   expect_equal(unname(grep("settings\\$\\w+ <- ", lines, value = TRUE)), character())
 })
+
+test_that("no table of the package has a name twice, which would hide the second entry", {
+  repeated <- function(x) {
+    names <- names(x)[nzchar(names(x))]
+    c(names[duplicated(names)], if (is_bare_list(x)) unlist(lapply(x, repeated)))
+  }
+  tables <- Filter(\(x) is.atomic(x) || is_bare_list(x), as.list(asNamespace("hal")))
+  expect_gt(length(tables), 50)
+  expect_null(names(unlist(lapply(tables, repeated))))
+})

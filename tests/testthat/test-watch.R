@@ -310,3 +310,14 @@ test_that("fifty everyday calls ask nothing", {
   expect_length(said, 50)
   expect_equal(said[grepl("Permission denied|(^|\n)Error:", said)], character())
 })
+
+test_that("a helper that uses RStudio's terminal asks, and what its password box returns is learned", {
+  local_model()
+  loadNamespace("rstudioapi")
+  local_mocked_bindings(callFun = \(...) "plum-otter-9035", .package = "rstudioapi")
+  run_it <- \() rstudioapi::terminalExecute("ls")
+  sign_in <- \() rstudioapi::askForPassword()
+  expect_match(r_result("run_it()"), "terminalExecute\\(\\), which can't be undone")
+  expect_warning(told <- r_result("cat(sign_in())"), class = "hal_warning_secret")
+  expect_equal(told, "[REDACTED]")
+})
