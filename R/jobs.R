@@ -38,14 +38,17 @@ hal_jobs <- function(remove = NULL) {
 }
 
 jobs_table <- function() {
-  jobs <- jobs_list()
-  list2DF(list(
-    id = as.integer(column_of(jobs, "id", NA_real_)),
-    command = column_of(jobs, "command"),
-    status = column_of(jobs, "status"),
-    address = column_of(jobs, "address"),
-    started = .POSIXct(column_of(jobs, "started", NA_real_))
-  ))
+  text <- NA_character_
+  columns <- list(
+    id = NA_integer_,
+    command = text,
+    status = text,
+    address = text,
+    started = NA_real_
+  )
+  table <- records_table(jobs_list(), columns)
+  table$started <- .POSIXct(table$started)
+  table
 }
 
 # Checks the argument `remove` of the function `lister` against the `ids` that it lists.

@@ -54,9 +54,5 @@ hal_permissions <- function(remove = NULL) {
 }
 
 permissions_table <- function(kept) {
-  list2DF(list(
-    id = seq_along(kept),
-    kind = column_of(kept, "kind"),
-    what = column_of(kept, "what")
-  ))
+  list2DF(c(list(id = seq_along(kept)), records_table(kept, list(kind = "", what = ""))))
 }

@@ -49,10 +49,5 @@ hal_skills <- function() {
   call <- environment()
   skills <- skills_find(places(call), getwd(), settings_read()$private, call)
   columns <- c("name", "source", "description", "folder", "problem")
-  list2DF(lapply(set_names(columns), column_of, rows = skills))
-}
-
-# One field of each of these lists, with `missing` where it has none.
-column_of <- function(rows, name, missing = NA_character_) {
-  vapply(rows, \(row) row[[name]] %||% missing, missing)
+  records_table(skills, lapply(set_names(columns), \(name) NA_character_))
 }
