@@ -65,3 +65,7 @@ impl Attachment {
         format!("[{} is no longer attached, so you can't see it.]", self.name)
     }
 }
+
+pub(crate) fn data_url(mime: &str, base64: &str) -> String {
+    format!("data:{mime};base64,{base64}")
+}

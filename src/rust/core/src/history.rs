@@ -237,9 +237,8 @@ impl History {
     }
 
     /// Drops the images and long outputs of calls and the attachments of earlier prompts, and says
-    /// whether there were any. The last
-    /// message is spared unless `newest` is set. `keep` gives what to save of an output for a later
-    /// summary.
+    /// whether there were any. The last message is spared unless `newest` is set. `keep` gives what
+    /// to save of an output for a later summary.
     pub fn drop_outputs(&mut self, newest: bool, keep: impl Fn(String) -> String) -> bool {
         let end = self.messages.len().saturating_sub(usize::from(!newest));
         let mut changed = false;

@@ -51,6 +51,16 @@ fn between_backticks(text: &str) -> Option<&str> {
     Some(inside.trim_matches('`').trim_start_matches(|char: char| char.is_ascii_alphabetic()))
 }
 
+/// The string, or an empty one if the value is anything else.
+pub(crate) fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
+/// The items of an array, or none if the value is anything else.
+pub(crate) fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
 fn within(text: &[u8], levels: usize, most: usize) -> Result<(), String> {
     let (mut at, mut depth, mut values) = (0, 0usize, 0);
     while let Some(byte) = text.get(at) {

@@ -290,6 +290,12 @@ pub(crate) fn find_project(working_dir: &Path, homes: &Homes) -> Option<PathBuf>
     Some(candidates.find(|dir| is_root(dir)).unwrap_or(own).into())
 }
 
+/// The folder that stored things belong to: the project's root, or else the working directory.
+pub(crate) fn real_root(working_dir: &Path, homes: &Homes) -> PathBuf {
+    let working_dir = real_path(working_dir);
+    find_project(&working_dir, &homes.map(real_path)).unwrap_or(working_dir)
+}
+
 /// Whether each folder was a project's root, as of the time that it had last changed.
 static ROOTS: PerProcess<Mutex<HashMap<PathBuf, (SystemTime, bool)>>> = PerProcess::new();
 

@@ -143,7 +143,7 @@ impl Client {
                 tools.iter().map(|tool| content::describe_tool(&json!(tool))).collect();
             *lock(&state.schemas) = tools
                 .iter()
-                .map(|tool| (content::text(&tool["name"]), tool["parameters"].clone()))
+                .map(|tool| (crate::json::text(&tool["name"]), tool["parameters"].clone()))
                 .collect();
             // As text, since R's vectors would lose which parts of a schema are arrays.
             let tools = Value::from(tools);

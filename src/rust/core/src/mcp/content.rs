@@ -5,11 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::schema::{Merged, merge};
-use crate::protocol::Effect;
-
-pub(super) fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().into()
-}
+use crate::{json::text, protocol::Effect};
 
 pub(super) fn describe_tool(tool: &Value) -> Value {
     let reads = tool["annotations"]["readOnlyHint"] == true;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{checkpoint::Manifest, recorder::TRACKER};
-use crate::{Error, Homes, files::real_path, govern::workspace::find_project, protocol::Summary};
+use crate::{Error, Homes, govern::workspace::real_root, protocol::Summary};
 
 /// Each checkpoint's folder, with the time in seconds when it was made or last undone or redone.
 /// The oldest is first.
@@ -26,8 +26,7 @@ fn listing(store: &Path) -> Vec<(f64, PathBuf)> {
 
 /// The checkpoints of the project that `working_dir` is in, the one that was used last at the end.
 pub fn saved(store: &Path, working_dir: &Path, homes: &Homes) -> Result<Vec<Summary>, Error> {
-    let working_dir = real_path(working_dir);
-    let root = find_project(&working_dir, &homes.map(real_path)).unwrap_or(working_dir);
+    let root = real_root(working_dir, homes);
     let mut found = Vec::new();
     for (_, dir) in listing(store) {
         match Manifest::read(&dir) {

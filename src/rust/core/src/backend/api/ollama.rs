@@ -16,6 +16,7 @@ use crate::{
     attachment::Media,
     govern::egress::Scanned,
     history::{Message, Reply},
+    json::text,
     net::Target,
     protocol::{Stop, Usage},
     settings::{Facts, Prices, Sampling},
@@ -153,7 +154,6 @@ impl Decoder for Stream {
         if !event["error"].is_null() {
             return Err(Fault::Reported(event));
         }
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let message = &event["message"];
         self.thinking += &text(&message["thinking"]);
         emit(Delta::Thought(text(&message["thinking"])));

@@ -7,10 +7,11 @@ use super::{
     stream,
     wire::{
         Decoded, DecodedCall, Decoder, Delta, Draft, Exchange, Fault, Head, Outgoing, Part, Style,
-        Wire, data_url, function_tool, pdf_name,
+        Wire, function_tool, pdf_name,
     },
 };
 use crate::{
+    attachment::data_url,
     govern::egress::Scanned,
     hash::hash,
     history::{Message, Reply, ToolResult},

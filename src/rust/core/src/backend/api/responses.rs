@@ -7,10 +7,11 @@ use super::{
     stream,
     wire::{
         Decoded, DecodedCall, Decoder, Delta, Draft, Exchange, Fault, Head, Outgoing, Part, Style,
-        Wire, data_url, in_kept_order, pdf_name,
+        Wire, in_kept_order, pdf_name,
     },
 };
 use crate::{
+    attachment::data_url,
     govern::egress::Scanned,
     history::{Message, Reply},
     protocol::{Stop, Usage},

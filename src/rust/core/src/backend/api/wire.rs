@@ -166,10 +166,6 @@ pub(super) fn in_kept_order(
     items.iter().filter_map(restore).collect()
 }
 
-pub(super) fn data_url(mime: &str, base64: &str) -> String {
-    format!("data:{mime};base64,{base64}")
-}
-
 /// A PDF's name without its folder. OpenAI tells the type of a file by the end of its name.
 pub(super) fn pdf_name(path: &str) -> String {
     let path = std::path::Path::new(path).with_extension("pdf");

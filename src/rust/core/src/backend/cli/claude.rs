@@ -4,13 +4,12 @@ use std::{collections::HashMap, fs, io, process::Command};
 
 use serde_json::{Value, json};
 
-use super::dialect::{
-    About, CliError, Dialect, Launch, Profile, Signal, Tools, items, parts, text,
-};
+use super::dialect::{About, CliError, Dialect, Launch, Profile, Signal, Tools, parts};
 use crate::{
     attachment::{Attachment, Media},
     backend::api::anthropic::read_usage,
     govern::egress::Scanned,
+    json::{items, text},
     mcp::Incoming,
     platform::json_process::Writer,
     protocol::{Stop, Usage},

@@ -13,12 +13,11 @@ use std::{
 
 use serde_json::{Map, Value, json};
 
-use super::dialect::{
-    About, CliError, Dialect, Launch, Profile, Signal, Tools, items, parts, text,
-};
+use super::dialect::{About, CliError, Dialect, Launch, Profile, Signal, Tools, parts};
 use crate::{
-    attachment::{Attachment, Media},
+    attachment::{Attachment, Media, data_url},
     govern::egress::Scanned,
+    json::{items, text},
     mcp::Incoming,
     platform::{files::private_dir, json_process::Writer, lock},
     protocol::{Stop, Usage},
@@ -319,7 +318,8 @@ impl Dialect for Codex {
 
     fn prompt(&mut self, text: &Scanned, attachments: &[Attachment]) -> Value {
         self.calls.clear();
-        let image = |it: &Attachment| json!({"type": "image", "url": format!("data:{};base64,{}", it.mime(), it.base64())});
+        let image =
+            |it: &Attachment| json!({"type": "image", "url": data_url(it.mime(), it.base64())});
         let input = parts(text, attachments, image);
         let params = json!({"threadId": self.thread, "input": input, "effort": self.effort, "summary": "auto"});
         self.request("turn/start", params)
@@ -391,7 +391,7 @@ fn as_mcp_call(name: &Value, arguments: &Value, writer: &Writer) -> (Incoming, A
     let to_send = answer.clone();
     let call = Incoming::new(call, move |reply| {
         let content = items(&reply["result"]["content"]).map(|part| match part.get("data") {
-            Some(data) => json!({"type": "inputImage", "imageUrl": format!("data:{};base64,{}", text(&part["mimeType"]), text(data))}),
+            Some(data) => json!({"type": "inputImage", "imageUrl": data_url(&text(&part["mimeType"]), &text(data))}),
             None => json!({"type": "inputText", "text": part["text"]}),
         });
         let success = reply["result"]["isError"] != true;

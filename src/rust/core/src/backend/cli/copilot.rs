@@ -4,12 +4,11 @@ use std::{collections::HashMap, fs, io, process::Command};
 
 use serde_json::{Value, json};
 
-use super::dialect::{
-    About, CliError, Dialect, Launch, Profile, Signal, Tools, items, parts, text,
-};
+use super::dialect::{About, CliError, Dialect, Launch, Profile, Signal, Tools, parts};
 use crate::{
     attachment::{Attachment, Media},
     govern::egress::Scanned,
+    json::{items, text},
     mcp::notification,
     platform::{files::private_dir, json_process::Writer},
     protocol::{Stop, Usage},

@@ -148,11 +148,3 @@ pub(super) fn parts(
     let files = attachments.iter().flat_map(|file| [words(&file.label()), encode(file)]);
     files.chain([words(text)]).collect()
 }
-
-pub(super) fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().into()
-}
-
-pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}

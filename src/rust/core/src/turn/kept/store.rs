@@ -19,7 +19,7 @@ use crate::{
     files::real_path,
     govern::{
         egress::{Scanner, scanner_now},
-        workspace::find_project,
+        workspace::real_root,
     },
     platform::{
         PerProcess,
@@ -143,8 +143,7 @@ impl Store {
     }
 
     fn folder(&self) -> PathBuf {
-        let working_dir = real_path(&self.working_dir);
-        let project = find_project(&working_dir, &self.homes.map(real_path)).unwrap_or(working_dir);
+        let project = real_root(&self.working_dir, &self.homes);
         let hash = digest(&SHA256, project.as_os_str().as_encoded_bytes());
         self.root.join(String::from_iter(hash.as_ref()[..8].iter().map(|it| format!("{it:02x}"))))
     }
