@@ -48,6 +48,8 @@ read_answer <- function(prompt, about = NULL) {
   repeat {
     start <- now()
     reply <- readline(prompt)
+    # After a callback, a terminal would otherwise wait for this line again, and run no more callbacks.
+    check_interrupt()
     # The end of the input looks like blank lines without end.
     blanks <- if (nzchar(reply)) 0 else blanks + 1
     if (is_sure || now() - start >= min_answer_seconds || blanks > 20) {

@@ -61,7 +61,7 @@ process_exists <- function(pid) {
 }
 
 # R looks for an interrupt only now and then, but on Unix always when it sleeps. Sleeping there also
-# redraws plot windows, and keeps a console from waiting for a line that a callback has read.
+# redraws plot windows, and has R look afresh at whether any input is waiting.
 check_interrupt <- function() {
   if (is_windows()) interrupt_poll() else Sys.sleep(0)
 }

@@ -42,6 +42,8 @@ test_that("the gate, egress and undo apply", {
     client$send(name = "eval_r", arguments = list(code = "system('rm kept.txt')"))
     console$wait_for("\\[yes/NO/always\\] ")
     console$type(answer)
+    # The next call must wake a console that has gone back to waiting for a line.
+    console$wait_for("Not run[\\s\\S]*> $")
     client$receive()$content[[1]]$text
   }
   expect_match(answered("no keep it"), "the user said no (\"keep it\")", fixed = TRUE)
