@@ -55,6 +55,9 @@ ellmer_route <- function(chat, call) {
       call = call
     )
   }
+  # R loads a package's objects at their first use, and an interrupt then leaves one half loaded for
+  # good. ellmer's tables of methods take long enough for that to happen.
+  suspendInterrupts(eapply(asNamespace("ellmer"), is.null))
   id <- model_id(chat)
   url <- sub("^(?![a-z]+://)", "https://", property(chat$get_provider(), "base_url"), perl = TRUE)
   # A cloud has limits and prices of its own, so only the vendors themselves are looked up.

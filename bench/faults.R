@@ -1,7 +1,7 @@
 # The long fault run: `bench/run faults`. HAL_FAULT_TURNS and HAL_FAULT_SEED change its length and
 # its seed. It ends with an error if any check fails.
 
-for (name in c("backend", "faults", "faults-subject", "model", "wait")) {
+for (name in c("backend", "database", "faults", "faults-subject", "model", "wait")) {
   source(sprintf("tests/testthat/helper-%s.R", name))
 }
 `%||%` <- rlang::`%||%`

@@ -220,3 +220,10 @@ test_that("a worker does not fall back to another model in place of the session'
   hal_configure(backend = "claude", quiet = TRUE)
   expect_null(hal_config()$default_model)
 })
+
+test_that("nothing of ellmer is left to load in a turn, where an interrupt would break it", {
+  model <- local_model(says("Hi."))
+  expect_equal(ask(model = providers$openai(model$url)), "Hi.")
+  ellmer <- asNamespace("ellmer")
+  expect_false(any(rlang::env_binding_are_lazy(ellmer, ls(ellmer))))
+})
