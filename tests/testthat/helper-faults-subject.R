@@ -212,6 +212,8 @@ subject_check <- function(plan, start) {
     }
   }
   hal_pane_close()
+  # later lets go of a closed pane when R is next idle, which this R never is.
+  later::run_now()
   hal_reset()
   unlink(c("~/rows", tools::R_user_dir("hal")), recursive = TRUE)
   subject_say("heap", round(sum(gc()[, 2])))
