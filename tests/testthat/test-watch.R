@@ -321,3 +321,14 @@ test_that("a helper that uses RStudio's terminal asks, and what its password box
   expect_warning(told <- r_result("cat(sign_in())"), class = "hal_warning_secret")
   expect_equal(told, "[REDACTED]")
 })
+
+test_that("code that outlasts its turn writes nothing, since undo would not have it", {
+  local_model(runs("end_turn(); reached <- TRUE; writeLines('late', 'late.txt')"))
+  end_turn <- function() {
+    core_turn_cancel(turn_running()$handle)
+    Sys.sleep(0.5)
+  }
+  ask()
+  expect_true(reached)
+  expect_false(file.exists("late.txt"))
+})

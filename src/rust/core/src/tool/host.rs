@@ -142,6 +142,7 @@ async fn run(
 ) -> Result<Output, Failure> {
     let question = Question::Run { call: id.into(), index: tool.index, input: input.to_string() };
     let ran: Ran = tools.host.ask(question).await?;
+    let refusal = watching.and_then(Watching::finish);
     let trailer = ran
         .value
         .map(|value| value.to_string())
@@ -160,7 +161,6 @@ async fn run(
         Some(printed) => printed.finish(&tools.egress.scanner(), trailer),
         None => without_escapes(trailer).into_owned(),
     };
-    let refusal = watching.and_then(|watching| watching.refusal());
     let Ran { failed, timed_out, outline, .. } = ran;
     let mut output =
         Output { text, is_printed, refusal, failed, timed_out, outline, ..Output::default() };

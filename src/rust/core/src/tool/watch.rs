@@ -108,6 +108,9 @@ pub struct Watch {
     call: Arc<Mutex<Option<Watched>>>,
     /// The kinds of action that the user has said yes to in this turn.
     allowed: Arc<Mutex<HashSet<String>>>,
+    /// The turn has ended before the host finished a call, as when another row fails. Whatever that
+    /// call went on to do would pass no gate and be in no checkpoint.
+    abandoned: Arc<Mutex<bool>>,
 }
 
 /// Which actions go to the gate, besides any that can't be kept.
@@ -140,15 +143,16 @@ struct Watched {
 pub(super) struct Watching<'a>(&'a Watch);
 
 impl Watching<'_> {
-    /// Why the call was stopped, if the gate stopped it.
-    pub fn refusal(&self) -> Option<Refusal> {
-        lock(&self.0.call).as_mut()?.refusal.take()
+    /// The host has finished the call. Gives the reason, if the gate stopped it.
+    pub fn finish(self) -> Option<Refusal> {
+        lock(&self.0.call).take()?.refusal
     }
 }
 
 impl Drop for Watching<'_> {
     fn drop(&mut self) {
-        lock(&self.0.call).take();
+        let call = &mut *lock(&self.0.call);
+        *lock(&self.0.abandoned) |= call.take().is_some();
     }
 }
 
@@ -188,7 +192,9 @@ impl Watch {
 
     /// Call this on the host's thread. Relative paths start from the working directory as it is now.
     pub fn observe(&self, action: &Action) -> Result<Ruling, Error> {
-        let Some(call) = &mut *lock(&self.call) else { return Ok(Ruling::Go) };
+        let Some(call) = &mut *lock(&self.call) else {
+            return Ok(if *lock(&self.abandoned) { Ruling::Stop } else { Ruling::Go });
+        };
         let working_dir = std::env::current_dir().unwrap_or_default();
         match call.judge(action, &working_dir) {
             Ok(()) => Ok(Ruling::Go),
